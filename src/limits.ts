@@ -1,0 +1,67 @@
+const second = 1000;
+const minute = 60 * second;
+const hour = 60 * minute;
+const day = 24 * hour;
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Every bound on a size, count or duration. Input past one is refused. */
+export const limits = {
+  idCharsMax: 240,
+  lineCharsMax: 4096,
+  payloadBytesMax: 4 * MiB,
+  snapshotBytesMax: 128 * KiB,
+  specBytesMax: 4 * KiB,
+  durationMsMax: 3650 * day,
+  pageSizeMax: 500,
+  /** Statuses with more entities than this are counted as "at least". */
+  countMax: 10_000,
+  messagesPerStepMax: 100_000,
+
+  queuedRunsMax: 200,
+  leasesPerRunMax: 16,
+  retriesMax: 100,
+  causesPerTaskMax: 32,
+  workspacesPerTaskMax: 32,
+  tasksPerWorkspaceMax: 256,
+  disposableGlobsMax: 64,
+  risksKeptMax: 10,
+
+  exportAttemptsMax: 3,
+  prepareAttemptsMax: 5,
+  acquireAttemptsMax: 5,
+  recoveryAttemptsMax: 3,
+  wakeDeliveriesMax: 3,
+  /** Defects and lost claims in a row, with no progress between them, before an entity is parked. */
+  strikesMax: 6,
+
+  monitorNotesCharsMax: 500,
+  monitorServiceCharsMax: 120,
+  monitorRefCharsMax: 500,
+  monitorAttemptsMax: 100,
+} as const;
+
+/** The waits that are part of a lifecycle. */
+export const delays = {
+  queueMs: day,
+  exportRetryMs: 30 * second,
+  firstRetryMs: 30 * second,
+  lastRetryMs: 30 * minute,
+  firstSetUpRetryMs: second,
+  warmMs: 10 * minute,
+  stoppedMs: 7 * day,
+  /** How far a provider's list may lag behind what exists, with room to spare. */
+  listLagMs: minute,
+  orphanGraceMs: hour,
+  cooldownMs: day,
+  firstRecheckMs: 10 * minute,
+  lastRecheckMs: day,
+  inspectionFreshMs: 5 * minute,
+  recoveryClaimMs: 5 * minute,
+  providerCallMs: 300 * second,
+  finalizeCallMs: 30 * second,
+  /** How long after a provider's deadline we still wait for its answer. */
+  providerGraceMs: 10 * second,
+  hookCallMs: minute,
+  historyMs: 30 * day,
+} as const;

@@ -1,0 +1,44 @@
+import * as Schema from "effect/Schema";
+
+/** Why a driver's call failed. */
+export const DriverFailureReason = Schema.Literals([
+  "unavailable",
+  "capacity",
+  "in_transition",
+  "stale",
+  "timeout",
+  "outcome_unknown",
+  "invalid_answer",
+  "sdk_missing",
+  "image_missing",
+  "unauthorized",
+  "invalid_spec",
+]);
+/** Why a driver's call failed. */
+export type DriverFailureReason = typeof DriverFailureReason.Type;
+
+interface Meaning {
+  /** `wait`: try again at no cost. `retry`: try again, and count it. `fix`: a person must change something. */
+  readonly remedy: "wait" | "retry" | "fix";
+  /** The call may have taken effect, or may yet. */
+  readonly unanswered: boolean;
+  readonly message: string;
+}
+
+export const driverFailures: Record<DriverFailureReason, Meaning> = {
+  unavailable: { remedy: "wait", unanswered: false, message: "the driver cannot reach its engine or service" },
+  capacity: { remedy: "wait", unanswered: false, message: "the provider has no capacity" },
+  in_transition: { remedy: "retry", unanswered: true, message: "the resource is still changing state" },
+  stale: { remedy: "retry", unanswered: false, message: "the driver refused the call as late or superseded" },
+  timeout: { remedy: "retry", unanswered: true, message: "the driver did not answer in time" },
+  outcome_unknown: { remedy: "retry", unanswered: true, message: "the driver failed, and the outcome is unknown" },
+  invalid_answer: { remedy: "retry", unanswered: true, message: "the driver's answer is not one that it may give" },
+  sdk_missing: { remedy: "fix", unanswered: false, message: "the driver's SDK is not installed; install it" },
+  image_missing: {
+    remedy: "fix",
+    unanswered: false,
+    message: "the image or template does not exist; pull or build it",
+  },
+  unauthorized: { remedy: "fix", unanswered: false, message: "the provider refused the key; check the driver's key" },
+  invalid_spec: { remedy: "fix", unanswered: false, message: "the driver refused the lease's spec; correct it" },
+};

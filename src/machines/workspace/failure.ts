@@ -1,0 +1,52 @@
+import * as Schema from "effect/Schema";
+
+const passing = {
+  storage_pending: "its storage is not ready yet",
+  runtime_unavailable: "its runtime is unavailable",
+  remote_incomplete: "the remote could not be reached, or gave an incomplete answer",
+  context_changed: "the workspace changed since the request was made",
+  deadline_exceeded: "the request's deadline had passed",
+} as const;
+
+const lasting = {
+  unsupported_operation: "it does not support this operation",
+  configuration_unavailable: "the repository, base ref or branch is missing or invalid",
+  credential_unavailable: "it has no credential for the repository",
+  storage_grant_unavailable: "it may not use the storage",
+  binding_mismatch: "the storage is not the one that this workspace was bound to",
+  runtime_connection_invalid: "its connection to the runtime is invalid",
+} as const;
+
+const reasons = { ...passing, ...lasting };
+
+/** The reasons that a provider may give for a failure. */
+export type WorkspaceFailureReason = keyof typeof reasons;
+export const WorkspaceFailureReason = Schema.Literals(Object.keys(reasons) as WorkspaceFailureReason[]);
+
+const kinds = {
+  unavailable: "the workspace provider is unavailable: it is disabled, or serves no workspace operations",
+  worker_unavailable: "the workspace provider's worker is not running, so nothing was sent",
+  timeout: "the workspace provider did not answer in time",
+  worker_exited: "the workspace provider's worker exited during the call",
+  transport: "the connection to the workspace provider failed",
+  provider: "the workspace provider failed",
+} as const;
+
+/** All that is ever stored or shown of a failed provider call. */
+export const WorkspaceFailure = Schema.Struct({
+  kind: Schema.Literals(Object.keys(kinds) as (keyof typeof kinds)[]),
+  reason: Schema.NullOr(WorkspaceFailureReason),
+  retryable: Schema.Boolean,
+});
+export type WorkspaceFailure = typeof WorkspaceFailure.Type;
+
+export function workspaceFailure(
+  kind: WorkspaceFailure["kind"],
+  reason: WorkspaceFailureReason | null = null,
+): WorkspaceFailure {
+  return { kind, reason, retryable: kind !== "unavailable" && (reason === null || reason in passing) };
+}
+
+export function describeFailure({ kind, reason, retryable }: WorkspaceFailure): string {
+  return `${kinds[kind]}${reason === null ? "" : `: ${reasons[reason]}`}${retryable ? "; a retry may succeed" : ""}`;
+}

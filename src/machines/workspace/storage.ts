@@ -1,0 +1,99 @@
+import * as Schema from "effect/Schema";
+import { Line } from "../core/text.ts";
+
+/** Whether tasks share one checkout of a source or each get their own. */
+export const Mode = Schema.Literals(["shared_workspace", "isolated_workspace"]);
+export type Mode = typeof Mode.Type;
+
+/** Whether a checkout is the repository's own, or a worktree made for it. */
+export const Strategy = Schema.Literals(["project_primary", "git_worktree"]);
+export type Strategy = typeof Strategy.Type;
+
+/** What a provider says that it can do. */
+export const Contract = Schema.Struct({
+  modes: Schema.Array(Mode),
+  strategies: Schema.Array(Strategy),
+  finalize: Schema.Boolean,
+  pullRequestHints: Schema.Boolean,
+  ancestry: Schema.Boolean,
+  /** Its storage can be reached only from the machine that prepared it. */
+  local: Schema.Boolean,
+});
+export type Contract = typeof Contract.Type;
+
+/** The part of a source that a provider is told. */
+export const Origin = Schema.Struct({
+  id: Line,
+  repository: Line,
+  /** Null means the repository's default branch. */
+  baseRef: Schema.NullOr(Line),
+  /** Globs of ignored paths that can be made again, such as `node_modules`. */
+  disposable: Schema.Array(Line),
+});
+export type Origin = typeof Origin.Type;
+
+/** The answer to `prepare`. */
+export const Prepared = Schema.Struct({
+  /** An opaque reference, sent back with every later operation. */
+  binding: Line,
+  branch: Schema.NullOr(Line),
+  baseCommit: Line,
+  destinationRef: Schema.optionalKey(Schema.NullOr(Line)),
+  path: Schema.optionalKey(Line),
+});
+export type Prepared = typeof Prepared.Type;
+
+/** Something that removal would lose. */
+export const RiskCode = Schema.Literals([
+  "dirty",
+  "hidden_edit",
+  "untracked",
+  "ignored_file",
+  "unpushed_commit",
+  "detached_commit",
+  "worktree_ref",
+  "operation_in_progress",
+  "submodule",
+  "nested_repository",
+  "local_data",
+  "locked",
+  "primary_checkout",
+  "head_moved",
+  "unknown",
+]);
+export type RiskCode = typeof RiskCode.Type;
+
+/** One risk, and the path or commit that it is about. `subject` is a name, never an error's text. */
+export const Risk = Schema.Struct({ code: RiskCode, subject: Schema.NullOr(Line) });
+export type Risk = typeof Risk.Type;
+
+/** The answer to `inspect`. Null means unknown. */
+export const Inspection = Schema.Struct({
+  binding: Line,
+  head: Line,
+  branch: Schema.NullOr(Line),
+  dirty: Schema.Boolean,
+  untracked: Schema.Boolean,
+  localOnlyData: Schema.Boolean,
+  mergedIntoBase: Schema.NullOr(Schema.Boolean),
+  remotelyRecoverable: Schema.NullOr(Schema.Boolean),
+  /** Examples that tell a person what to look at. Only the first few are kept. */
+  risks: Schema.optionalKey(Schema.Array(Risk)),
+});
+export type Inspection = typeof Inspection.Type;
+
+/** The answer to `finalize`. */
+export const Finalized = Schema.Struct({ binding: Line, head: Line, branch: Schema.NullOr(Line) });
+export type Finalized = typeof Finalized.Type;
+
+/** The answer to `remove`. */
+export const Removal = Schema.Struct({
+  binding: Line,
+  outcome: Schema.Literals(["removed", "kept"]),
+  risks: Schema.optionalKey(Schema.Array(Risk)),
+});
+export type Removal = typeof Removal.Type;
+
+/** A pull request that was merged with this commit at its head. */
+export const PullRequest = Schema.Struct({ number: Schema.Int, headSha: Line });
+export type PullRequest = typeof PullRequest.Type;

@@ -1,0 +1,26 @@
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { WorkspaceFailure } from "../machines/workspace/failure.ts";
+import type { Contract, Finalized, Inspection, Prepared, Removal } from "../machines/workspace/storage.ts";
+import type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./provider.ts";
+
+/**
+ * A provider as a node uses it, whether it runs in this process or as a plugin. Answers are validated, waiting ends
+ * a little after the request's deadline, and every failure is one of the closed set.
+ */
+export interface ProviderConnection {
+  readonly name: string;
+  /** The last contract that the provider declared; null until a plugin's worker has declared one. */
+  readonly contract: () => Contract | null;
+  readonly prepare: (request: PrepareRequest) => Effect.Effect<Prepared, WorkspaceFailure>;
+  readonly inspect: (request: InspectRequest) => Effect.Effect<Inspection, WorkspaceFailure>;
+  readonly finalize: (request: BoundRequest) => Effect.Effect<Finalized, WorkspaceFailure>;
+  readonly remove: (request: RemoveRequest) => Effect.Effect<Removal, WorkspaceFailure>;
+}
+
+/** A provider that runs as a supervised child process. Nothing starts until a supervisor connects. */
+export interface PluginProvider {
+  readonly name: string;
+  /** @internal `onContract` is called whenever a worker declares a contract other than the last. */
+  readonly connect: (onContract: () => void) => Effect.Effect<ProviderConnection, never, Scope.Scope>;
+}

@@ -1,0 +1,76 @@
+import type { WorkspaceFailureReason } from "../machines/workspace/failure.ts";
+import type {
+  Contract,
+  Finalized,
+  Inspection,
+  Mode,
+  Origin,
+  Prepared,
+  PullRequest,
+  Removal,
+  Strategy,
+} from "../machines/workspace/storage.ts";
+
+/** What every request to a provider carries. It is plain JSON. */
+export interface ProviderRequest {
+  readonly tenant: string;
+  /** The workspace's id: unique in its tenant, and safe in a file name. */
+  readonly workspace: string;
+  /** The same for every repeat of one operation, and new for every `inspect`. */
+  readonly operationId: string;
+  /** Rises whenever the workspace is reopened. Refuse a request from an earlier generation. */
+  readonly generation: number;
+  /** Epoch milliseconds on this machine's clock. Refuse a request that arrives later. */
+  readonly deadline: number;
+  readonly run: string | null;
+  readonly agent: string | null;
+  readonly source: Origin;
+}
+
+/** Makes a checkout (`create`), or brings back one that was removed (`existing`). */
+export interface PrepareRequest extends ProviderRequest {
+  readonly mode: Mode;
+  readonly strategy: Strategy;
+  readonly branch: string | null;
+  readonly intent: "create" | "existing";
+  readonly binding: string | null;
+}
+
+/** A request about storage that `prepare` made. */
+export interface BoundRequest extends ProviderRequest {
+  readonly binding: string;
+}
+
+/** Asks what removal would lose. Changes nothing. */
+export interface InspectRequest extends BoundRequest {
+  readonly pullRequest?: PullRequest;
+}
+
+/** Gives the storage back, unless one last look finds work. */
+export interface RemoveRequest extends InspectRequest {
+  readonly expectedHead: string;
+  /** An operator chose to lose whatever is there. */
+  readonly discard?: true;
+}
+
+/** Keeps checkouts. Any request may be repeated, so each must be safe to make twice. */
+export interface Provider {
+  readonly name: string;
+  readonly contract: Contract;
+  prepare(request: PrepareRequest, signal: AbortSignal): Promise<Prepared>;
+  inspect(request: InspectRequest, signal: AbortSignal): Promise<Inspection>;
+  /** Answers once the run's writes are durable. Called only when the contract says `finalize`. */
+  finalize?(request: BoundRequest, signal: AbortSignal): Promise<Finalized>;
+  remove(request: RemoveRequest, signal: AbortSignal): Promise<Removal>;
+}
+
+/** How a provider says why a request failed. Only the reason is stored and shown. */
+export class WorkspaceError extends Error {
+  override readonly name = "WorkspaceError";
+  readonly workspaceFailureReason: WorkspaceFailureReason;
+
+  constructor(reason: WorkspaceFailureReason, message: string = reason, options?: ErrorOptions) {
+    super(message, options);
+    this.workspaceFailureReason = reason;
+  }
+}

@@ -1,0 +1,96 @@
+import type { Launch } from "../drivers/driver.ts";
+import type { Receipt } from "../machines/handover/receipt.ts";
+import type { Checkpoint, Evidence, Exit, Liveness, Program, Runner, TurnIdentity } from "../machines/run/runner.ts";
+
+/** One run's share of a runner's life. */
+export interface Turn {
+  readonly identity: TurnIdentity;
+  /** How to start the agent. A runner whose agent is already up ignores it. It is never written to disk. */
+  readonly launch: Launch & { readonly cwd: string };
+  /** Null for a plain command. */
+  readonly acp: {
+    readonly prompt: string;
+    readonly permissions: "deny" | "allow_reads" | "allow";
+    /** A session to load instead of making one. */
+    readonly session: string | null;
+    /** Keep the agent and its session if the turn ends well. */
+    readonly keepWarm: boolean;
+  } | null;
+  readonly logPath: string;
+  readonly deadlineInMs: number | null;
+  readonly noProgressMs: number | null;
+  /** How long the runner waits for a node, once warm or unwatched, before it ends its agent and itself. */
+  readonly lingerMs: number;
+  /** Where the node serves this run's tools just now. The agent sees only the runner's own, stable relay. */
+  readonly tools: { readonly url: string; readonly token: string } | null;
+}
+
+/** The next thing worth storing about a run. */
+export type Observation =
+  | { readonly type: "checkpoint"; readonly checkpoint: Checkpoint }
+  | { readonly type: "exited"; readonly exit: Exit; readonly checkpoint: Checkpoint | null }
+  /** The runner is gone and left no exit record. */
+  | { readonly type: "lost" }
+  /** The runner's process is there, and has not answered for longer than the turn's no-progress limit. */
+  | { readonly type: "unresponsive" };
+
+/** What a dead runner's directory says about a handover. Reading it changes no byte. */
+export interface HandoverState {
+  /** Null when the journal is missing or fails its own checksum. */
+  readonly journal: {
+    /** Of the file's bytes. */
+    readonly digest: string;
+    readonly identity: TurnIdentity;
+    readonly handover: { readonly receipt: Receipt; readonly phase: "attached" | "activated" | "confirmed" } | null;
+    readonly checkpoint: Checkpoint | null;
+    readonly credential: Receipt["credential"];
+  } | null;
+  /** Of the checkpoint's processes, taken together. */
+  readonly processes: Liveness;
+  /** Setting the directory aside was begun and not finished. */
+  readonly archivePending: boolean;
+  /** Clearing the directory out was begun and not finished. */
+  readonly cleanupPending: boolean;
+}
+
+/** The runner's process is gone, or is not the one that was stored. */
+export class RunnerGone extends Error {
+  override readonly name = "RunnerGone";
+}
+
+/** A node's side of its runners. Every method is safe to repeat after a crash at any point inside it. */
+export interface Runners {
+  /** The build that `spawn` would start. */
+  program(): Promise<Program>;
+  /**
+   * Leaves exactly one runner waiting in `directory`, which may be new or a dead runner's. It starts no agent before
+   * `begin`, and exits by itself if that never comes.
+   */
+  spawn(request: { readonly directory: string; readonly identity: TurnIdentity }, signal: AbortSignal): Promise<Runner>;
+  /** Starts the turn, once. A repeat only refreshes `tools`. Throws `RunnerGone`. */
+  begin(runner: Runner, turn: Turn, signal: AbortSignal): Promise<void>;
+  /** Waits, without polling, for news of `run`. A checkpoint is news only when its session is not `knownSession`. */
+  watch(runner: Runner, run: string, knownSession: string | null, signal: AbortSignal): Promise<Observation>;
+  /** Ends the run's processes and the runner, TERM and then KILL, whether or not the runner is alive or answers. */
+  terminate(runner: Runner, run: string, signal: AbortSignal): Promise<{ readonly survivors: readonly number[] }>;
+  /** Gathers evidence. Changes nothing. */
+  examine(runner: Runner, run: string): Promise<Evidence>;
+  /** Moves a dead runner's directory out of the way, whole. */
+  setAside(runner: Runner): Promise<void>;
+  /** Removes the directory of a runner that has ended, and what was set aside from it. Leaves a live one alone. */
+  clear(runner: Runner): Promise<void>;
+
+  /** Has a warm runner journal its intent to pass to `to`, with its checkpoint rebound. Throws `RunnerGone`. */
+  attach(runner: Runner, from: TurnIdentity, to: TurnIdentity, signal: AbortSignal): Promise<Receipt>;
+  /** Has the runner take the new identity. Throws `RunnerGone`. */
+  activate(runner: Runner, receipt: Receipt, signal: AbortSignal): Promise<void>;
+  /** Has the runner confirm under its new identity, and returns the handover id that it holds. Throws `RunnerGone`. */
+  confirm(runner: Runner, receipt: Receipt, signal: AbortSignal): Promise<string>;
+
+  /** Reads a handover's state from the directory. */
+  readHandover(runner: Runner): Promise<HandoverState>;
+  /** Issues the credential for a dead runner's successor. Leaves the journal as it is. */
+  bootstrap(runner: Runner): Promise<void>;
+  /** Connects to a successor with that credential. Neither this nor `spawn` changes an existing journal. */
+  authenticate(runner: Runner, signal: AbortSignal): Promise<void>;
+}
