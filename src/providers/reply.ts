@@ -1,0 +1,52 @@
+import * as Option from "effect/Option";
+import * as Schema from "effect/Schema";
+import { type WorkspaceFailure, WorkspaceFailureReason, workspaceFailure } from "../machines/workspace/failure.ts";
+import { Contract } from "../machines/workspace/storage.ts";
+import type { Provider, ProviderRequest } from "./provider.ts";
+
+/** What can be asked of a provider. */
+export type Operation = "prepare" | "inspect" | "finalize" | "remove";
+
+/** How a call ended. The answer is not yet validated; of an error, only the reason is left. */
+export type Reply = { readonly answer: unknown } | { readonly failure: WorkspaceFailure };
+
+/** Makes one call. Never rejects. */
+export type Send = (operation: Operation, request: ProviderRequest, signal: AbortSignal) => Promise<Reply>;
+
+const isReason = Schema.is(WorkspaceFailureReason);
+
+/** The contract in `value`, or null if it is not one. */
+export function readContract(value: unknown): Contract | null {
+  return Option.getOrNull(Schema.decodeUnknownOption(Contract)(value));
+}
+
+/** A provider's contract, or null if it has none or lacks an operation that every provider needs. */
+export function contractOf(provider: Partial<Provider>): Contract | null {
+  const serves = (["prepare", "inspect", "remove"] as const).every((name) => typeof provider[name] === "function");
+  return serves ? readContract(provider.contract) : null;
+}
+
+/** Calls a provider in this process. */
+export function sendTo(provider: Provider): Send {
+  return async (operation, request, signal) => {
+    if (contractOf(provider) === null) return { failure: workspaceFailure("unavailable") };
+    if (provider[operation] === undefined) return { failure: workspaceFailure("provider", "unsupported_operation") };
+    try {
+      // A copy, so that a provider cannot alter a request that may be replayed.
+      return { answer: await provider[operation](structuredClone(request) as never, signal) };
+    } catch (error) {
+      const reason = reasonOf(error);
+      return { failure: workspaceFailure(reason === null && signal.aborted ? "timeout" : "provider", reason) };
+    }
+  };
+}
+
+/** The reason that an error holds as a plain property of its own. No getter is run. */
+export function reasonOf(error: unknown): WorkspaceFailureReason | null {
+  try {
+    const reason: unknown = Object.getOwnPropertyDescriptor(error, "workspaceFailureReason")?.value;
+    return isReason(reason) ? reason : null;
+  } catch {
+    return null;
+  }
+}
