@@ -35,6 +35,12 @@ export const limits = {
   /** Defects and lost claims in a row, with no progress between them, before an entity is parked. */
   strikesMax: 6,
 
+  /** How long a process may take to die after KILL before it counts as a survivor. */
+  killWaitMsMax: 5 * second,
+  /** Long enough for crash recovery, or a last checkpoint, on a slow disk. */
+  postgresWaitMsMax: 5 * minute,
+  socketPathBytesMax: 100,
+
   monitorNotesCharsMax: 500,
   monitorServiceCharsMax: 120,
   monitorRefCharsMax: 500,
