@@ -1,0 +1,101 @@
+import { once } from "node:events";
+import { closeSync, openSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { limits } from "../limits.ts";
+import type { ProcessIdentity } from "../machines/run/runner.ts";
+import { endProcesses, findProcesses, signal } from "../process/end.ts";
+import { identify, liveness } from "../process/identity.ts";
+import { orNull } from "../process/table.ts";
+import { spawnAs } from "./account.ts";
+import { type Cluster, dataOf, pidFileOf, readPidFile } from "./cluster.ts";
+import { complaint, EmbeddedPostgresError } from "./error.ts";
+import { answers, shortPrefix } from "./ownership.ts";
+
+/** `fast` rolls back and checkpoints. `immediate` is a crash, from which the next start recovers. */
+export type ShutdownMode = "fast" | "immediate";
+
+/** Parameters of postgresql.conf. */
+export type Settings = Readonly<Record<string, string | number | boolean>>;
+
+/** The name of a server's socket in its directory. */
+export const socketName = ".s.PGSQL.5432";
+
+/** The server that we last started. The inode keeps a copy of the directory from claiming the original's server. */
+interface ServerRecord {
+  readonly inode: string;
+  readonly process: ProcessIdentity;
+}
+
+const recordOf = (directory: string): string => join(directory, "server.json");
+const inodeOf = (directory: string): string => String(statSync(directory, { bigint: true }).ino);
+
+/** Starts the server, and returns once it accepts connections. */
+export async function startServer(
+  cluster: Cluster,
+  socketDirectory: string,
+  given: Settings,
+): Promise<ProcessIdentity> {
+  const { directory } = cluster;
+  const settings = {
+    fsync: "on",
+    ...given,
+    listen_addresses: "",
+    port: 5432,
+    unix_socket_directories: `"${socketDirectory.replaceAll('"', '""')}"`,
+    unix_socket_permissions: "0700",
+  };
+  const options = Object.entries(settings).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
+  const command = [join(cluster.binaries.directory, "postgres"), "-D", dataOf(directory), ...options];
+  // Whoever has the pids in these files by now, it is not our server.
+  rmSync(pidFileOf(directory), { force: true });
+  rmSync(join(socketDirectory, `${socketName}.lock`), { force: true });
+
+  const logPath = join(directory, "postgres.log");
+  orNull(() => renameSync(logPath, `${logPath}.previous`));
+  const log = openSync(logPath, "a", 0o600);
+  const child = spawnAs(cluster.account, command, ["ignore", log, log]);
+  closeSync(log);
+  child.unref();
+  const server = child.pid === undefined ? null : identify(child.pid);
+  if (server) {
+    writeFileSync(recordOf(directory), JSON.stringify({ inode: inodeOf(directory), process: server }));
+    const isReady = (): boolean => readPidFile(directory)?.ready === true;
+    await until(() => isReady() || liveness(server) === "dead");
+    if (isReady()) return server;
+    await stopServer(server, "immediate");
+  } else await once(child, "spawn");
+  throw new EmbeddedPostgresError(
+    `Postgres did not start (${complaint(readFileSync(logPath, "utf8"))}); see ${logPath}, correct that and start again.`,
+  );
+}
+
+/** Returns once the server and all of its backends have exited. */
+export async function stopServer(server: ProcessIdentity, mode: ShutdownMode): Promise<void> {
+  const known = findProcesses({ known: [server] });
+  for (const member of known) signal(member, "SIGCONT");
+  signal(server, mode === "fast" ? "SIGINT" : "SIGQUIT");
+  await until(() => liveness(server) !== "alive");
+  await endProcesses({ known }, { graceMs: 0 });
+}
+
+/** Shuts down the server that a killed owner left running. It is restarted, not adopted: settings may have changed. */
+export async function stopOrphan(directory: string): Promise<void> {
+  const left = readPidFile(directory);
+  const record = orNull(() => JSON.parse(readFileSync(recordOf(directory), "utf8")) as ServerRecord);
+  if (record?.inode === inodeOf(directory)) await stopServer(record.process, "fast");
+  if (left?.data !== dataOf(directory)) return;
+  if (await answers(join(left.socketDirectory, socketName))) {
+    throw new EmbeddedPostgresError(
+      `A Postgres that was started elsewhere (process ${left.pid}) is using ${left.data}; stop it, or use another data directory.`,
+    );
+  }
+  if (left.socketDirectory.replace(/\w{6}$/, "") === shortPrefix) {
+    rmSync(left.socketDirectory, { recursive: true, force: true });
+  }
+}
+
+async function until(holds: () => boolean): Promise<void> {
+  const deadline = performance.now() + limits.postgresWaitMsMax;
+  while (!holds() && performance.now() < deadline) await sleep(10);
+}
