@@ -71,3 +71,42 @@ export const delays = {
   hookCallMs: minute,
   historyMs: 30 * day,
 } as const;
+
+/** The bounds of a runner, and of a node's dealings with one. */
+export const runnerLimits = {
+  logBytesMax: 32 * MiB,
+  /** All that an agent may print in one run, logged or not. */
+  outputBytesMax: 256 * MiB,
+  /** One message from an ACP agent, and all that the agent has left unread. */
+  messageBytesMax: 16 * MiB,
+  controlBytesMax: 32 * MiB,
+  toolCallBytesMax: 4 * MiB,
+  connectionsMax: 64,
+  socketPathBytesMax: 100,
+  runsKeptMax: 32,
+  toolKindsKeptMax: 1024,
+  excerptCharsMax: 500,
+
+  /** How long a new runner waits for its first turn. */
+  beginMs: minute,
+  /** From an ACP agent's start until it has a session. */
+  handshakeMs: 2 * minute,
+  /** Between `session/cancel` and TERM. */
+  cancelMs: 2 * second,
+  /** Between TERM and KILL. */
+  graceMs: 3 * second,
+  /** For the last output of an agent that has exited. */
+  drainMs: second,
+  /** For a process that should be on its way out. */
+  exitMs: 2 * second,
+  /** For an answer from a runner that may be frozen. */
+  answerMs: 2 * second,
+  /** A watching node and its runner show each other life at least this often. */
+  heartbeatMs: 30 * second,
+  /** How long a tool call waits for a node that is restarting. */
+  nodeRestartMs: 30 * second,
+  toolRetryMs: 250,
+  toolCallMs: 2 * minute,
+  /** How long a credential outlasts the runner's wait for a node. */
+  credentialSlackMs: day,
+} as const;
