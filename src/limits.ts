@@ -26,6 +26,12 @@ export const limits = {
   tasksPerWorkspaceMax: 256,
   disposableGlobsMax: 64,
   risksKeptMax: 10,
+  /** Risks of one kind that an inspection of a git worktree lists. */
+  risksListedMax: 100,
+  gitOutputBytesMax: 256 * MiB,
+  /** Commits of a base branch, touching the same files as a checkout, that are searched for its squash. */
+  squashCandidatesMax: 1000,
+  repositoryDepthMax: 16,
 
   exportAttemptsMax: 3,
   prepareAttemptsMax: 5,
@@ -68,6 +74,12 @@ export const delays = {
   finalizeCallMs: 30 * second,
   /** How long after a provider's deadline we still wait for its answer. */
   providerGraceMs: 10 * second,
+  gitRemoteMs: 2 * minute,
+  lockRetryMs: 50,
+  workerStartMs: 30 * second,
+  workerStopMs: 2 * second,
+  firstWorkerRestartMs: 100,
+  lastWorkerRestartMs: 30 * second,
   hookCallMs: minute,
   historyMs: 30 * day,
 } as const;
