@@ -46,6 +46,9 @@ export const limits = {
   /** Long enough for crash recovery, or a last checkpoint, on a slow disk. */
   postgresWaitMsMax: 5 * minute,
   socketPathBytesMax: 100,
+  /** From TERM to KILL when a driver stops a resource. */
+  stopGraceMsMax: 5 * second,
+  sandboxRequestMsMax: minute,
 
   monitorNotesCharsMax: 500,
   monitorServiceCharsMax: 120,

@@ -41,13 +41,14 @@ export function findProcesses({ marker, group, known = [], directory }: ProcessS
  */
 export async function endProcesses(
   selector: ProcessSelector,
-  { graceMs }: { readonly graceMs: number },
+  { graceMs, signal: abort }: { readonly graceMs: number; readonly signal?: AbortSignal },
 ): Promise<{ survivors: number[] }> {
   const killAt = performance.now() + graceMs;
   const asked = new Set<string>();
   let known = selector.known ?? [];
   let emptyScans = 0;
   for (let round = 0; ; round++) {
+    abort?.throwIfAborted();
     const found = findProcesses({ ...selector, known });
     // Remembered, because a descendant loses its link to us when its parent dies.
     known = [...found, ...known.filter((identity) => liveness(identity) === "unknown")];

@@ -1,0 +1,43 @@
+import { statSync } from "node:fs";
+import type Docker from "dockerode";
+import { type AcquireCall, DriverError } from "../driver.ts";
+import { resourceName } from "../resource.ts";
+import { readSpec } from "../sdk.ts";
+import { bind, workspaceMounts } from "./mounts.ts";
+import { type DockerDriverOptions, DockerSpec } from "./options.ts";
+
+// Process 1 keeps the container up, reaps orphans as it waits, and leaves at once when it is asked to.
+const idle = "trap 'exit 0' TERM; while :; do sleep 86400 & wait $!; done";
+
+/** The request that makes a lease's container. */
+export function containerFor(
+  call: AcquireCall,
+  options: DockerDriverOptions,
+): Docker.ContainerCreateOptions & { name: string } {
+  const spec = readSpec(DockerSpec, options.defaults, call.spec);
+  if (!spec.image) throw new DriverError("invalid_spec", "No image is named; set one in the spec or in the defaults.");
+  const owner = call.workspacePath === null ? null : statSync(call.workspacePath, { throwIfNoEntry: false });
+  if (owner === undefined) throw new DriverError("invalid_spec", "The workspace to mount does not exist.");
+  return {
+    name: resourceName(call),
+    Image: spec.image,
+    Labels: call.labels,
+    Entrypoint: ["/bin/sh", "-c"],
+    Cmd: [idle],
+    // As the checkout's owner, git trusts it, and what the run writes there can be removed afterwards.
+    User: spec.user ?? (owner ? `${owner.uid}:${owner.gid}` : undefined),
+    HostConfig: {
+      AutoRemove: false,
+      Privileged: options.privileged ?? false,
+      SecurityOpt: options.privileged ? [] : ["no-new-privileges"],
+      NetworkMode: spec.network,
+      NanoCpus: spec.cpus && Math.round(spec.cpus * 1e9),
+      Memory: spec.memoryBytes,
+      PidsLimit: spec.pidsMax,
+      Mounts: [
+        ...(call.workspacePath === null ? [] : workspaceMounts(call.workspacePath)),
+        ...(options.mounts ?? []).map(({ source, target, readOnly = false }) => bind(source, readOnly, target)),
+      ],
+    },
+  };
+}

@@ -1,0 +1,50 @@
+/**
+ * Runs its arguments. It stays as their parent, and so marks them even if they clear their environment. A handler,
+ * unlike an ignored signal, is not inherited, and makes the shell wait for the command's own exit code.
+ */
+export const commandScript = 'trap : TERM; "$@"; exit $?';
+
+/**
+ * Ends the processes marked with the variable in $1, their sessions and their descendants. A line on stdin means
+ * TERM, and the end of stdin means KILL: the engine closes it however the bridge ends, even by KILL.
+ */
+export const watchdogScript = `
+marker=$1 sessions=" "
+
+scan() {
+  found=" " grew=yes
+  for file in $(grep -lsF "$marker" /proc/[0-9]*/environ); do
+    pid=\${file#/proc/}
+    found="$found\${pid%/*} "
+  done
+  while [ "$grew" ]; do
+    grew= live=
+    for file in /proc/[0-9]*/stat; do
+      read -r stat <"$file" || continue
+      set -- "\${stat%% *}" \${stat##*) }
+      pid=$1 state=$2 parent=$3 session=$5
+      [ "$state" = Z ] && continue
+      case $found in *" $pid "*)
+        live="$live $pid"
+        case " 0 1$sessions" in *" $session "*) ;; *) sessions="$sessions$session " grew=yes ;; esac
+        continue ;;
+      esac
+      case $found in *" $parent "*) ;; *) case $sessions in *" $session "*) ;; *) continue ;; esac ;; esac
+      found="$found$pid " grew=yes
+    done
+  done
+  [ "$live" ]
+}
+
+kill_all() { while scan; do kill -KILL $live || break; done; }
+
+trap '' PIPE
+echo ready
+while read -r request; do
+  scan && kill -TERM $live && kill -CONT $live
+  [ "$request" = last ] && break
+done
+kill_all
+# A bridge that died just after asking for the command may have it start only now.
+[ "$request" = last ] || { sleep 1; kill_all; }
+`;

@@ -1,0 +1,114 @@
+import { createHash } from "node:crypto";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type Driver, type DriverCall, DriverError, type ResourceCall } from "./driver.ts";
+
+/** The latest generation seen for each resource. */
+interface Generations {
+  /** Notes this generation, and returns the highest so far. */
+  advance(key: string, generation: number): Promise<number>;
+  forget(key: string): Promise<void>;
+}
+
+const timerMsMax = 2 ** 31 - 1;
+
+/**
+ * Makes a driver refuse calls that are late, abandoned or from an earlier generation, and aborts each call's signal at
+ * its deadline. With a directory, generations outlast a restart and hold for every process that shares it.
+ */
+export function fenced(driver: Driver, directory?: string): Driver {
+  const generations = directory === undefined ? inMemory() : onDisk(directory);
+
+  const admit = async (call: ResourceCall): Promise<void> => {
+    if ((await generations.advance(keyOf(call), call.generation)) > call.generation) {
+      throw new DriverError("stale", "The resource has passed to a later run.");
+    }
+  };
+
+  const guard =
+    <Call extends ResourceCall, Answer>(method: (call: Call) => Promise<Answer>) =>
+    (given: Call): Promise<Answer> =>
+      inTime(given, async (call) => {
+        await admit(call);
+        refuseIfLate(call);
+        const answer = await method(call);
+        if (answer === "destroyed" || answer === "gone") await generations.forget(keyOf(call));
+        return answer;
+      });
+
+  return {
+    name: driver.name,
+    local: driver.local ?? false,
+    acquire: (given) =>
+      inTime(given, async (call) => {
+        const { ref } = await driver.acquire(call);
+        await admit({ ...call, ref });
+        return { ref };
+      }),
+    inspect: guard(driver.inspect.bind(driver)),
+    stop: guard(driver.stop.bind(driver)),
+    resume: guard(driver.resume.bind(driver)),
+    destroy: guard(driver.destroy.bind(driver)),
+    list: (query) => untilAborted(query.signal, driver.list(query)),
+    ...(driver.launch && { launch: guard(driver.launch.bind(driver)) }),
+  };
+}
+
+function refuseIfLate({ deadline, signal }: DriverCall): void {
+  if (signal.aborted || !(Date.now() < deadline)) throw new DriverError("stale", "The call came too late.");
+}
+
+async function inTime<Call extends DriverCall, A>(call: Call, act: (call: Call) => Promise<A>): Promise<A> {
+  refuseIfLate(call);
+  const overdue = new AbortController();
+  const timer = setTimeout(() => overdue.abort(), Math.min(call.deadline - Date.now(), timerMsMax));
+  const signal = AbortSignal.any([call.signal, overdue.signal]);
+  return untilAborted(signal, act({ ...call, signal })).finally(() => clearTimeout(timer));
+}
+
+/** Not every SDK takes a signal. */
+function untilAborted<A>(signal: AbortSignal, work: Promise<A>): Promise<A> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => reject(new DriverError("timeout", "The call was given up before it was answered."));
+    if (signal.aborted) giveUp();
+    signal.addEventListener("abort", giveUp);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
+  });
+}
+
+/** The ref is part of it, so that destroying a twin says nothing about the lease's own resource. */
+const keyOf = ({ tenant, lease, ref }: ResourceCall): string =>
+  createHash("sha256")
+    .update(JSON.stringify([tenant, lease, ref]))
+    .digest("hex");
+
+function inMemory(): Generations {
+  const highest = new Map<string, number>();
+  return {
+    async advance(key, generation) {
+      const latest = Math.max(generation, highest.get(key) ?? generation);
+      highest.set(key, latest);
+      return latest;
+    },
+    forget: async (key) => void highest.delete(key),
+  };
+}
+
+/** One empty file for each generation. Nothing is overwritten, so processes need no lock. */
+function onDisk(directory: string): Generations {
+  return {
+    async advance(key, generation) {
+      const seen = join(directory, key);
+      await mkdir(seen, { recursive: true, mode: 0o700 });
+      try {
+        await writeFile(join(seen, String(generation)), "");
+        return (await readdir(seen)).reduce((highest, name) => Math.max(highest, Number(name) || 0), generation);
+      } catch (error) {
+        // Another call has just found the resource gone, which leaves nothing to protect.
+        if ((error as NodeJS.ErrnoException).code === "ENOENT") return generation;
+        throw error;
+      }
+    },
+    forget: (key) => rm(join(directory, key), { recursive: true, force: true, maxRetries: 3 }),
+  };
+}

@@ -1,0 +1,101 @@
+import { once } from "node:events";
+import { createServer, type IncomingHttpHeaders } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+
+export interface Request {
+  /** The method and path, as in `POST /sandbox`. */
+  readonly line: string;
+  readonly query: URLSearchParams;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Record<string, unknown>;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly body?: unknown;
+  readonly headers?: Record<string, string>;
+}
+
+/** A reply in place of the work; or the work and then a cut connection, no reply at all, or another reply. */
+export type Fault = Reply | "lose reply" | "hang" | { readonly afterWork: Reply };
+
+export const refusal = (status: number, message: string): Reply => ({ status, body: { code: status, message } });
+
+/** A provider's HTTP API on loopback, with the faults that every provider has. */
+export abstract class MockService<Sandbox extends { readonly id: string }> {
+  readonly apiKey = "e2b_0123456789abcdef0123456789abcdef01234567";
+  readonly sandboxes = new Map<string, Sandbox>();
+  readonly requests: Request[] = [];
+  pageSize = 2;
+  #frozenList: Sandbox[] | null = null;
+  #port = 0;
+  readonly #faults: Array<{ line: RegExp; fault: Fault }> = [];
+  readonly #server = createServer(async (incoming, outgoing) => {
+    const url = new URL(incoming.url ?? "", this.apiUrl);
+    const body = JSON.parse((await text(incoming)) || "{}");
+    const request = {
+      line: `${incoming.method} ${url.pathname}`,
+      query: url.searchParams,
+      headers: incoming.headers,
+      body,
+    };
+    const reply = this.#answer(request);
+    if (reply === "lose reply") outgoing.destroy();
+    else if (reply !== "hang") {
+      outgoing.writeHead(reply.status, { "content-type": "application/json", ...reply.headers });
+      outgoing.end(JSON.stringify(reply.body));
+    }
+  });
+
+  protected abstract handle(request: Request): Reply;
+
+  get apiUrl(): string {
+    return `http://127.0.0.1:${this.#port}`;
+  }
+
+  /** Starts listening. After `close` it comes back on the same port. */
+  async listen(): Promise<this> {
+    await once(this.#server.listen(this.#port, "127.0.0.1").unref(), "listening");
+    this.#port = (this.#server.address() as AddressInfo).port;
+    return this;
+  }
+
+  async close(): Promise<void> {
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    this.#server.closeAllConnections();
+    await closed;
+  }
+
+  /** Spoils the next request whose line matches. */
+  failNext(line: RegExp, fault: Fault): void {
+    this.#faults.push({ line, fault });
+  }
+
+  /** Has the list show things as they are now, until the returned function lets it catch up. */
+  lagList(): () => void {
+    this.#frozenList = structuredClone([...this.sandboxes.values()]);
+    return () => {
+      this.#frozenList = null;
+    };
+  }
+
+  count(line: RegExp): number {
+    return this.requests.filter((request) => line.test(request.line)).length;
+  }
+
+  protected page(matches: (sandbox: Sandbox) => boolean, cursor: string | null): { items: Sandbox[]; next?: string } {
+    const all = (this.#frozenList ?? [...this.sandboxes.values()]).filter(matches);
+    const end = Number(cursor) + this.pageSize;
+    return { items: all.slice(Number(cursor), end), next: end < all.length ? String(end) : undefined };
+  }
+
+  #answer(request: Request): Reply | "lose reply" | "hang" {
+    this.requests.push(request);
+    const index = this.#faults.findIndex(({ line }) => line.test(request.line));
+    const fault = index < 0 ? undefined : this.#faults.splice(index, 1)[0]?.fault;
+    if (typeof fault === "object" && "status" in fault) return fault;
+    const reply = this.handle(request);
+    return typeof fault === "object" ? fault.afterWork : (fault ?? reply);
+  }
+}
