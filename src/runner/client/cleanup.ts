@@ -1,0 +1,42 @@
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { runnerLimits } from "../../limits.ts";
+import type { Runner } from "../../machines/run/runner.ts";
+import { createOnce, list, syncDirectory } from "../state/files.ts";
+import { paths } from "../state/layout.ts";
+import { occupant, seats, wasSeated } from "../state/seats.ts";
+import { soon } from "./call.ts";
+
+const everything = { recursive: true, force: true };
+
+/** Moves the directory under a name that only this runner has, so a late repeat cannot move a successor's. */
+export async function setAside({ directory, process }: Runner): Promise<void> {
+  const archive = paths.archive(directory, process);
+  if (!existsSync(archive) && existsSync(directory)) {
+    if (occupant(directory)) throw new Error("A runner may still be alive in the directory.");
+    createOnce(paths.archiving(directory), "");
+    await mkdir(dirname(archive), { recursive: true, mode: 0o700 });
+    await rename(directory, archive).catch(async (error: unknown) => {
+      if (!existsSync(archive)) throw error;
+      // Another node got there first, and our marker may be in a new runner's directory.
+      await rm(paths.archiving(directory), { force: true });
+    });
+    syncDirectory(dirname(directory));
+  }
+  await rm(paths.archiving(archive), { force: true });
+}
+
+/** Removes the directory and its archives. The marker goes last, so a half-cleared directory says that it is. */
+export async function clear({ directory, process }: Runner): Promise<void> {
+  const marker = paths.clearing(directory);
+  if (!existsSync(marker)) {
+    if (!(await soon(() => !occupant(directory), runnerLimits.exitMs))) return;
+    if (seats(directory).length > 0 && !wasSeated(directory, process)) return;
+    if (existsSync(directory)) createOnce(marker, "");
+  }
+  await rm(paths.archives(directory), everything);
+  const contents = list(directory).map((name) => join(directory, name));
+  await Promise.all(contents.filter((path) => path !== marker).map((path) => rm(path, everything)));
+  await rm(directory, everything);
+}

@@ -1,0 +1,62 @@
+import { existsSync } from "node:fs";
+import type { Evidence, Liveness, Runner } from "../../machines/run/runner.ts";
+import { liveness } from "../../process/identity.ts";
+import type { HandoverState } from "../runners.ts";
+import { revocationEpoch } from "../state/credential.ts";
+import { checkpointOf, type Journal, readJournal, recordOf } from "../state/journal.ts";
+import { paths } from "../state/layout.ts";
+import { agentLiveness } from "../state/processes.ts";
+import { seats, wasSeated } from "../state/seats.ts";
+
+/** Gathers what a runner's directory and the process table say about `run`. */
+export function examine(runner: Runner, run: string): Evidence {
+  // Liveness comes first: a journal read after the runner's death is its last word.
+  const alive = liveness(runner.process);
+  const journal = journalOf(runner);
+  const processes = processesOf(runner, journal);
+  if (!journal) return { runner: alive, processes, started: true, checkpoint: null, exit: null };
+
+  const record = recordOf(journal, run);
+  // A runner that died while ending a run leaves its outcome, which stands once nothing of the run is left.
+  const outcome = processes === "dead" && alive === "dead" ? record?.outcome : null;
+  const exit = record?.exit ?? outcome ?? null;
+  return { runner: alive, processes, started: record !== undefined, checkpoint: checkpointOf(journal, run), exit };
+}
+
+/** Reads what the proof of a handover needs. */
+export function readHandover(runner: Runner): HandoverState {
+  const { directory } = runner;
+  const stored = readJournal(directory);
+  return {
+    journal: stored && describe(directory, stored.journal, stored.digest),
+    processes: processesOf(runner, stored?.journal ?? null),
+    archivePending: existsSync(paths.archiving(directory)),
+    cleanupPending: existsSync(paths.clearing(directory)),
+  };
+}
+
+/** The journal that this runner wrote to, even if it has been set aside. */
+export function journalOf(runner: Runner): Journal | null {
+  const places = [runner.directory, paths.archive(runner.directory, runner.process)];
+  const directory = places.find((place) => wasSeated(place, runner.process));
+  return directory === undefined ? null : (readJournal(directory)?.journal ?? null);
+}
+
+function describe(directory: string, journal: Journal, digest: string): HandoverState["journal"] {
+  const { identity, handover } = journal;
+  return {
+    digest,
+    identity,
+    handover: handover && { receipt: handover.receipt, phase: handover.phase },
+    checkpoint: checkpointOf(journal, (handover?.receipt.to ?? identity).run),
+    credential: { expiresAt: journal.credentialExpiresAt, revocationEpoch: revocationEpoch(directory) },
+  };
+}
+
+function processesOf(runner: Runner, journal: Journal | null): Liveness {
+  if (journal) return journal.launched ? agentLiveness(journal.launched) : "dead";
+  // With no journal, any runner that the directory has had may have left an agent.
+  const runners = [runner, ...seats(runner.directory)];
+  const found = runners.map((each) => agentLiveness({ runner: each.process, agent: null }));
+  return found.find((each) => each !== "dead") ?? "dead";
+}

@@ -1,0 +1,29 @@
+import { handoverId } from "../../machines/handover/receipt.ts";
+import type { Runners } from "../runners.ts";
+import { installedProgram } from "../state/build.ts";
+import { call } from "./call.ts";
+import { clear, setAside } from "./cleanup.ts";
+import { examine, readHandover } from "./evidence.ts";
+import { bootstrap, spawn } from "./spawn.ts";
+import { terminate } from "./terminate.ts";
+import { watch } from "./watch.ts";
+
+export { RunnerRefused } from "./call.ts";
+
+/** The runners of this machine. It keeps no state: all of that is in their directories. */
+export const runners: Runners = {
+  program: async () => installedProgram(),
+  spawn,
+  begin: async (runner, turn, signal) => void (await call(runner, "begin", turn, signal)),
+  watch,
+  terminate,
+  examine: async (runner, run) => examine(runner, run),
+  setAside,
+  clear,
+  attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
+  activate: async (runner, receipt, signal) => void (await call(runner, "activate", receipt, signal)),
+  confirm: async (runner, receipt, signal) => handoverId(await call(runner, "confirm", receipt, signal)),
+  readHandover: async (runner) => readHandover(runner),
+  bootstrap,
+  authenticate: async (runner, signal) => void (await call(runner, "hello", null, signal)),
+};

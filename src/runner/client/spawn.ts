@@ -1,0 +1,78 @@
+import { spawn as spawnProcess } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { chmod, mkdir } from "node:fs/promises";
+import { runnerLimits } from "../../limits.ts";
+import type { Runner, TurnIdentity } from "../../machines/run/runner.ts";
+import { RunnerGone } from "../runners.ts";
+import { entryPoint } from "../state/build.ts";
+import { newToken } from "../state/credential.ts";
+import { replace } from "../state/files.ts";
+import { paths } from "../state/layout.ts";
+import { inheritedEnvironment } from "../state/processes.ts";
+import { occupant } from "../state/seats.ts";
+import { call } from "./call.ts";
+
+/** A runner mostly waits, so V8 is told to favour memory over speed. */
+const nodeFlags = ["--optimize-for-size", "--max-semi-space-size=1"];
+
+/** Finds the directory's runner, or starts one. Rival runners settle among themselves which of them stays. */
+export async function spawn(
+  { directory, identity }: { readonly directory: string; readonly identity: TurnIdentity },
+  signal: AbortSignal,
+): Promise<Runner> {
+  if (existsSync(paths.archiving(directory)) || existsSync(paths.clearing(directory))) {
+    throw new Error("The runner's directory is being set aside or cleared.");
+  }
+  const found = await seated(directory, identity, signal);
+  if (found) return found;
+  const complaint = await start(directory, identity, signal);
+  const started = await seated(directory, identity, signal);
+  if (!started) throw new Error(`The runner did not start. ${complaint}`.trim());
+  return started;
+}
+
+/** Replaces the token that a dead runner knew. A successor that is already waiting keeps the one that it has. */
+export async function bootstrap({ directory }: Runner): Promise<void> {
+  if (!occupant(directory)) replace(paths.token(directory), newToken());
+}
+
+async function seated(directory: string, identity: TurnIdentity, signal: AbortSignal): Promise<Runner | null> {
+  const seat = occupant(directory);
+  if (!seat) return null;
+  const runner = { id: identity.runner, directory, ...seat };
+  try {
+    const run = await call(runner, "hello", null, signal);
+    if (run !== null && run !== identity.run) throw new Error("The directory's runner works for another run.");
+    return runner;
+  } catch (error) {
+    if (error instanceof RunnerGone) return null;
+    throw error;
+  }
+}
+
+/** Waits until a new runner is ready or has exited, and returns what it printed to stderr. */
+async function start(directory: string, identity: TurnIdentity, signal: AbortSignal): Promise<string> {
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await chmod(directory, 0o700);
+  signal.throwIfAborted();
+  const child = spawnProcess(process.execPath, [...nodeFlags, entryPoint("main"), JSON.stringify(identity)], {
+    cwd: directory,
+    env: inheritedEnvironment(),
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  await once(child, "spawn");
+  let complaint = "";
+  child.stderr.on("data", (chunk: Buffer) => {
+    complaint = (complaint + String(chunk)).slice(0, runnerLimits.excerptCharsMax);
+  });
+  try {
+    await Promise.race([once(child.stdout, "data"), once(child, "close", { signal })]);
+    return complaint;
+  } finally {
+    child.stdout.destroy();
+    child.stderr.destroy();
+    child.unref();
+  }
+}

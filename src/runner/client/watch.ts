@@ -1,0 +1,91 @@
+import { runnerLimits } from "../../limits.ts";
+import type { Runner } from "../../machines/run/runner.ts";
+import { type Observation, RunnerGone } from "../runners.ts";
+import { checkpointOf, newsOf } from "../state/journal.ts";
+import { Countdown } from "../state/time.ts";
+import { call, soon } from "./call.ts";
+import { examine, journalOf } from "./evidence.ts";
+
+/** Waits for news of `run`. The runner holds each call open until it has some, or a heartbeat is due. */
+export async function watch(
+  runner: Runner,
+  run: string,
+  knownSession: string | null,
+  signal: AbortSignal,
+): Promise<Observation> {
+  const journal = journalOf(runner);
+  const known = journal && newsOf(journal, run, knownSession);
+  if (known) return known;
+
+  const done = new AbortController();
+  const either = AbortSignal.any([signal, done.signal]);
+  const waits = [nextNews(runner, run, knownSession, either)];
+  const noProgressMs = journal?.waits?.noProgressMs ?? null;
+  if (noProgressMs !== null) waits.push(silence(runner, noProgressMs, either));
+  try {
+    return await Promise.race(waits);
+  } catch (error) {
+    if (error instanceof RunnerGone) return await lastWord(runner, run, knownSession, signal);
+    throw error;
+  } finally {
+    done.abort();
+  }
+}
+
+async function nextNews(
+  runner: Runner,
+  run: string,
+  knownSession: string | null,
+  signal: AbortSignal,
+): Promise<Observation> {
+  for (;;) {
+    const news = await call(runner, "watch", { run, knownSession }, signal);
+    if (news) return news;
+  }
+}
+
+/** Resolves when a runner has left a greeting unanswered for the no-progress limit. */
+async function silence(runner: Runner, noProgressMs: number, signal: AbortSignal): Promise<Observation> {
+  const patienceMs = Math.max(noProgressMs, runnerLimits.answerMs);
+  for (;;) {
+    await pause(Math.min(noProgressMs, runnerLimits.heartbeatMs), signal);
+    const round = new AbortController();
+    const either = AbortSignal.any([signal, round.signal]);
+    const answered = call(runner, "hello", null, either).then(() => true);
+    // The wait is in two parts, so that a node which was itself frozen reads the answer before it judges.
+    const late = pause(patienceMs / 2, either).then(() => pause(patienceMs / 2, either));
+    if (!(await Promise.race([answered, late]).finally(() => round.abort()))) return { type: "unresponsive" };
+  }
+}
+
+async function lastWord(
+  runner: Runner,
+  run: string,
+  knownSession: string | null,
+  signal: AbortSignal,
+): Promise<Observation> {
+  const journal = journalOf(runner);
+  const news = journal && newsOf(journal, run, knownSession);
+  if (news) return news;
+  // An ACP agent exits when its input closes. Judged too early, it would block its own resumption.
+  if (journal && checkpointOf(journal, run)) {
+    await soon(() => examine(runner, run).processes === "dead", runnerLimits.exitMs, signal);
+  }
+  const { exit, checkpoint } = examine(runner, run);
+  return exit ? { type: "exited", exit, checkpoint } : { type: "lost" };
+}
+
+function pause(ms: number, signal: AbortSignal): Promise<void> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abort = () => {
+      countdown.set(null);
+      reject(signal.reason);
+    };
+    const countdown = new Countdown(() => {
+      signal.removeEventListener("abort", abort);
+      resolve();
+    }).set(ms);
+    signal.addEventListener("abort", abort, { once: true });
+  });
+}

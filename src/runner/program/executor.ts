@@ -1,0 +1,132 @@
+import { runnerLimits } from "../../limits.ts";
+import type { Exit, ExitReason, ProcessIdentity } from "../../machines/run/runner.ts";
+import { endProcesses } from "../../process/end.ts";
+import { checkpointOf } from "../state/journal.ts";
+import { agentProcesses, markerOf } from "../state/processes.ts";
+import { atMost } from "../state/time.ts";
+import type { AcpClient } from "./acp/client.ts";
+import { Agent, TurnFailure } from "./agent.ts";
+import type { Relay } from "./relay.ts";
+import type { Store } from "./store.ts";
+import type { ActiveTurn } from "./turn.ts";
+
+const notFailures: ReadonlySet<ExitReason> = new Set(["turn_ended", "cancelled", "abandoned"]);
+
+/** Carries turns out on one agent, from its start to the exit record. */
+export class Executor {
+  readonly #runner: ProcessIdentity;
+  readonly #store: Store;
+  readonly #onAgentLost: () => void;
+  #turn: ActiveTurn | null = null;
+  #agent: Agent | null = null;
+  #acp: AcpClient | null = null;
+  #lost = false;
+  #ending: Promise<readonly number[]> | null = null;
+
+  constructor(runner: ProcessIdentity, store: Store, onAgentLost: () => void) {
+    this.#runner = runner;
+    this.#store = store;
+    this.#onAgentLost = onAgentLost;
+  }
+
+  /** Runs a turn and records how it ended. True when the agent is kept warm. */
+  async execute(turn: ActiveTurn): Promise<boolean> {
+    this.#turn = turn;
+    this.#work(turn).then(
+      (reason) => turn.stop(reason),
+      (error: unknown) =>
+        error instanceof TurnFailure
+          ? turn.stop(error.reason, error.message)
+          : turn.stop("spawn_failed", String(error)),
+    );
+    const reason = await turn.stopped;
+    return reason !== null && (await this.#conclude(turn, reason));
+  }
+
+  /** Asks the agent to stop, then ends it and all that it started. Returns the survivors. */
+  endAgent(): Promise<readonly number[]> {
+    this.#ending ??= this.#end();
+    return this.#ending;
+  }
+
+  async #work(turn: ActiveTurn): Promise<ExitReason> {
+    if (!turn.acp) {
+      const agent = await this.#startAgent(turn, await this.#openRelay(turn));
+      agent.child.stdin.end();
+      agent.child.stdout.on("data", (chunk: Buffer) => this.#logOutput(chunk));
+      await agent.exited;
+      return "exited";
+    }
+    this.#acp ??= await this.#openSession(turn, turn.acp.session);
+    return turn.over ? "cancelled" : this.#acp.prompt(turn);
+  }
+
+  async #openSession(turn: ActiveTurn, wanted: string | null): Promise<AcpClient> {
+    const [{ AcpClient }, relay] = await Promise.all([import("./acp/client.ts"), this.#openRelay(turn)]);
+    const agent = await this.#startAgent(turn, relay);
+    const client = new AcpClient(agent, turn);
+    void client.closed.then(() => {
+      this.#lost = true;
+      this.#onAgentLost();
+    });
+    const session = await client.open(wanted, relay);
+    const { tenant, task, run } = turn.identity;
+    const processes = agent.identity ? [agent.identity] : [];
+    const checkpoint = { tenant, agent: turn.identity.agent, task, run, ...session, failed: false, processes };
+    if (!turn.over) this.#store.writeRun(run, { checkpoint });
+    return client;
+  }
+
+  async #openRelay(turn: ActiveTurn): Promise<Relay | null> {
+    if (!turn.tools) return null;
+    const { openRelay } = await import("./relay.ts");
+    return openRelay(() => this.#turn);
+  }
+
+  async #startAgent(turn: ActiveTurn, relay: Relay | null): Promise<Agent> {
+    if (turn.over) throw new TurnFailure("cancelled", "The run ended before its agent started.");
+    const marker = markerOf(this.#runner);
+    const agent = await Agent.start(turn.launch, { ...relay?.env, [marker.name]: marker.value });
+    this.#agent = agent;
+    agent.child.stderr.on("data", (chunk: Buffer) => this.#logOutput(chunk));
+    this.#store.write({ launched: { runner: this.#runner, agent: agent.identity } });
+    return agent;
+  }
+
+  #logOutput(chunk: Buffer): void {
+    this.#turn?.log.write(chunk);
+    this.#turn?.printed(chunk.length);
+    // An ACP agent may chatter on stderr while it is stuck; only its updates count.
+    if (!this.#turn?.acp) this.#turn?.progressed();
+  }
+
+  async #conclude(turn: ActiveTurn, reason: ExitReason): Promise<boolean> {
+    const { run } = turn.identity;
+    const warm = reason === "turn_ended" && turn.acp?.keepWarm === true && !this.#lost;
+    const outcome: Exit = { reason, code: null, signal: null, ...this.#agent?.status, survivors: [], warm };
+    const last = checkpointOf(this.#store.journal, run);
+    const checkpoint = last && {
+      ...last,
+      failed: !notFailures.has(reason),
+      resumable: last.resumable && reason !== "resume_unsupported",
+    };
+    this.#store.writeRun(run, { checkpoint, outcome, exit: warm ? outcome : null });
+    if (warm) return true;
+
+    const survivors = await this.endAgent();
+    // How an ACP agent took our own signals says nothing about its turn.
+    const status = turn.acp ? null : this.#agent?.status;
+    this.#store.writeRun(run, { exit: { ...outcome, ...status, survivors } });
+    return false;
+  }
+
+  async #end(): Promise<readonly number[]> {
+    const agent = this.#agent;
+    if (!agent) return [];
+    if (this.#acp) await atMost(runnerLimits.cancelMs, this.#acp.cancel());
+    const selector = agentProcesses({ runner: this.#runner, agent: agent.identity });
+    const { survivors } = await endProcesses(selector, { graceMs: runnerLimits.graceMs });
+    await atMost(runnerLimits.drainMs, agent.drained);
+    return survivors;
+  }
+}

@@ -1,0 +1,67 @@
+import { runnerLimits } from "../../limits.ts";
+import type { ExitReason, TurnIdentity } from "../../machines/run/runner.ts";
+import type { Turn } from "../runners.ts";
+import { Countdown } from "../state/time.ts";
+import { RunLog } from "./run-log.ts";
+
+/** A turn under way: its log, its clocks, and the first reason to stop it. */
+export class ActiveTurn {
+  readonly identity: TurnIdentity;
+  readonly launch: Turn["launch"];
+  readonly acp: Turn["acp"];
+  readonly log: RunLog;
+  readonly #stopped = Promise.withResolvers<ExitReason | null>();
+  readonly #deadline = new Countdown(() => this.stop("deadline"));
+  readonly #silence = new Countdown(() => this.stop("no_progress"));
+  #tools: Turn["tools"];
+  #over = false;
+  #outputBytes = 0;
+
+  constructor(turn: Turn) {
+    this.identity = turn.identity;
+    this.launch = turn.launch;
+    this.acp = turn.acp;
+    this.log = new RunLog(turn.logPath);
+    this.#tools = turn.tools;
+    this.#deadline.set(turn.deadlineInMs);
+    this.#silence.set(turn.noProgressMs);
+  }
+
+  /** Null when it is the runner that must go, and the run has not ended. */
+  get stopped(): Promise<ExitReason | null> {
+    return this.#stopped.promise;
+  }
+
+  get over(): boolean {
+    return this.#over;
+  }
+
+  /** Where the run's tools are served. Its rights end with the turn. */
+  get tools(): Turn["tools"] {
+    return this.#over ? null : this.#tools;
+  }
+
+  refreshTools(tools: Turn["tools"]): void {
+    this.#tools = tools;
+  }
+
+  progressed(): void {
+    this.#silence.restart();
+  }
+
+  /** Counts output towards the limit for a run. */
+  printed(bytes: number): void {
+    this.#outputBytes += bytes;
+    if (this.#outputBytes > runnerLimits.outputBytesMax) this.stop("output_flood");
+  }
+
+  /** The first call decides, and `why` tells the log what the reason alone cannot. */
+  stop(reason: ExitReason | null, why?: string): void {
+    if (this.#over) return;
+    this.#over = true;
+    if (why) this.log.note(why);
+    this.#deadline.set(null);
+    this.#silence.set(null);
+    this.#stopped.resolve(reason);
+  }
+}

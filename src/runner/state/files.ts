@@ -1,0 +1,65 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { dirname } from "node:path";
+
+/** Whether `error` is a system error with one of these codes. */
+export function hasCode(error: unknown, ...codes: readonly string[]): boolean {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+/** A file's text, or null when there is no such file. */
+export function readText(path: string): string | null {
+  return unlessMissing(() => fs.readFileSync(path, "utf8"), null);
+}
+
+/** The names in a directory. A missing one has none. */
+export function list(directory: string): string[] {
+  return unlessMissing(() => fs.readdirSync(directory), []);
+}
+
+/** Writes a private file. After any crash it holds the old text or the new, whole. */
+export function replace(path: string, text: string): void {
+  publish(path, text, fs.renameSync);
+}
+
+/** Like `replace`, but leaves an existing file alone. Of any number of racing callers, one gets true. */
+export function createOnce(path: string, text: string): boolean {
+  if (fs.existsSync(path)) return false;
+  try {
+    publish(path, text, fs.linkSync);
+    return true;
+  } catch (error) {
+    if (hasCode(error, "EEXIST")) return false;
+    throw error;
+  }
+}
+
+/** Makes the changes to a directory's names durable. */
+export function syncDirectory(directory: string): void {
+  const descriptor = fs.openSync(directory, "r");
+  try {
+    fs.fsyncSync(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+function publish(path: string, text: string, move: (from: string, to: string) => void): void {
+  const draft = `${path}.${randomUUID()}.tmp`;
+  try {
+    fs.writeFileSync(draft, text, { mode: 0o600, flush: true });
+    move(draft, path);
+  } finally {
+    fs.rmSync(draft, { force: true });
+  }
+  syncDirectory(dirname(path));
+}
+
+function unlessMissing<A>(read: () => A, fallback: A): A {
+  try {
+    return read();
+  } catch (error) {
+    if (hasCode(error, "ENOENT", "ENOTDIR")) return fallback;
+    throw error;
+  }
+}

@@ -1,0 +1,80 @@
+import { createHash } from "node:crypto";
+import type { Receipt } from "../../machines/handover/receipt.ts";
+import type { Checkpoint, Exit, ProcessIdentity, TurnIdentity } from "../../machines/run/runner.ts";
+import type { Observation } from "../runners.ts";
+import { readText } from "./files.ts";
+import { paths } from "./layout.ts";
+
+const version = 1;
+
+/** A run whose agent may have been started. */
+export interface RunRecord {
+  readonly run: string;
+  readonly checkpoint: Checkpoint | null;
+  /** How the run came out, noted before its processes are ended so that a crash cannot have it run again. */
+  readonly outcome: Exit | null;
+  /** The same, once they have been ended. */
+  readonly exit: Exit | null;
+}
+
+/** The runner that last set out to start an agent, and that agent once it is known. */
+export interface Launched {
+  readonly runner: ProcessIdentity;
+  readonly agent: ProcessIdentity | null;
+}
+
+/** All that a runner remembers. Only the directory's seated runner writes it, and it holds no secret or prompt. */
+export interface Journal {
+  readonly identity: TurnIdentity;
+  readonly launched: Launched | null;
+  /** The latest runs, oldest first. */
+  readonly runs: readonly RunRecord[];
+  readonly handover: {
+    readonly receipt: Receipt;
+    readonly phase: "attached" | "activated" | "confirmed";
+    /** Rebound to the run that the receipt passes to. */
+    readonly checkpoint: Checkpoint;
+  } | null;
+  readonly waits: { readonly lingerMs: number; readonly noProgressMs: number | null } | null;
+  readonly credentialExpiresAt: number;
+}
+
+/** The text of a journal's file. */
+export function encodeJournal(journal: Journal): string {
+  return JSON.stringify({ version, checksum: sha256(JSON.stringify(journal)), journal });
+}
+
+/** The journal and the digest of its file. Null if it is missing, of another version, or changed by even a byte. */
+export function readJournal(directory: string): { readonly journal: Journal; readonly digest: string } | null {
+  const text = readText(paths.journal(directory));
+  if (text === null) return null;
+  try {
+    const { journal } = JSON.parse(text) as { journal: Journal };
+    return encodeJournal(journal) === text ? { journal, digest: sha256(text) } : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Undefined when no agent was started for `run`. */
+export function recordOf(journal: Journal, run: string): RunRecord | undefined {
+  return journal.runs.find((record) => record.run === run);
+}
+
+/** Where `run`'s session stands: as it left it, or as a handover gave it. */
+export function checkpointOf(journal: Journal, run: string): Checkpoint | null {
+  const handedOver = journal.handover?.checkpoint;
+  return recordOf(journal, run)?.checkpoint ?? (handedOver?.run === run ? handedOver : null);
+}
+
+/** What the journal has to tell a node that knows `knownSession` of `run`. */
+export function newsOf(journal: Journal, run: string, knownSession: string | null): Observation | null {
+  const exit = recordOf(journal, run)?.exit;
+  const checkpoint = checkpointOf(journal, run);
+  if (exit) return { type: "exited", exit, checkpoint };
+  return checkpoint && checkpoint.session !== knownSession ? { type: "checkpoint", checkpoint } : null;
+}
+
+function sha256(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}

@@ -1,0 +1,40 @@
+import type { Readable } from "node:stream";
+import type { Receipt } from "../../machines/handover/receipt.ts";
+import type { TurnIdentity } from "../../machines/run/runner.ts";
+import type { Observation, Turn } from "../runners.ts";
+
+/** What a node can ask of a runner. Each call is one connection: a JSON request, half a close, a JSON reply. */
+export interface Calls {
+  /** Answers with the run that the runner is tied to, or null while it waits for its first. */
+  hello(params: null): string | null;
+  begin(params: Turn): null;
+  /** Answers with news, or with null after a heartbeat's time. */
+  watch(params: { readonly run: string; readonly knownSession: string | null }): Promise<Observation | null>;
+  cancel(params: null): null;
+  attach(params: { readonly from: TurnIdentity; readonly to: TurnIdentity }): Receipt;
+  activate(params: Receipt): null;
+  /** Answers with the runner's own copy of the receipt. */
+  confirm(params: Receipt): Receipt;
+}
+
+/** A call as it is sent. */
+export interface Request<Method extends keyof Calls = keyof Calls> {
+  readonly token: string;
+  readonly method: Method;
+  readonly params: Parameters<Calls[Method]>[0];
+}
+
+/** A call's answer. A runner that is on its way out hangs up instead. */
+export type Reply<Result = unknown> = { readonly result: Result } | { readonly refused: string };
+
+/** Reads a stream to its end, and leaves its other half open for an answer. */
+export async function readAll(stream: Readable, bytesMax: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of stream.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes > bytesMax) throw new RangeError(`The message is longer than ${bytesMax} bytes.`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
