@@ -1,0 +1,77 @@
+import type { Stats } from "node:fs";
+import { chmod, lstat, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
+import { dirname, join, sep } from "node:path";
+
+/** The code of a failed system call. */
+export function errorCode(error: unknown): unknown {
+  return error instanceof Error && "code" in error ? error.code : undefined;
+}
+
+/** Only a missing path gives `fallback`. One that cannot be read is not thereby empty. */
+async function unlessMissing<A>(attempt: Promise<A>, fallback: A): Promise<A> {
+  try {
+    return await attempt;
+  } catch (error) {
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return fallback;
+    throw error;
+  }
+}
+
+/** What is at `path` itself, not where it may link to. */
+export function statOf(path: string): Promise<Stats | null> {
+  return unlessMissing<Stats | null>(lstat(path), null);
+}
+
+/** Whether anything is at `path`, even a broken link. */
+export async function exists(path: string): Promise<boolean> {
+  return (await statOf(path)) !== null;
+}
+
+/** The names in a directory; none if it is missing. */
+export function namesIn(path: string): Promise<string[]> {
+  return unlessMissing(readdir(path), []);
+}
+
+/** A regular file's text, or null. Anything else, such as a pipe, could block for ever. */
+export async function textOf(path: string): Promise<string | null> {
+  return (await statOf(path))?.isFile() ? readFile(path, "utf8") : null;
+}
+
+/** Whether `path` is `directory` or lies under it. */
+export function isWithin(path: string, directory: string): boolean {
+  return `${path}${sep}`.startsWith(`${directory}${sep}`);
+}
+
+/** Replaces a file so that a crash leaves the old text or the new. The caller keeps other writers out. */
+export async function writeDurably(path: string, text: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  await flush(`${path}.new`, "w", text);
+  await rename(`${path}.new`, path);
+  await flush(dirname(path), "r");
+}
+
+async function flush(path: string, flags: string, text?: string): Promise<void> {
+  const file = await open(path, flags);
+  try {
+    if (text !== undefined) await file.writeFile(text);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+/** Deletes a tree, read-only directories too, and follows no link out of it. */
+export async function deleteTree(path: string): Promise<void> {
+  try {
+    await rm(path, { recursive: true, force: true });
+  } catch {
+    await makeWritable(path);
+    await rm(path, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function makeWritable(path: string): Promise<void> {
+  if (!(await statOf(path))?.isDirectory()) return;
+  await unlessMissing(chmod(path, 0o700), undefined);
+  for (const name of await namesIn(path)) await makeWritable(join(path, name));
+}

@@ -1,0 +1,54 @@
+import { realpath } from "node:fs/promises";
+import { join } from "node:path";
+import { describeRisk } from "../../machines/workspace/risks.ts";
+import type { Risk } from "../../machines/workspace/storage.ts";
+import { exists } from "./disk.ts";
+import { assess } from "./inspection/assess.ts";
+import { visitedCommits } from "./inspection/commits.ts";
+import { type Base, localTips } from "./inspection/delivery.ts";
+import { risk } from "./inspection/risk.ts";
+import { gitAt, gitDirOf, isHeld, openRepository, positionOf, type Repository } from "./repository.ts";
+
+/** How to judge a worktree. */
+export interface InspectOptions {
+  /** Globs of ignored paths that can be made again. */
+  readonly disposable?: readonly string[] | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Whether a worktree can go, and if not, why. */
+export interface Verdict {
+  readonly safeToRemove: boolean;
+  readonly reasons: { readonly code: string; readonly detail: string }[];
+}
+
+/** Says what removing any git worktree would lose, and changes nothing. Throws if `path` is not the top of one. */
+export async function inspectWorktree(path: string, options: InspectOptions = {}): Promise<Verdict> {
+  const top = await realpath(path).catch(() => null);
+  if (top === null || !(await exists(join(top, ".git")))) {
+    throw new Error(`${JSON.stringify(path)} is not a git worktree: give the top directory of one`);
+  }
+  const risks = await risksOf(top, options).catch(() => [risk("unknown")]);
+  options.signal?.throwIfAborted();
+  return {
+    safeToRemove: risks.length === 0,
+    reasons: risks.map((found) => ({ code: found.code, detail: describeRisk(found) })),
+  };
+}
+
+async function risksOf(top: string, { disposable = [], signal }: InspectOptions): Promise<Risk[]> {
+  const gitDir = await gitDirOf(top, signal);
+  if (gitDir === null) return [risk("unknown", "the worktree's repository")];
+  const repository = await openRepository(gitDir, signal);
+  return (await assess(repository, { top, disposable, base: await presumedBase(repository) })).risks;
+}
+
+/** Nobody told us the base, so take the usual ones, and the commit that the worktree began at if it is on them. */
+async function presumedBase(repository: Repository): Promise<Base> {
+  const { branch } = await positionOf(gitAt(repository.commonDir, repository.signal));
+  const local = [...new Set([branch ?? "main", "main", "master"])].map((name) => `refs/heads/${name}`);
+  const others = local.filter((ref) => ref !== `refs/heads/${repository.branch}`);
+  const [first] = await visitedCommits(repository);
+  const onBase = first !== undefined && (await isHeld(repository.git, first, await localTips(repository, others)));
+  return { remote: null, local, start: onBase ? first : null };
+}

@@ -1,0 +1,82 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Inspection, Risk } from "../../../machines/workspace/storage.ts";
+import { exists } from "../disk.ts";
+import { positionOf, type Repository } from "../repository.ts";
+import { type Scratch, withScratch } from "../scratch.ts";
+import { strandedCommits } from "./commits.ts";
+import { contentRisks, moduleRisks } from "./contents.ts";
+import { type Base, type Delivery, deliveryOf } from "./delivery.ts";
+import { toPatterns } from "./disposable.ts";
+import { privateRisks, unfinishedRisks } from "./git-dir.ts";
+import { askRemotes, remoteUrls } from "./remotes.ts";
+import { risk, summarise } from "./risk.ts";
+
+/** What removal would lose. It is safe exactly when there are no risks. */
+export type Assessment = Omit<Inspection, "binding" | "head" | "branch" | "risks"> & { readonly risks: Risk[] };
+
+/** The checkout to assess. */
+export interface Subject {
+  readonly top: string;
+  readonly disposable: readonly string[];
+  readonly base: Base;
+  /** The only remote to believe. Without it, those in the repository's configuration are asked. */
+  readonly url?: string | undefined;
+}
+
+/** Asks of everything in and for a worktree: could every byte be got back after removal? */
+export function assess(repository: Repository, { top, disposable, base, url }: Subject): Promise<Assessment> {
+  return withScratch(repository, async (scratch) => {
+    const primary = repository.gitDir === repository.commonDir;
+    const doomed = primary ? [] : [top, repository.gitDir];
+    const remotes = await askRemotes(repository, scratch, await urlsOf(repository, url, doomed));
+    const delivery = await deliveryOf(repository, scratch, remotes, base);
+    const history = primary
+      ? [risk("primary_checkout", top)]
+      : [...(await strandedCommits(repository, scratch, remotes)), ...(await moduleRisks(repository, doomed))];
+
+    // Remotes can be slow, so files come last: what is written meanwhile is still seen.
+    const place = { top: await orEmpty(top, scratch), patterns: toPatterns(disposable), doomed, depth: 0 };
+    const contents = await contentRisks(repository, scratch, place);
+    const state = [...(await unfinishedRisks(repository)), ...(primary ? [] : await privateRisks(repository))];
+    const { head } = await positionOf(repository.git);
+    const moved = head === repository.head ? [] : [risk("head_moved", head)];
+    return conclude([...contents, ...state, ...history, ...moved], delivery);
+  });
+}
+
+/** The assessment when nothing but these risks is known. */
+export function undetermined(...risks: Risk[]): Assessment {
+  return conclude(risks, { mergedIntoBase: null, remotelyRecoverable: null, risks: [] });
+}
+
+/** The assessment of a worktree that someone has already deleted, with the commit that its branch is at. */
+export function assessVanished(repository: Repository, { base, url }: Subject): Promise<Assessment> {
+  return withScratch(repository, async (scratch) => {
+    const remotes = await askRemotes(repository, scratch, await urlsOf(repository, url, []));
+    return conclude([], await deliveryOf(repository, scratch, remotes, base));
+  });
+}
+
+function conclude(local: readonly Risk[], delivery: Delivery): Assessment {
+  const edit = ({ code }: Risk) => code === "dirty" || code === "hidden_edit";
+  const detached = new Set(local.filter(({ code }) => code === "detached_commit").map(({ subject }) => subject));
+  return {
+    ...delivery,
+    dirty: local.some(edit),
+    untracked: local.some(({ code }) => code === "untracked"),
+    localOnlyData: local.some(({ code }) => code !== "dirty" && code !== "untracked"),
+    risks: summarise([...local, ...delivery.risks.filter(({ subject }) => !detached.has(subject))]),
+  };
+}
+
+async function urlsOf(repository: Repository, url: string | undefined, doomed: readonly string[]) {
+  return url === undefined ? remoteUrls(repository, doomed) : new Map([["origin", url]]);
+}
+
+/** A directory that someone has deleted is read as an empty one. */
+async function orEmpty(top: string, scratch: Scratch): Promise<string> {
+  if (await exists(top)) return top;
+  await mkdir(join(scratch.path, "empty"));
+  return join(scratch.path, "empty");
+}

@@ -1,0 +1,140 @@
+import { spawn } from "node:child_process";
+import { devNull } from "node:os";
+import { limits } from "../../limits.ts";
+
+/** Git did not succeed. `stderr` is for telling failures apart, and is never stored or shown. */
+export class GitError extends Error {
+  override readonly name = "GitError";
+  readonly exitCode: number | null;
+  readonly stderr: string;
+
+  constructor(command: string | undefined, exitCode: number | null, stderr: string) {
+    super(`git ${command} failed`);
+    this.exitCode = exitCode;
+    this.stderr = stderr;
+  }
+}
+
+/** How to run one git command. */
+export interface GitOptions {
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  /** Settings that beat every configuration file. */
+  readonly config?: Readonly<Record<string, string>>;
+  readonly input?: string;
+  /** Of input and output. `latin1` carries any file name unchanged. */
+  readonly encoding?: "utf8" | "latin1";
+  /** Without this, git may use no transport, not even to fill in a partial clone. */
+  readonly network?: boolean;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Runs git, and gives its output less the last line break. */
+export type Git = (args: readonly string[], options?: GitOptions) => Promise<string>;
+
+const alwaysSet = {
+  "core.hooksPath": devNull,
+  "core.fsmonitor": "false",
+  "gc.auto": "0",
+  "maintenance.auto": "false",
+  "log.showSignature": "false",
+  "submodule.recurse": "false",
+};
+
+/** The operator's own ways to configure git and reach a remote. Any other `GIT_` variable could redirect us. */
+const inherited = /^(?!GIT_)|^GIT_(SSH|SSL_|PROXY_|HTTP_|ASKPASS$|EXEC_PATH$|CONFIG_(?!PARAMETERS))/;
+
+function environment({ env, config, network }: GitOptions): NodeJS.ProcessEnv {
+  const result = Object.fromEntries(Object.entries(process.env).filter(([name]) => inherited.test(name)));
+  let count = Number(result.GIT_CONFIG_COUNT ?? 0);
+  for (const [key, value] of Object.entries({ ...alwaysSet, ...config })) {
+    result[`GIT_CONFIG_KEY_${count}`] = key;
+    result[`GIT_CONFIG_VALUE_${count++}`] = value;
+  }
+  return {
+    ...result,
+    GIT_CONFIG_COUNT: String(count),
+    GIT_ALLOW_PROTOCOL: network ? "file:git:http:https:ssh" : "",
+    GIT_NO_LAZY_FETCH: "1",
+    GIT_NO_REPLACE_OBJECTS: "1",
+    GIT_OPTIONAL_LOCKS: "0",
+    GIT_LITERAL_PATHSPECS: "1",
+    GIT_TERMINAL_PROMPT: "0",
+    GCM_INTERACTIVE: "never",
+    SSH_ASKPASS_REQUIRE: "never",
+    LC_ALL: "C",
+    ...env,
+  };
+}
+
+/** Git with no hooks, no prompts and no repository but the one that it is given. */
+export const runGit: Git = (args, options = {}) =>
+  new Promise((resolve, reject) => {
+    const { cwd = "/", input = "", encoding = "utf8", signal } = options;
+    signal?.throwIfAborted();
+    // In a session of its own, ssh finds no terminal to prompt on, and one signal ends git's helpers too.
+    const child = spawn("git", args, { cwd, env: environment(options), detached: true });
+    const stop = () => {
+      try {
+        if (child.pid !== undefined) process.kill(-child.pid);
+      } catch {
+        // It has already gone.
+      }
+    };
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    let stderr = "";
+    signal?.addEventListener("abort", stop);
+    child.stdout.on("data", (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > limits.gitOutputBytesMax) stop();
+      else chunks.push(chunk);
+    });
+    child.stderr.on("data", (chunk: Buffer) => {
+      stderr = `${stderr}${chunk.toString()}`.slice(-limits.lineCharsMax);
+    });
+    child.stdin.on("error", () => {}).end(input, encoding);
+    child.on("error", reject).on("close", (code) => {
+      signal?.removeEventListener("abort", stop);
+      if (signal?.aborted) reject(signal.reason);
+      else if (code !== 0 || bytes > limits.gitOutputBytesMax) reject(new GitError(args[0], code, stderr));
+      else resolve(Buffer.concat(chunks).toString(encoding).replace(/\n$/, ""));
+    });
+  });
+
+/** `git` with some options fixed. */
+export function withOptions(git: Git, fixed: GitOptions): Git {
+  return (args, options) =>
+    git(args, {
+      ...fixed,
+      ...options,
+      env: { ...fixed.env, ...options?.env },
+      config: { ...fixed.config, ...options?.config },
+    });
+}
+
+/** The answer of a command that says "no" with exit code 1. Any other failure is still a failure. */
+export async function orNull(output: Promise<string>): Promise<string | null> {
+  try {
+    return await output;
+  } catch (error) {
+    if (error instanceof GitError && error.exitCode === 1) return null;
+    throw error;
+  }
+}
+
+/** The items of a command's output. */
+export function split(output: string, separator = "\n"): string[] {
+  return output.split(separator).filter((item) => item !== "");
+}
+
+/** Items as a command's input, one a line. */
+export function lines(items: Iterable<string>): string {
+  return Array.from(items, (item) => `${item}\n`).join("");
+}
+
+/** The text before and after the first `separator`. */
+export function cut(text: string, separator: string): [string, string] {
+  const at = text.indexOf(separator);
+  return at < 0 ? [text, ""] : [text.slice(0, at), text.slice(at + separator.length)];
+}

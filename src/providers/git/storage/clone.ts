@@ -1,0 +1,70 @@
+import { mkdir, rename, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { digest } from "../../../machines/core/digest.ts";
+import { WorkspaceError } from "../../provider.ts";
+import { deleteTree, exists } from "../disk.ts";
+import { fetchRemote, type Listing, listRemote } from "../remote.ts";
+import { openRepository, refsOf } from "../repository.ts";
+import { GitError, lines, runGit, withOptions } from "../run.ts";
+import { withScratch } from "../scratch.ts";
+import { type Term, withLock } from "./lock.ts";
+
+const tracking = "+refs/heads/*:refs/remotes/origin/*";
+
+/** Makes or updates a tenant's private bare clone of `url`, and gives its path. */
+export function syncClone(directory: string, tenant: string, url: string, term: Term): Promise<string> {
+  const name = digest([tenant, url]).slice(0, 20);
+  const path = join(directory, "clones", `${name}.git`);
+  return withLock(join(directory, "locks", `${name}.git`), term, async () => {
+    const listing = await listRemote(withOptions(runGit, { signal: term.signal }), url).catch(explain);
+    if (!(await exists(path))) await initialise(path, url, listing, term.signal);
+    await update(path, url, listing, term.signal);
+    return path;
+  });
+}
+
+async function initialise(path: string, url: string, { refs }: Listing, signal: AbortSignal): Promise<void> {
+  const draft = `${path}.new`;
+  const format = [...refs.values()].some((id) => id.length === 64) ? "sha256" : "sha1";
+  await deleteTree(draft);
+  await mkdir(draft, { recursive: true });
+  const git = withOptions(runGit, { signal, env: { GIT_DIR: draft } });
+  await git(["init", "--quiet", "--bare", `--object-format=${format}`]);
+  await git(["config", "core.logAllRefUpdates", "true"]);
+  await git(["remote", "add", "--", "origin", url]);
+  await rename(draft, path);
+}
+
+/** Agents can write the clone's configuration, so a scratch does the fetching, straight into the clone's objects. */
+async function update(path: string, url: string, { defaultRef }: Listing, signal: AbortSignal): Promise<void> {
+  const clone = await openRepository(path, signal);
+  const before = new Map([...clone.refs].filter(([ref]) => /^refs\/remotes\/origin\/(?!HEAD$)/.test(ref)));
+  const after = await withScratch(clone, async (scratch) => {
+    const git = withOptions(scratch.git, { env: { GIT_OBJECT_DIRECTORY: join(path, "objects") } });
+    await writeFile(join(scratch.path, "packed-refs"), lines(Array.from(before, ([ref, id]) => `${id} ${ref}`)));
+    await fetchRemote(git, url, [tracking, "+refs/tags/*:refs/tags/*"]).catch(explain);
+    return refsOf(git);
+  });
+
+  const deletions = [...before.keys()].filter((ref) => !after.has(ref)).map((ref) => `delete ${ref}`);
+  const updates = [...after]
+    .filter(([ref, id]) => clone.refs.get(ref) !== id)
+    .map(([ref, id]) => `update ${ref} ${id}`);
+  // Apart, since one transaction cannot replace the branch `a` with `a/b`.
+  for (const commands of [deletions, updates]) {
+    if (commands.length > 0) await clone.git(["update-ref", "--no-deref", "--stdin"], { input: lines(commands) });
+  }
+  if (defaultRef === undefined) return;
+  await clone.git(["symbolic-ref", "refs/remotes/origin/HEAD", defaultRef.replace("heads", "remotes/origin")]);
+}
+
+function explain(error: unknown): never {
+  if (!(error instanceof GitError)) throw error;
+  if (
+    /Authentication failed|could not read (Username|Password)|Permission denied \(|error: 40[13]/.test(error.stderr)
+  ) {
+    throw new WorkspaceError("credential_unavailable");
+  }
+  const missing = /does not appear to be a git repository|[Rr]epository( '.*')? not found/.test(error.stderr);
+  throw new WorkspaceError(missing ? "configuration_unavailable" : "remote_incomplete");
+}

@@ -1,0 +1,2 @@
+export { type PluginOptions, pluginProvider } from "./plugin.ts";
+export { serveProvider } from "./serve.ts";
