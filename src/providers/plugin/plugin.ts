@@ -53,11 +53,11 @@ const supervise = Effect.fnUntraced(function* (
 
   yield* Effect.gen(function* () {
     const started = performance.now();
-    yield* Effect.ignore(oneLife);
+    const ending = yield* Effect.orElseSucceed(oneLife, () => "its command or environment is invalid");
     send = refuse("worker_unavailable");
     if (performance.now() - started > delays.lastWorkerRestartMs) restartMs = delays.firstWorkerRestartMs;
     yield* Effect.logWarning("A workspace provider's worker is not running").pipe(
-      Effect.annotateLogs({ provider: options.name, restartMs }),
+      Effect.annotateLogs({ provider: options.name, ending, restartMs }),
     );
     yield* Effect.sleep(restartMs);
     restartMs = Math.min(2 * restartMs, delays.lastWorkerRestartMs);

@@ -17,8 +17,9 @@ export interface WorkerOptions {
 /** One worker process, from its start to its end. */
 export interface Worker {
   readonly send: Send;
-  readonly exited: Promise<void>;
-  stop(): Promise<void>;
+  /** Gives its exit code or signal, or why it could not be started. */
+  readonly exited: Promise<string>;
+  stop(): Promise<unknown>;
 }
 
 const inherited = /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR)$/;
@@ -53,9 +54,10 @@ export function startWorker({ command, env }: WorkerOptions, onDeclared: (contra
   );
 
   let gone = false;
-  const exited = new Promise<void>((resolve) => {
-    child.on("exit", () => resolve()).on("error", () => resolve());
-  }).then(() => {
+  const exited = new Promise<string>((resolve) => {
+    child.on("exit", (code, signal) => resolve(signal ?? `exit code ${code}`));
+    child.on("error", (error) => resolve(error.message));
+  }).finally(() => {
     gone = true;
     clearTimeout(starting);
     worker.$close();

@@ -13,7 +13,7 @@ export async function planBorrowed(repository: Repository, request: PrepareReque
   const { gitDir, branch, head } = repository;
   const common = await commonPart(repository, request);
   const own = { gitDir, path: request.source.repository, branch, head: head ?? common.baseCommit };
-  return { ...common, ...own, state: "ready", borrowed: true, madeBranch: false };
+  return { ...common, ...own, state: "ready", borrowed: true, madeBranch: null };
 }
 
 /** The record of a new worktree. Whatever can be refused is refused here, before anything is made. */
@@ -40,7 +40,7 @@ export async function planWorktree(
     path: slot.checkout,
     borrowed: false,
     branch,
-    madeBranch: existing === null,
+    madeBranch: existing === null ? branch : null,
     head,
   };
 }
@@ -56,7 +56,7 @@ export async function planReturn(git: Git, slot: Slot, record: WorkspaceRecord):
     state: "creating",
     gitDir: newGitDir(record.commonDir, slot),
     branch: usable ? branch : null,
-    madeBranch: usable && (tip === null || record.madeBranch),
+    madeBranch: usable && tip === null ? branch : record.madeBranch,
   };
 }
 

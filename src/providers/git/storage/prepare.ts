@@ -63,7 +63,7 @@ async function resume(slot: Slot, found: WorkspaceRecord, request: PrepareReques
   if (found.state === "removing") await finishRemoval(slot, found, term);
   const record = await withWorktrees(found.commonDir, term, async (git) => {
     let next: WorkspaceRecord = { ...found, generation, state: "creating" };
-    if (removed) next = await planReturn(git, slot, next);
+    if (removed) next = await planReturn(git, slot, { ...next, madeBranch: null });
     else if (found.state === "ready" && !(await exists(join(found.gitDir, "HEAD")))) {
       // Someone removed the worktree by hand. Its branch is all that is left of it.
       const tip = found.branch === null ? null : await commitOf(git, `refs/heads/${found.branch}`);

@@ -16,7 +16,8 @@ const WorkspaceRecord = Schema.Struct({
   /** The checkout is the repository's own: we did not make it. */
   borrowed: Schema.Boolean,
   branch: Schema.NullOr(Schema.String),
-  madeBranch: Schema.Boolean,
+  /** The branch that we created, and so may delete. */
+  madeBranch: Schema.NullOr(Schema.String),
   /** The commit to check out: at first where work starts, and after a removal where it had got to. */
   head: Schema.String,
   baseRef: Schema.String,

@@ -4,12 +4,12 @@ import type { Removal, Risk } from "../../../machines/workspace/storage.ts";
 import { type RemoveRequest, WorkspaceError } from "../../provider.ts";
 import { deleteTree, exists } from "../disk.ts";
 import { risk } from "../inspection/risk.ts";
-import { commitOf, notHeld, reflogCommits } from "../repository.ts";
-import type { Git } from "../run.ts";
+import { reflogCommits } from "../repository.ts";
+import { type Git, lines } from "../run.ts";
 import { inspect, locate, noCommit } from "./inspect.ts";
 import type { Term } from "./lock.ts";
 import type { Slot, WorkspaceRecord } from "./record.ts";
-import { isAttached, isCheckedOut, withWorktrees } from "./worktree.ts";
+import { isAttached, withWorktrees } from "./worktree.ts";
 
 /** Removes a workspace unless a last look finds work. Moving the checkout aside is the point of no return. */
 export async function remove(
@@ -53,7 +53,7 @@ export async function finishRemoval(slot: Slot, record: WorkspaceRecord, term: T
     });
   }
   await deleteTree(slot.staging);
-  await slot.write({ ...record, state: "removed" });
+  await slot.write({ ...record, state: "removed", madeBranch: null });
 }
 
 async function lastLook(record: WorkspaceRecord, request: RemoveRequest, signal: AbortSignal): Promise<Risk[]> {
@@ -74,18 +74,19 @@ async function keepHead(
     if (!discard && (head ?? noCommit) !== expectedHead) throw new WorkspaceError("context_changed");
     await rm(join(record.commonDir, `${slot.keepsake}.lock`), { force: true });
     await git(["update-ref", "--no-deref", slot.keepsake, head ?? record.head]);
-    return { ...record, head: head ?? record.head, branch, madeBranch: record.madeBranch && branch === record.branch };
+    return { ...record, head: head ?? record.head, branch };
   } catch (error) {
     if (!discard || signal.aborted) throw error;
-    return { ...record, madeBranch: false };
+    return { ...record, madeBranch: null };
   }
 }
 
-/** The branch goes only if we made it, nobody is on it, and neither it nor its reflog leads anywhere that HEAD did not. */
-async function deleteOwnBranch(git: Git, { branch, madeBranch, head }: WorkspaceRecord): Promise<void> {
-  if (branch === null || !madeBranch) return;
-  const ref = `refs/heads/${branch}`;
-  if ((await commitOf(git, ref)) !== head || (await isCheckedOut(git, branch))) return;
-  if ((await notHeld(git, await reflogCommits(git, [ref]), [head])).length > 0) return;
-  await git(["update-ref", "--no-deref", "-d", ref, head]);
+/** Our branch goes only if neither it nor its reflog leads anywhere that HEAD did not. Git refuses one that is in use. */
+async function deleteOwnBranch(git: Git, { madeBranch, head }: WorkspaceRecord): Promise<void> {
+  if (madeBranch === null) return;
+  const ref = `refs/heads/${madeBranch}`;
+  const beyond = await git(["rev-list", "--stdin"], {
+    input: lines([ref, ...(await reflogCommits(git, [ref])), `^${head}`]),
+  });
+  if (beyond === "") await git(["branch", "--delete", "--force", "--", madeBranch]);
 }

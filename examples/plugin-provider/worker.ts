@@ -1,0 +1,10 @@
+// A plugin's worker. The supervisor starts it with:
+//   pluginProvider({ name: "worktrees", command: ["node", "worker.ts", "/var/lib/checkouts"] })
+import { gitProvider } from "../../src/providers/git/index.ts";
+import { serveProvider } from "../../src/providers/plugin/index.ts";
+
+const directory = process.argv[2] ?? "checkouts";
+console.log(`Keeping checkouts in ${directory}`);
+
+// Any object with a contract, `prepare`, `inspect` and `remove` can stand here.
+serveProvider(gitProvider({ directory }));
