@@ -54,11 +54,8 @@ export class DriverProbe {
     const { ref } = await this.driver.acquire(request);
     assert.ok(typeof ref === "string" && ref !== "", "acquire returned no ref");
     const { tenant, lease, generation, run, agent } = request;
-    const call = (changes: Partial<ResourceCall> = {}): ResourceCall => ({
-      ...{ tenant, lease, generation, run, agent, ref },
-      ...this.#timing(),
-      ...changes,
-    });
+    const about = { tenant, lease, generation, run, agent, ref };
+    const call = (changes: Partial<ResourceCall> = {}): ResourceCall => ({ ...about, ...this.#timing(), ...changes });
     this.#made.push(call());
     return call;
   }
@@ -82,7 +79,7 @@ export class DriverProbe {
 
   /** Starts a shell script in the resource, as a runner would. */
   async start(call: ResourceCall, script: string, env = {}, cwd: string | null = null): Promise<Started> {
-    assert.ok(this.driver.launch, "the driver has no launch");
+    assert.ok(this.driver.launch !== undefined, "the driver has no launch");
     const launch = await this.driver.launch({ ...call, launch: { command: ["sh", "-c", script], env, cwd } });
     const [program = "", ...args] = launch.command;
     const child = spawn(program, args, { cwd: launch.cwd, env: { PATH: process.env.PATH, ...launch.env } });

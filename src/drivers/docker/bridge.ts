@@ -33,7 +33,7 @@ async function bridge(request: BridgeRequest): Promise<number> {
   await Promise.race([once(watchdog.stream, "data"), watchdog.closed]);
   watchdog.stream.resume();
 
-  const variables = Object.entries({ ...fromRunner(), ...request.env }).map(([name, value]) => `${name}=${value}`);
+  const variables = Object.entries(request.env).map(([name, value]) => `${name}=${value}`);
   const command = await execute(commandScript, request.command, {
     AttachStderr: true,
     Env: [...variables, marker],
@@ -49,12 +49,6 @@ async function bridge(request: BridgeRequest): Promise<number> {
   await watchdog.closed;
   return code;
 }
-
-/** What the runner tells every agent about its run. The rest of our environment describes this machine. */
-const fromRunner = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => name.startsWith("MOORLINE_") && name !== requestVariable),
-  );
 
 const closing = (stream: Duplex): Promise<void> =>
   new Promise((resolve) => stream.once("end", resolve).once("close", resolve));

@@ -13,9 +13,8 @@ marker=$1 sessions=" "
 
 scan() {
   found=" " grew=yes
-  for file in $(grep -lsF "$marker" /proc/[0-9]*/environ); do
-    pid=\${file#/proc/}
-    found="$found\${pid%/*} "
+  for process in /proc/[0-9]*; do
+    case $(tr -d '\\0' <"$process/environ") in *"$marker"*) found="$found\${process#/proc/} " ;; esac
   done
   while [ "$grew" ]; do
     grew= live=
@@ -36,12 +35,16 @@ scan() {
   [ "$live" ]
 }
 
-kill_all() { while scan; do kill -KILL $live || break; done; }
+kill_all() {
+  rounds=0
+  while [ $((rounds += 1)) -le 100 ] && scan; do kill -KILL $live; done
+}
 
 trap '' PIPE
+exec 2>/dev/null
 echo ready
 while read -r request; do
-  scan && kill -TERM $live && kill -CONT $live
+  scan && { kill -TERM $live; kill -CONT $live; }
   [ "$request" = last ] && break
 done
 kill_all
