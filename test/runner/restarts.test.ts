@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync, watch, writeFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { runners } from "../../src/runner/client/index.ts";
 import { RunnerGone } from "../../src/runner/runners.ts";
@@ -80,7 +81,10 @@ describe.concurrent("a runner's directory", () => {
     expect(rig.log()).toBe("started\n");
 
     await gone(second.process);
-    await runners.clear(second);
+    const clearing = runners.clear(second);
+    await setImmediate();
+    expect((await runners.readHandover(second)).cleanupPending).toBe(true);
+    await clearing;
     await runners.clear(second);
     expect(readdirSync(dirname(rig.directory))).toEqual([]);
   });

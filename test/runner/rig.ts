@@ -8,9 +8,10 @@ import { liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { logChanged, readLog } from "../../src/runner/log.ts";
 import type { Turn } from "../../src/runner/runners.ts";
+import { compileCache } from "../../src/runner/state/build.ts";
 import { seats } from "../../src/runner/state/seats.ts";
 
-export const signal = new AbortController().signal;
+export const signal: AbortSignal = new AbortController().signal;
 export const exampleAgent = [process.execPath, join(import.meta.dirname, "../../src/demo/agent.ts")];
 export const oddAgent = (habit: string) => [process.execPath, join(import.meta.dirname, "odd-agent.mjs"), habit];
 
@@ -40,7 +41,7 @@ export class Rig {
     const who = change.identity ?? identity("a");
     return {
       identity: who,
-      launch: { command, env: { RIG: this.root }, cwd: this.cwd },
+      launch: { command, env: { RIG: this.root, ...compileCache }, cwd: this.cwd },
       acp: null,
       logPath: this.logPath(who.run),
       deadlineInMs: null,

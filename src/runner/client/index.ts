@@ -14,16 +14,18 @@ export { RunnerRefused } from "./call.ts";
 export const runners: Runners = {
   program: async () => installedProgram(),
   spawn,
-  begin: async (runner, turn, signal) => void (await call(runner, "begin", turn, signal)),
+  begin: (runner, turn, signal) => call(runner, "begin", turn, signal),
   watch,
   terminate,
   examine: async (runner, run) => examine(runner, run),
   setAside,
   clear,
   attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
-  activate: async (runner, receipt, signal) => void (await call(runner, "activate", receipt, signal)),
+  activate: (runner, receipt, signal) => call(runner, "activate", receipt, signal),
   confirm: async (runner, receipt, signal) => handoverId(await call(runner, "confirm", receipt, signal)),
   readHandover: async (runner) => readHandover(runner),
   bootstrap,
-  authenticate: async (runner, signal) => void (await call(runner, "hello", null, signal)),
+  async authenticate(runner, signal) {
+    await call(runner, "hello", null, signal);
+  },
 };

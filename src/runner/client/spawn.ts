@@ -5,7 +5,7 @@ import { chmod, mkdir } from "node:fs/promises";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner, TurnIdentity } from "../../machines/run/runner.ts";
 import { RunnerGone } from "../runners.ts";
-import { entryPoint } from "../state/build.ts";
+import { compileCache, entryPoint } from "../state/build.ts";
 import { newToken } from "../state/credential.ts";
 import { replace } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
@@ -13,8 +13,8 @@ import { inheritedEnvironment } from "../state/processes.ts";
 import { occupant } from "../state/seats.ts";
 import { call } from "./call.ts";
 
-/** A runner mostly waits, so V8 is told to favour memory over speed. */
-const nodeFlags = ["--optimize-for-size", "--max-semi-space-size=1"];
+/** A runner mostly waits, so it does without V8's optimizing compilers, which cost about 8 MB. */
+const nodeFlags = ["--optimize-for-size", "--no-opt", "--no-maglev"];
 
 /** Finds the directory's runner, or starts one. Rival runners settle among themselves which of them stays. */
 export async function spawn(
@@ -58,7 +58,7 @@ async function start(directory: string, identity: TurnIdentity, signal: AbortSig
   signal.throwIfAborted();
   const child = spawnProcess(process.execPath, [...nodeFlags, entryPoint("main"), JSON.stringify(identity)], {
     cwd: directory,
-    env: inheritedEnvironment(),
+    env: { ...inheritedEnvironment(), ...compileCache },
     detached: true,
     stdio: ["ignore", "pipe", "pipe"],
   });

@@ -47,20 +47,11 @@ async function answer(socket: Socket, holder: Holder): Promise<Reply | null> {
 function callsOf(holder: Holder): Calls {
   return {
     hello: () => holder.run,
-    begin: (turn) => {
-      holder.begin(turn);
-      return null;
-    },
+    begin: (turn) => holder.begin(turn),
     watch: ({ run, knownSession }) => holder.watch(run, knownSession),
-    cancel: () => {
-      holder.close("cancelled");
-      return null;
-    },
+    cancel: () => holder.close("cancelled"),
     attach: ({ from, to }) => handover.attach(holder, from, to),
-    activate: (receipt) => {
-      handover.advance(holder.store, receipt, "activated");
-      return null;
-    },
+    activate: (receipt) => handover.advance(holder.store, receipt, "activated"),
     confirm: (receipt) => handover.advance(holder.store, receipt, "confirmed"),
   };
 }

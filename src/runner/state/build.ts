@@ -7,6 +7,10 @@ import type { Program } from "../../machines/run/runner.ts";
 const extension = extname(import.meta.filename);
 const root = join(import.meta.dirname, "..", "..");
 
+/** From source, a runner that finds its modules already stripped of types need not load the stripper. */
+export const compileCache: Readonly<Record<string, string>> =
+  extension === ".ts" ? { NODE_COMPILE_CACHE: join(root, "..", "node_modules", ".cache", "moorline") } : {};
+
 /** The path of one of the programs in `runner/program`. */
 export function entryPoint(name: "main" | "bridge"): string {
   return join(root, "runner", "program", name + extension);

@@ -7,12 +7,12 @@ import type { Observation, Turn } from "../runners.ts";
 export interface Calls {
   /** Answers with the run that the runner is tied to, or null while it waits for its first. */
   hello(params: null): string | null;
-  begin(params: Turn): null;
+  begin(params: Turn): void;
   /** Answers with news, or with null after a heartbeat's time. */
   watch(params: { readonly run: string; readonly knownSession: string | null }): Promise<Observation | null>;
-  cancel(params: null): null;
+  cancel(params: null): void;
   attach(params: { readonly from: TurnIdentity; readonly to: TurnIdentity }): Receipt;
-  activate(params: Receipt): null;
+  activate(params: Receipt): void;
   /** Answers with the runner's own copy of the receipt. */
   confirm(params: Receipt): Receipt;
 }
