@@ -5,9 +5,10 @@ import type { Risk } from "../../machines/workspace/storage.ts";
 import { exists } from "./disk.ts";
 import { assess } from "./inspection/assess.ts";
 import { visitedCommits } from "./inspection/commits.ts";
-import { type Base, localTips } from "./inspection/delivery.ts";
+import type { Base } from "./inspection/delivery.ts";
 import { risk } from "./inspection/risk.ts";
-import { gitAt, gitDirOf, isHeld, openRepository, positionOf, type Repository } from "./repository.ts";
+import { gitAt, gitDirOf, isHeld, openRepository, type Repository } from "./repository.ts";
+import { orNull } from "./run.ts";
 
 /** How to judge a worktree. */
 export interface InspectOptions {
@@ -45,10 +46,11 @@ async function risksOf(top: string, { disposable = [], signal }: InspectOptions)
 
 /** Nobody told us the base, so take the usual ones, and the commit that the worktree began at if it is on them. */
 async function presumedBase(repository: Repository): Promise<Base> {
-  const { branch } = await positionOf(gitAt(repository.commonDir, repository.signal));
-  const local = [...new Set([branch ?? "main", "main", "master"])].map((name) => `refs/heads/${name}`);
-  const others = local.filter((ref) => ref !== `refs/heads/${repository.branch}`);
+  const { git, commonDir, signal, branch, refs } = repository;
+  const primary = await orNull(gitAt(commonDir, signal)(["symbolic-ref", "--quiet", "HEAD"]));
+  const local = [...refs.keys()].filter((ref) => [primary, "refs/heads/main", "refs/heads/master"].includes(ref));
+  const others = local.filter((ref) => ref !== `refs/heads/${branch}`).flatMap((ref) => refs.get(ref) ?? []);
   const [first] = await visitedCommits(repository);
-  const onBase = first !== undefined && (await isHeld(repository.git, first, await localTips(repository, others)));
+  const onBase = first !== undefined && (await isHeld(git, first, others));
   return { remote: null, local, start: onBase ? first : null };
 }

@@ -41,26 +41,23 @@ export function gitAt(gitDir: string, signal: AbortSignal | undefined, workTree 
 /** Reads a repository's layout, HEAD and refs. */
 export async function openRepository(gitDir: string, signal?: AbortSignal): Promise<Repository> {
   const git = gitAt(gitDir, signal);
-  const [layout, position, refs] = await Promise.all([
+  const [layout, { refs, current }] = await Promise.all([
     git(["rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir"]),
-    positionOf(git),
-    refsOf(git),
+    listRefs(git),
   ]);
   const [objectFormat, commonDir] = cut(layout, "\n");
-  return { git, signal, gitDir, commonDir: await realpath(commonDir), objectFormat, ...position, refs };
+  const head = current === undefined ? await commitOf(git, "HEAD") : (refs.get(current) ?? null);
+  const ref = current ?? (head === null ? await git(["symbolic-ref", "HEAD"]) : null);
+  const branch = ref?.replace(/^refs\/heads\//, "") ?? null;
+  return { git, signal, gitDir, commonDir: await realpath(commonDir), objectFormat, head, branch, refs };
 }
 
-/** Where HEAD is now. */
-export async function positionOf(git: Git): Promise<Pick<Repository, "head" | "branch">> {
-  const [head, ref] = await Promise.all([commitOf(git, "HEAD"), orNull(git(["symbolic-ref", "--quiet", "HEAD"]))]);
-  if (head === null && ref === null) throw new Error("HEAD names no commit");
-  return { head, branch: ref?.replace(/^refs\/heads\//, "") ?? null };
-}
-
-/** Object ids by full ref name. */
-export async function refsOf(git: Git): Promise<Map<string, string>> {
-  const listed = await git(["for-each-ref", "--format=%(refname) %(objectname)"]);
-  return new Map(split(listed).map((line) => cut(line, " ")));
+/** Object ids by full ref name, and the one of those refs that HEAD is on. */
+export async function listRefs(git: Git): Promise<{ refs: Map<string, string>; current: string | undefined }> {
+  const listed = split(await git(["for-each-ref", "--format=%(HEAD)%(refname) %(objectname)"]));
+  const entry = (line: string) => cut(line.slice(1), " ");
+  const marked = listed.find((line) => line.startsWith("*"));
+  return { refs: new Map(listed.map(entry)), current: marked && entry(marked)[0] };
 }
 
 /** The commit that `name` means, or null. */
@@ -70,10 +67,12 @@ export function commitOf(git: Git, name: string): Promise<string | null> {
 
 /** Those of `commits` that are in the history of none of `holders`. Objects that are missing count for nothing. */
 export async function notHeld(git: Git, commits: readonly string[], holders: Iterable<string>): Promise<string[]> {
-  if (commits.length === 0) return [];
-  const input = lines([...commits, ...Array.from(holders, (holder) => `^${holder}`)]);
+  const tips = new Set(holders);
+  const open = commits.filter((commit) => !tips.has(commit));
+  if (open.length === 0) return [];
+  const input = lines([...open, ...Array.from(tips, (tip) => `^${tip}`)]);
   const loose = new Set(split(await git(["rev-list", "--ignore-missing", "--stdin"], { input })));
-  return commits.filter((commit) => loose.has(commit));
+  return open.filter((commit) => loose.has(commit));
 }
 
 /** Whether `commit` is in the history of one of `holders`. */

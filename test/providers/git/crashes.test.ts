@@ -28,7 +28,7 @@ vi.mock("node:fs/promises", async (original) => {
 vi.mock("node:child_process", async (original) => {
   const real = await original<typeof import("node:child_process")>();
   const spawn = (program: string, args: string[], options: object) => {
-    if (/^(update-ref|worktree add|read-tree|checkout-index)/.test(args.join(" "))) fault.step();
+    if (/^(update-ref|branch|worktree add|read-tree|checkout-index)/.test(args.join(" "))) fault.step();
     return real.spawn(program, args, options);
   };
   return { ...real, spawn };

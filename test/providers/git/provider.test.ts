@@ -33,7 +33,7 @@ describe.each(["path", "URL"])("a workspace of a repository given by %s", (kind)
     expect(branches(common)).not.toContain(workspace.branch);
     await expect(workspace.prepare()).rejects.toMatchObject(failure("context_changed"));
 
-    sh(common, "git update-ref -d refs/remotes/origin/" + workspace.branch + "; git gc -q --prune=now");
+    sh(common, `git update-ref -d refs/remotes/origin/${workspace.branch}; git gc -q --prune=now`);
     expect(await workspace.reopen()).toMatchObject({ branch: workspace.branch, path: workspace.path });
     expect(sh(workspace.path, "git rev-parse HEAD; git status --short; cat c.txt")).toBe(`${head}\nwork`);
   });
@@ -123,6 +123,15 @@ describe("removing", () => {
     expect([(await theirs.remove()).outcome, (await ours.remove()).outcome]).toEqual(["removed", "removed"]);
     expect(branches(project.repository)).toEqual(["main", "ours", "theirs"]);
     expect(git(project.repository, "stash", "list")).not.toBe("");
+  });
+
+  test("deletes our branch when the work went on from it on another, and comes back on that one", async () => {
+    const project = makeProject();
+    const workspace = await workspaceOf(project);
+    sh(workspace.path, "git switch -qc feature; git commit -qm Work --allow-empty; git push -q origin HEAD");
+    await workspace.remove();
+    expect(branches(project.repository)).toEqual(["feature", "main"]);
+    expect((await workspace.reopen()).branch).toBe("feature");
   });
 
   test("follows no link, even when it discards", async () => {

@@ -34,7 +34,7 @@ test.each(["path", "URL"])("no command planted in a repository given by %s is ru
   expect((await inspectWorktree(workspace.path)).reasons).toEqual([]);
   expect((await workspace.remove()).outcome).toBe("removed");
   await workspace.reopen();
-  git(project.repository, "-c", "core.hooksPath=/dev/null", "--git-dir", project.origin, "tag", "v1", "main");
+  git(project.origin, "tag", "v1", "main");
   await workspaceOf(project, { source, workspace: "ws_2" });
   expect(sh(root, "cat ran 2>/dev/null || :")).toBe("");
 });

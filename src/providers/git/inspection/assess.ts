@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Inspection, Risk } from "../../../machines/workspace/storage.ts";
 import { exists } from "../disk.ts";
-import { positionOf, type Repository } from "../repository.ts";
+import { commitOf, type Repository } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
 import { strandedCommits } from "./commits.ts";
 import { contentRisks, moduleRisks } from "./contents.ts";
@@ -39,7 +39,7 @@ export function assess(repository: Repository, { top, disposable, base, url }: S
     const place = { top: await orEmpty(top, scratch), patterns: toPatterns(disposable), doomed, depth: 0 };
     const contents = await contentRisks(repository, scratch, place);
     const state = [...(await unfinishedRisks(repository)), ...(primary ? [] : await privateRisks(repository))];
-    const { head } = await positionOf(repository.git);
+    const head = await commitOf(repository.git, "HEAD");
     const moved = head === repository.head ? [] : [risk("head_moved", head)];
     return conclude([...contents, ...state, ...history, ...moved], delivery);
   });

@@ -49,6 +49,6 @@ export async function deliveryOf(
 }
 
 /** The commits that those of `names` which exist point to. */
-export async function localTips({ git }: Repository, names: readonly string[]): Promise<string[]> {
+async function localTips({ git }: Repository, names: readonly string[]): Promise<string[]> {
   return (await Promise.all(names.map((name) => commitOf(git, name)))).filter((tip) => tip !== null);
 }

@@ -42,7 +42,7 @@ export async function remoteUrls(repository: Repository, doomed: readonly string
 
 /** Asks every remote what it has. */
 export async function askRemotes(
-  { signal }: Repository,
+  { signal, refs: localRefs }: Repository,
   scratch: Scratch,
   urls: ReadonlyMap<string, string>,
 ): Promise<Remotes> {
@@ -55,11 +55,14 @@ export async function askRemotes(
     signal?.throwIfAborted();
   }
 
+  const present = new Set(localRefs.values());
+
   async function download({ name, url, refs }: Reached, wanted: (ref: string) => boolean): Promise<void> {
-    const chosen = [...refs].filter(([ref]) => wanted(ref) && !ref.endsWith("^{}"));
+    const chosen = [...refs].filter(([ref, id]) => wanted(ref) && !ref.endsWith("^{}") && !present.has(id));
     const types = await typesOf(scratch.git, new Map(chosen).values());
     const missing = chosen.filter(([, id]) => types.get(id) === "missing").map(([ref]) => ref);
     if (missing.length > 0) await attempt(name, (git) => fetchRemote(git, url, missing));
+    if (!unreachable.has(name)) for (const [, id] of chosen) present.add(id);
   }
 
   await Promise.all(
@@ -79,15 +82,16 @@ export async function askRemotes(
         const base = baseOn(remote, name);
         await download(remote, (ref) => ref === base);
         const tip = base && remote.refs.get(base);
-        if (tip) found.push(tip);
+        if (tip && present.has(tip)) found.push(tip);
       }
-      return [...(await typesOf(scratch.git, found))].filter(([, type]) => type !== "missing").map(([tip]) => tip);
+      return found;
     },
     async lacking(commits) {
       const left = await notHeld(scratch.git, commits, tips);
       if (left.length === 0) return left;
+      const before = present.size;
       for (const remote of reached) await download(remote, (ref) => /^refs\/(heads|tags)\//.test(ref));
-      return notHeld(scratch.git, left, tips);
+      return present.size === before ? left : notHeld(scratch.git, left, tips);
     },
   };
 }

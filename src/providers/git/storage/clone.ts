@@ -4,9 +4,10 @@ import { digest } from "../../../machines/core/digest.ts";
 import { WorkspaceError } from "../../provider.ts";
 import { deleteTree, exists } from "../disk.ts";
 import { fetchRemote, type Listing, listRemote } from "../remote.ts";
-import { openRepository, refsOf } from "../repository.ts";
+import { listRefs, openRepository } from "../repository.ts";
 import { GitError, lines, runGit, withOptions } from "../run.ts";
 import { withScratch } from "../scratch.ts";
+import { disarm } from "./disarm.ts";
 import { type Term, withLock } from "./lock.ts";
 
 const tracking = "+refs/heads/*:refs/remotes/origin/*";
@@ -43,19 +44,20 @@ async function update(path: string, url: string, { defaultRef }: Listing, signal
     const git = withOptions(scratch.git, { env: { GIT_OBJECT_DIRECTORY: join(path, "objects") } });
     await writeFile(join(scratch.path, "packed-refs"), lines(Array.from(before, ([ref, id]) => `${id} ${ref}`)));
     await fetchRemote(git, url, [tracking, "+refs/tags/*:refs/tags/*"]).catch(explain);
-    return refsOf(git);
+    return (await listRefs(git)).refs;
   });
 
   const deletions = [...before.keys()].filter((ref) => !after.has(ref)).map((ref) => `delete ${ref}`);
   const updates = [...after]
     .filter(([ref, id]) => clone.refs.get(ref) !== id)
     .map(([ref, id]) => `update ${ref} ${id}`);
+  const writer = await disarm(clone.git);
   // Apart, since one transaction cannot replace the branch `a` with `a/b`.
   for (const commands of [deletions, updates]) {
-    if (commands.length > 0) await clone.git(["update-ref", "--no-deref", "--stdin"], { input: lines(commands) });
+    if (commands.length > 0) await writer(["update-ref", "--no-deref", "--stdin"], { input: lines(commands) });
   }
   if (defaultRef === undefined) return;
-  await clone.git(["symbolic-ref", "refs/remotes/origin/HEAD", defaultRef.replace("heads", "remotes/origin")]);
+  await writer(["symbolic-ref", "refs/remotes/origin/HEAD", defaultRef.replace("heads", "remotes/origin")]);
 }
 
 function explain(error: unknown): never {

@@ -6,6 +6,7 @@ import { deleteTree, exists } from "../disk.ts";
 import { risk } from "../inspection/risk.ts";
 import { reflogCommits } from "../repository.ts";
 import { type Git, lines } from "../run.ts";
+import { disarm } from "./disarm.ts";
 import { inspect, locate, noCommit } from "./inspect.ts";
 import type { Term } from "./lock.ts";
 import type { Slot, WorkspaceRecord } from "./record.ts";
@@ -73,7 +74,8 @@ async function keepHead(
     const { git, head, branch } = await locate(record, signal);
     if (!discard && (head ?? noCommit) !== expectedHead) throw new WorkspaceError("context_changed");
     await rm(join(record.commonDir, `${slot.keepsake}.lock`), { force: true });
-    await git(["update-ref", "--no-deref", slot.keepsake, head ?? record.head]);
+    const writer = await disarm(git);
+    await writer(["update-ref", "--no-deref", slot.keepsake, head ?? record.head]);
     return { ...record, head: head ?? record.head, branch };
   } catch (error) {
     if (!discard || signal.aborted) throw error;

@@ -4,7 +4,8 @@ import { WorkspaceError } from "../../provider.ts";
 import { deleteTree, exists, namesIn, statOf, textOf } from "../disk.ts";
 import { ourLock } from "../inspection/git-dir.ts";
 import { commitOf, gitAt, gitDirOf } from "../repository.ts";
-import { type Git, orNull, runGit, split, withOptions } from "../run.ts";
+import { type Git, runGit, split, withOptions } from "../run.ts";
+import { disarm } from "./disarm.ts";
 import { type Term, withLock } from "./lock.ts";
 import type { Slot, WorkspaceRecord } from "./record.ts";
 
@@ -13,7 +14,7 @@ export function withWorktrees<A>(commonDir: string, term: Term, work: (git: Git)
   const git = withOptions(runGit, { signal: term.signal, env: { GIT_DIR: commonDir } });
   return withLock(join(commonDir, "moorline-lock"), term, async () => {
     await clearHalfWritten(commonDir);
-    return work(git);
+    return work(await disarm(git));
   });
 }
 
@@ -62,7 +63,8 @@ export async function register(git: Git, slot: Slot, record: WorkspaceRecord, si
   // Git names the git directory after the worktree.
   const draft = join(slot.staging, basename(gitDir));
   await git(["worktree", "add", "--quiet", "--no-checkout", "--", draft, branch ?? head]);
-  await gitAt(gitDir, signal, draft)(["read-tree", "HEAD"], { config: { "core.sparseCheckout": "false" } });
+  const inside = await disarm(gitAt(gitDir, signal, draft));
+  await inside(["read-tree", "HEAD"], { config: { "core.sparseCheckout": "false" } });
 }
 
 /** Writes the files of a registered worktree aside, and moves them into place at once. */
@@ -71,22 +73,12 @@ export async function populate(slot: Slot, { gitDir, path }: WorkspaceRecord, si
   await deleteTree(slot.staging);
   await mkdir(slot.staging, { recursive: true });
   await rm(join(gitDir, "index.lock"), { force: true });
-  const git = gitAt(gitDir, signal, slot.staging);
-  await git(["checkout-index", "--all", "--force", "--index"], { config: await withoutLocalFilters(git) });
+  const git = await disarm(gitAt(gitDir, signal, slot.staging));
+  await git(["checkout-index", "--all", "--force", "--index"]);
   await writeFile(join(slot.staging, ".git"), `gitdir: ${gitDir}\n`);
   await writeFile(join(gitDir, "gitdir"), `${join(path, ".git")}\n`);
   await mkdir(dirname(path), { recursive: true });
   await rename(slot.staging, path);
-}
-
-/** The operator's filters, such as LFS, may write files. Those that the repository defines may not. */
-async function withoutLocalFilters(git: Git): Promise<Record<string, string>> {
-  const listed = await orNull(git(["config", "--show-scope", "--name-only", "--get-regexp", "^filter\\."]));
-  const drivers = Array.from((listed ?? "").matchAll(/^(?:local|worktree)\t(.*)\.\w+$/gm), ([, driver]) => driver);
-  const off = { clean: "", smudge: "", process: "", required: "false" };
-  return Object.fromEntries(
-    drivers.flatMap((driver) => Object.entries(off).map(([name, value]) => [`${driver}.${name}`, value])),
-  );
 }
 
 /** Keeps `git worktree remove` and `prune` away while a run, or we ourselves, are at work. A person's lock stays. */
