@@ -1,7 +1,8 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { onTestFinished } from "vitest";
 
 const env = {
@@ -24,6 +25,11 @@ export function git(cwd: string, ...args: string[]): string {
 /** Runs a shell script in `cwd`, with the same git. It stops at the first command that fails. */
 export function sh(cwd: string, script: string): string {
   return execFileSync("sh", ["-ec", script], { cwd, env, encoding: "utf8", stdio: "pipe" }).trim();
+}
+
+/** As `sh`, for tests that run side by side. */
+export async function shAsync(cwd: string, script: string): Promise<void> {
+  await promisify(execFile)("sh", ["-ec", script], { cwd, env });
 }
 
 /** Writes files, and the directories above them. */

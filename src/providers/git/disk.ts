@@ -60,6 +60,11 @@ async function flush(path: string, flags: string, text?: string): Promise<void> 
   }
 }
 
+/** Deletes a file, if there is one. */
+export function deleteFile(path: string): Promise<void> {
+  return unlessMissing(rm(path), undefined);
+}
+
 /** Deletes a tree, read-only directories too, and follows no link out of it. */
 export async function deleteTree(path: string): Promise<void> {
   try {

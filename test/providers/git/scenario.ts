@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, test } from "vitest";
 import { inspectWorktree } from "../../../src/providers/git/index.ts";
-import { makeProject, sh } from "../../support/git.ts";
+import { makeProject, shAsync } from "../../support/git.ts";
 
 /** What happened, as a script run in the worktree; the codes that follow; and something that a reason must name. */
 export type Scenario = readonly [name: string, script: string, codes: readonly string[], named?: string];
@@ -23,16 +22,16 @@ export function scenarios(table: readonly Scenario[], disposable: readonly strin
   let root = "";
   beforeAll(() => {
     root = realpathSync(mkdtempSync(join(tmpdir(), "moorline-test-")));
-    sh(makeProject(join(root, "template")).repository, "git remote set-url origin ../origin.git");
+    makeProject(join(root, "template"));
   });
   afterAll(() => rmSync(root, { recursive: true, force: true }));
 
-  test.for(table)("%s", async ([name, script, codes, named]) => {
+  test.concurrent.for(table)("%s", async ([name, script, codes, named], { expect }) => {
     const home = join(root, name.replace(/\W+/g, "-"));
-    execFileSync("cp", ["-R", join(root, "template"), home]);
-    sh(
-      join(home, "repository"),
-      `git remote set-url origin "${home}/origin.git"; git worktree add -qb work ../work; cd ../work
+    await shAsync(
+      root,
+      `cp -R template "${home}"; cd "${home}/repository"
+       git remote set-url origin "${home}/origin.git"; git worktree add -qb work ../work; cd ../work
        ${vocabulary}${script}`,
     );
     const { safeToRemove, reasons } = await inspectWorktree(join(home, "work"), { disposable });

@@ -29,7 +29,11 @@ export async function strandedCommits(repository: Repository, { git }: Scratch, 
   const holders = new Set(shared.values());
 
   const previous = await commitOf(repository.git, "ORIG_HEAD");
-  const visited = new Set([...(previous ? [previous] : []), ...(await visitedCommits(repository)).reverse()]);
+  const visited = new Set([
+    ...(previous ? [previous] : []),
+    ...(await visitedCommits(repository)).reverse(),
+    ...(await reflogCommits(repository.git, own.keys())),
+  ]);
   let past = await notHeld(git, [...visited], head ? [head, ...holders] : holders);
   if (past.length > 0) past = await notHeld(git, past, await reflogCommits(repository.git, shared.keys()));
 

@@ -1,8 +1,8 @@
-import { mkdir, rename, rm } from "node:fs/promises";
+import { mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Removal, Risk } from "../../../machines/workspace/storage.ts";
 import { type RemoveRequest, WorkspaceError } from "../../provider.ts";
-import { deleteTree, exists } from "../disk.ts";
+import { deleteFile, deleteTree, exists } from "../disk.ts";
 import { risk } from "../inspection/risk.ts";
 import { reflogCommits } from "../repository.ts";
 import { type Git, lines } from "../run.ts";
@@ -73,7 +73,7 @@ async function keepHead(
   try {
     const { git, head, branch } = await locate(record, signal);
     if (!discard && (head ?? noCommit) !== expectedHead) throw new WorkspaceError("context_changed");
-    await rm(join(record.commonDir, `${slot.keepsake}.lock`), { force: true });
+    await deleteFile(join(record.commonDir, `${slot.keepsake}.lock`));
     const writer = await disarm(git);
     await writer(["update-ref", "--no-deref", slot.keepsake, head ?? record.head]);
     return { ...record, head: head ?? record.head, branch };

@@ -1,7 +1,7 @@
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { WorkspaceError } from "../../provider.ts";
-import { deleteTree, exists, namesIn, statOf, textOf } from "../disk.ts";
+import { deleteFile, deleteTree, exists, namesIn, statOf, textOf } from "../disk.ts";
 import { ourLock } from "../inspection/git-dir.ts";
 import { commitOf, gitAt, gitDirOf } from "../repository.ts";
 import { type Git, runGit, split, withOptions } from "../run.ts";
@@ -27,7 +27,7 @@ async function clearHalfWritten(commonDir: string): Promise<void> {
   await Promise.all(
     ours.map(async (name) => {
       const file = join(commonDir, "worktrees", name, "commondir");
-      if ((await statOf(file))?.size === 0) await rm(file, { force: true });
+      if ((await statOf(file))?.size === 0) await deleteFile(file);
     }),
   );
 }
@@ -57,7 +57,7 @@ export async function register(git: Git, slot: Slot, record: WorkspaceRecord, si
   await deleteTree(gitDir);
   await deleteTree(slot.staging);
   if (branch !== null && (await commitOf(git, `refs/heads/${branch}`)) === null) {
-    await rm(join(commonDir, "refs/heads", `${branch}.lock`), { force: true });
+    await deleteFile(join(commonDir, "refs/heads", `${branch}.lock`));
     await git(["update-ref", "--create-reflog", `refs/heads/${branch}`, head, ""]);
   }
   // Git names the git directory after the worktree.
@@ -72,7 +72,7 @@ export async function populate(slot: Slot, { gitDir, path }: WorkspaceRecord, si
   await lock(gitDir, null);
   await deleteTree(slot.staging);
   await mkdir(slot.staging, { recursive: true });
-  await rm(join(gitDir, "index.lock"), { force: true });
+  await deleteFile(join(gitDir, "index.lock"));
   const git = await disarm(gitAt(gitDir, signal, slot.staging));
   await git(["checkout-index", "--all", "--force", "--index"]);
   await writeFile(join(slot.staging, ".git"), `gitdir: ${gitDir}\n`);
@@ -92,7 +92,7 @@ export async function lock(gitDir: string, run: string | null): Promise<void> {
 
 /** Lifts the lock that `lock` made for `run`, and no other. */
 export async function unlock(gitDir: string, run: string | null): Promise<void> {
-  if ((await textOf(join(gitDir, "locked"))) === reasonFor(run)) await rm(join(gitDir, "locked"));
+  if ((await textOf(join(gitDir, "locked"))) === reasonFor(run)) await deleteFile(join(gitDir, "locked"));
 }
 
 function reasonFor(run: string | null): string {
