@@ -10,7 +10,10 @@ export const limits = {
   idCharsMax: 240,
   lineCharsMax: 4096,
   payloadBytesMax: 4 * MiB,
-  snapshotBytesMax: 128 * KiB,
+  tenantCharsMax: 100,
+  commandPartsMax: 4096,
+  logPageBytesMax: 256 * KiB,
+  followBufferMax: 10_000,
   specBytesMax: 4 * KiB,
   durationMsMax: 3650 * day,
   pageSizeMax: 500,
@@ -54,6 +57,7 @@ export const limits = {
   monitorServiceCharsMax: 120,
   monitorRefCharsMax: 500,
   monitorAttemptsMax: 100,
+  yieldsKeptMax: 16,
 } as const;
 
 /** The waits that are part of a lifecycle. */
@@ -84,6 +88,10 @@ export const delays = {
   firstWorkerRestartMs: 100,
   lastWorkerRestartMs: 30 * second,
   hookCallMs: minute,
+  /** How long a runner works on with no node watching it, before it ends its run. */
+  runnerLingerMs: day,
+  /** How long an agent gets to notice that its runner has died, before it counts as having outlived it. */
+  orphanExitMs: 3 * second,
   historyMs: 30 * day,
 } as const;
 
@@ -124,4 +132,29 @@ export const runnerLimits = {
   toolCallMs: 2 * minute,
   /** How long a credential outlasts the runner's wait for a node. */
   credentialSlackMs: day,
+} as const;
+
+/** How a node paces its own work. */
+export const pacing = {
+  claimBatchMax: 250,
+  commitBatchMax: 250,
+  commitLanes: 3,
+  pruneBatchMax: 1000,
+  /** How long an actor waits for a row that someone else has locked, before it steps aside. */
+  lockPatienceMs: 20,
+  firstRecheckMs: 5,
+  lastRecheckMs: second,
+  firstStrikeMs: second,
+  lastStrikeMs: 30 * second,
+  firstReconnectMs: 100,
+  lastReconnectMs: 2 * second,
+  statementMs: 30 * second,
+  /** How long a command whose COMMIT went unanswered keeps trying to learn the outcome. */
+  commitDoubtMs: minute,
+  announceMs: 25,
+  echoMs: 3 * second,
+  pollMs: second,
+  undeliverableMs: minute,
+  /** Work that has waited this long for a node is shown as stuck. */
+  overdueMs: 10 * second,
 } as const;

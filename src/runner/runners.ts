@@ -1,6 +1,6 @@
 import type { Launch } from "../drivers/driver.ts";
-import type { Receipt } from "../machines/handover/receipt.ts";
-import type { Checkpoint, Evidence, Exit, Liveness, Program, Runner, TurnIdentity } from "../machines/run/runner.ts";
+import type { HandoverState, Receipt } from "../machines/handover/receipt.ts";
+import type { Checkpoint, Evidence, Exit, Program, Runner, TurnIdentity } from "../machines/run/runner.ts";
 
 /** One run's share of a runner's life. */
 export interface Turn {
@@ -34,24 +34,7 @@ export type Observation =
   /** The runner's process is there, and has not answered for longer than the turn's no-progress limit. */
   | { readonly type: "unresponsive" };
 
-/** What a dead runner's directory says about a handover. Reading it changes no byte. */
-export interface HandoverState {
-  /** Null when the journal is missing or fails its own checksum. */
-  readonly journal: {
-    /** Of the file's bytes. */
-    readonly digest: string;
-    readonly identity: TurnIdentity;
-    readonly handover: { readonly receipt: Receipt; readonly phase: "attached" | "activated" | "confirmed" } | null;
-    readonly checkpoint: Checkpoint | null;
-    readonly credential: Receipt["credential"];
-  } | null;
-  /** Of the checkpoint's processes, taken together. */
-  readonly processes: Liveness;
-  /** Setting the directory aside was begun and not finished. */
-  readonly archivePending: boolean;
-  /** Clearing the directory out was begun and not finished. */
-  readonly cleanupPending: boolean;
-}
+export type { HandoverState };
 
 /** The runner's process is gone, or is not the one that was stored. */
 export class RunnerGone extends Error {

@@ -27,8 +27,7 @@ export const Runner = Schema.Struct({
 export type Runner = typeof Runner.Type;
 
 /** Whom a runner works for. A handover changes `run` and `turn` and nothing else. */
-export const TurnIdentity = Schema.Struct({
-  tenant: Schema.String,
+export const LocalIdentity = Schema.Struct({
   agent: Schema.String,
   task: Schema.String,
   run: Schema.String,
@@ -36,6 +35,10 @@ export const TurnIdentity = Schema.Struct({
   runner: Schema.String,
   lease: Schema.String,
 });
+export type LocalIdentity = typeof LocalIdentity.Type;
+
+/** The same with the tenant, which machines are not told. */
+export const TurnIdentity = Schema.Struct({ tenant: Schema.String, ...LocalIdentity.fields });
 export type TurnIdentity = typeof TurnIdentity.Type;
 
 /** Where an agent's session stands. */

@@ -1,0 +1,46 @@
+import * as Data from "effect/Data";
+
+/** Every way in which Moorline refuses or fails. A code never changes its meaning. */
+export const errorCodes = [
+  "invalid_input",
+  "invalid_options",
+  "limit_exceeded",
+  "not_found",
+  "not_accepted",
+  "forbidden",
+  "conflict",
+  "idempotency_conflict",
+  "task_busy",
+  "busy",
+  "in_use",
+  "not_reopenable",
+  "unavailable",
+  "unsupported",
+  "unreadable",
+  "schema_mismatch",
+  "transaction_conflict",
+  "database_unavailable",
+  "database_error",
+  "outcome_unknown",
+] as const;
+
+/** The stable name of a refusal or failure. */
+export type ErrorCode = (typeof errorCodes)[number];
+
+const passing: ReadonlySet<ErrorCode> = new Set(["task_busy", "busy", "transaction_conflict", "database_unavailable"]);
+
+/** The only error that Moorline's API gives. Its message is one line that names the cause. */
+export class MoorlineError extends Data.TaggedError("MoorlineError")<{
+  readonly code: ErrorCode;
+  readonly message: string;
+  readonly cause?: unknown;
+}> {
+  /** The same call may succeed later. After `transaction_conflict`, repeat the whole transaction. */
+  get retryable(): boolean {
+    return passing.has(this.code);
+  }
+}
+
+export function refusal(code: ErrorCode, message: string): MoorlineError {
+  return new MoorlineError({ code, message });
+}

@@ -1,0 +1,103 @@
+import * as Schema from "effect/Schema";
+import { type AnyStateMachine, type AnyStateNode, matchesState, type StateValue } from "xstate";
+import { type Entity, type Kind, nothingPending } from "./entity.ts";
+
+/** An entity as a lifecycle's own functions see it. */
+export interface View<Context> {
+  readonly context: Context;
+  /** Whether the entity is in this state, given as a dotted path. */
+  readonly is: (path: string) => boolean;
+}
+
+/** Why an entity is not at rest. */
+export interface Wait {
+  readonly reason: string;
+  /** It has failed, or needs a person. */
+  readonly stuck?: boolean;
+  /** The arguments of the `moorline` command that moves it on. */
+  readonly fix?: readonly string[];
+}
+
+/** A machine, and how its entities are stored and shown. */
+export interface Definition<Context> {
+  readonly kind: Kind;
+  readonly machine: AnyStateMachine;
+  readonly context: Schema.Codec<Context, unknown>;
+  /** Entry n turns a snapshot of format n + 1 into the next. The current format is one more than their number. */
+  readonly upgrades?: readonly ((stored: StoredSnapshot) => StoredSnapshot)[];
+  readonly statuses: readonly string[];
+  /** Events too frequent to be worth a journal entry. */
+  readonly unjournalled?: readonly string[];
+  status(view: View<Context>): string;
+  /** Nothing more is owed for it or can come of it, so it may be pruned when it is old. */
+  isHistory(view: View<Context>): boolean;
+  /** A run that must not be pruned for as long as this entity is not history. */
+  pins?(view: View<Context>): string | null;
+  wait(view: View<Context>): Wait | null;
+  /** The task whose lock it shares. */
+  task?(context: Context): string;
+  /** What it can be found by, apart from its id. */
+  lookup?(view: View<Context>): string | null;
+  /** What is wrong with it, if anything. Asked before every write and after every read. */
+  violation?(view: View<Context>): string | null;
+}
+
+export interface Lifecycle<Context = unknown> extends Definition<Context> {
+  readonly format: number;
+  readonly initialState: StateValue;
+  readonly isContext: (value: unknown) => boolean;
+  /** For each named entry action, the states that have it. */
+  readonly askers: ReadonlyMap<string, readonly string[]>;
+}
+
+/** A snapshot as it is stored. */
+export interface StoredSnapshot {
+  readonly format: number;
+  readonly state: StateValue;
+  readonly context: unknown;
+  readonly pending: Entity["pending"];
+}
+
+export function stateNodes(node: AnyStateNode): AnyStateNode[] {
+  return [node, ...Object.values<AnyStateNode>(node.states).flatMap(stateNodes)];
+}
+
+export function defineLifecycle<Context>(definition: Definition<Context>): Lifecycle<Context> {
+  const askers = new Map<string, string[]>();
+  for (const node of stateNodes(definition.machine.root)) {
+    for (const action of node.entry) {
+      if (typeof action === "object")
+        askers.set(action.type, [...(askers.get(action.type) ?? []), node.path.join(".")]);
+    }
+  }
+  return {
+    ...definition,
+    format: (definition.upgrades?.length ?? 0) + 1,
+    initialState: definition.machine.resolveState({ value: {}, context: {} }).value,
+    isContext: Schema.is(definition.context),
+    askers,
+  };
+}
+
+export function viewOf<Context>({ state, context }: Pick<Entity<Context>, "state" | "context">): View<Context> {
+  return { context, is: (path) => matchesState(path, state) };
+}
+
+/** An entity before its first step. */
+export function unborn(lifecycle: Lifecycle, id: string, context: unknown): Entity {
+  const { kind, initialState } = lifecycle;
+  return { kind, id, version: 0, state: initialState, context, pending: nothingPending, since: 0 };
+}
+
+/** The active leaf states as text, such as `pending_cleanup.stopping`. */
+export function stateName(state: StateValue): string {
+  if (typeof state === "string") return state;
+  return Object.keys(state)
+    .sort()
+    .flatMap((key) =>
+      stateName(state[key] ?? "")
+        .split(" ")
+        .map((inner) => `${key}.${inner}`),
+    )
+    .join(" ");
+}

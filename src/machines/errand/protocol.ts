@@ -1,0 +1,52 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import { derivedId } from "../core/digest.ts";
+import type { Message, Moment } from "../core/entity.ts";
+import { lane, needs } from "../core/lanes.ts";
+import { toEnsured, toNew } from "../protocols.ts";
+import type { Runner } from "../run/runner.ts";
+import type { Notices } from "./notices.ts";
+
+export const ErrandContext = Schema.Struct({
+  id: Schema.String,
+  /** A hook's name, or `clearRunner`. */
+  job: Schema.String,
+  lane: Schema.String,
+  input: Schema.Unknown,
+  failures: Schema.Int,
+});
+export type ErrandContext = typeof ErrandContext.Type;
+
+export type ErrandEvent = { type: "open" } | { type: "retry" } | { type: "discard" };
+
+export type ErrandCalls = {
+  perform: { params: { lane: string; job: string; input: unknown }; results: { done: Nothing; failed: Nothing } };
+};
+
+export interface ErrandProtocol {
+  context: ErrandContext;
+  event: ErrandEvent;
+  calls: ErrandCalls;
+}
+
+/** Tells one of the host's hooks, at least once, if the host has declared it. `key` is unique to the occasion. */
+export function announce<H extends keyof Notices>(
+  { hooks }: Moment,
+  hook: H,
+  key: readonly unknown[],
+  input: Notices[H],
+): Message | null {
+  if (!hooks.includes(hook)) return null;
+  const context = { id: derivedId("errand", hook, key), job: hook, lane: lane(needs.hook(hook)), input, failures: 0 };
+  return toNew("errand", context, { type: "open" });
+}
+
+/** Removes the directory of a runner that is no longer needed. */
+export function clearRunner(runner: Runner, host: string | null): Message {
+  const id = derivedId("errand", "clearRunner", runner.id);
+  return toEnsured(
+    "errand",
+    { id, job: "clearRunner", lane: lane(needs.runner, host), input: runner, failures: 0 },
+    { type: "open" },
+  );
+}

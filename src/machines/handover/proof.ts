@@ -1,0 +1,63 @@
+import { canonical } from "../core/digest.ts";
+import type { RunContext } from "../run/protocol.ts";
+import type { Program } from "../run/runner.ts";
+import { scopeOf } from "../run/settlement.ts";
+import type { HandoverContext } from "./protocol.ts";
+import type { HandoverState } from "./receipt.ts";
+
+/** All that a recovery is judged on. It is gathered afresh before every step. */
+export interface Exhibits {
+  readonly handover: HandoverContext;
+  /** Both runs and the time, read while holding their task's lock. */
+  readonly run: RunContext | null;
+  readonly earlier: RunContext | null;
+  readonly now: number;
+  readonly node: string;
+  readonly directory: HandoverState;
+  /** The runner that would be started. */
+  readonly program: Program;
+}
+
+/** Each check, in order, and what must hold. */
+const checks = {
+  cleanup_archive_pending: ({ directory }) => !directory.archivePending,
+  cleanup_uncommitted: ({ directory }) => !directory.cleanupPending,
+
+  claim_missing: ({ run }) => Boolean(run?.claim),
+  claim_kind: ({ run }) => run?.claim?.kind === "resume_dead_runner",
+  claim_expired: ({ run, now }) => now < (run?.claim?.expiresAt ?? 0),
+  claim_generation: ({ run, handover }) => run?.claim?.generation === handover.claim?.generation,
+  claim_owner: ({ run, node }) => run?.claim?.owner === node,
+
+  earlier_run_missing: ({ earlier }) => earlier !== null,
+  earlier_run_active: ({ earlier }) => Boolean(earlier?.status),
+  earlier_run_scope: ({ earlier, run }) => earlier !== null && run !== null && scopeOf(earlier) === scopeOf(run),
+  earlier_run_agent: ({ earlier, run }) => earlier?.agent === run?.agent,
+  earlier_run_runner: ({ earlier, handover }) => earlier?.runner?.id === handover.runner.id,
+
+  journal_unreadable: ({ directory }) => directory.journal !== null,
+  checkpoint_run: ({ directory, handover }) => directory.journal?.checkpoint?.run === handover.to.run,
+  checkpoint_no_processes: ({ directory }) => Boolean(directory.journal?.checkpoint?.processes.length),
+  checkpoint_process_alive: ({ directory }) => directory.processes === "dead",
+
+  receipt_differs: ({ directory, handover }) =>
+    handover.receipt !== null && canonical(directory.journal?.handover?.receipt) === canonical(handover.receipt),
+  journal_changed: ({ directory, handover }) =>
+    (handover.journalDigest ?? directory.journal?.digest) === directory.journal?.digest,
+  credential_expired: ({ handover, now }) => now < (handover.receipt?.credential.expiresAt ?? 0),
+  credential_revoked: ({ directory, handover }) =>
+    directory.journal?.credential.revocationEpoch === handover.receipt?.credential.revocationEpoch,
+
+  program_changed: ({ program, handover }) => program.digest === handover.receipt?.program.digest,
+} satisfies Record<string, (exhibits: Exhibits) => boolean>;
+
+export type Check = keyof typeof checks;
+
+/** The first check that fails, or null if recovery is admitted. */
+export function disprove(exhibits: Exhibits): Check | null {
+  return (Object.keys(checks) as Check[]).find((check) => !checks[check](exhibits)) ?? null;
+}
+
+export function refusalCode(check: string): "cleanup_quarantined" | "warm_transition_recovery_unproven" {
+  return check.startsWith("cleanup_") ? "cleanup_quarantined" : "warm_transition_recovery_unproven";
+}

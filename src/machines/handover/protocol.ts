@@ -1,0 +1,52 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import type { WarmAgent } from "../lease/protocol.ts";
+import { Claim } from "../run/recovery.ts";
+import { LocalIdentity, Runner } from "../run/runner.ts";
+import { Receipt } from "./receipt.ts";
+
+export const HandoverContext = Schema.Struct({
+  /** The same as that of the run that takes the agent over. */
+  id: Schema.String,
+  task: Schema.String,
+  host: Schema.NullOr(Schema.String),
+  from: LocalIdentity,
+  to: LocalIdentity,
+  runner: Runner,
+  receipt: Schema.NullOr(Receipt),
+  /** The claim under which a dead runner's handover is being recovered. */
+  claim: Schema.NullOr(Claim),
+  /** The journal as the recovery's first proof found it. */
+  journalDigest: Schema.NullOr(Schema.String),
+  /** The runs under whose identity a new runner may connect. */
+  routes: Schema.Array(Schema.String),
+  refusedBy: Schema.NullOr(Schema.String),
+});
+export type HandoverContext = typeof HandoverContext.Type;
+
+export function newHandover(host: string | null, { identity, runner }: WarmAgent, to: LocalIdentity): HandoverContext {
+  const recovery = { claim: null, journalDigest: null, routes: [], refusedBy: null };
+  return { id: to.run, task: to.task, host, from: identity, to, runner, receipt: null, ...recovery };
+}
+
+export type HandoverEvent = { type: "open" } | { type: "recover"; claim: Claim | null } | { type: "abort" };
+
+type Params = { lane: string; handover: HandoverContext };
+/** A step of a recovery, which is taken only if the whole proof holds just before it. */
+type Proved<Done> = { params: Params; results: { done: Done; refused: { check: string }; gone: Nothing } };
+
+export type HandoverCalls = {
+  attach: { params: Params; results: { done: { receipt: Receipt }; gone: Nothing } };
+  activate: { params: Params; results: { done: Nothing; gone: Nothing } };
+  confirm: { params: Params; results: { done: { handoverId: string }; gone: Nothing } };
+  route: Proved<{ journalDigest: string }>;
+  bootstrap: Proved<Nothing>;
+  spawn: Proved<{ runner: Runner }>;
+  authenticate: Proved<Nothing>;
+};
+
+export interface HandoverProtocol {
+  context: HandoverContext;
+  event: HandoverEvent;
+  calls: HandoverCalls;
+}

@@ -1,0 +1,96 @@
+import { setup } from "xstate";
+import { delays, limits } from "../../limits.ts";
+import { backoff } from "../core/backoff.ts";
+import { type ChartEvent, effects, until } from "../core/chart.ts";
+import type { Message, Moment } from "../core/entity.ts";
+import { lane } from "../core/lanes.ts";
+import { announce } from "../errand/protocol.ts";
+import { to, toNew } from "../protocols.ts";
+import { driverFailures } from "./failure.ts";
+import type { LeaseCalls, LeaseContext, LeaseEvent, ResourceParams } from "./protocol.ts";
+import { isReusable, plan } from "./rules.ts";
+
+export const chart = setup({
+  types: {} as { context: LeaseContext; input: LeaseContext; events: ChartEvent<LeaseEvent, LeaseCalls> },
+  actions: effects<LeaseCalls>(),
+  guards: {
+    isFromHolder: ({ context, event }) => event.type === "settle" && event.run === context.holder.run,
+    isFromHeir: ({ context, event }) => event.type === "settle" && event.run === context.heir?.run,
+    isSettled: ({ context }) => context.settlement !== null,
+    isHopeless: ({ context: { failure, attempts } }) =>
+      failure !== null && (driverFailures[failure].remedy === "fix" || attempts >= limits.acquireAttemptsMax),
+    isReusable: ({ context }) => isReusable(context),
+    hasHeir: ({ context }) => context.heir !== null,
+    isQuiet: ({ context, event }) => (context.quietAt ?? 0) <= event.now,
+    holdsUnexportedWork: ({ context }) => context.settlement?.unexported === true,
+    staysWarm: ({ context }) => plan(context) === "keep_running",
+    mustDestroy: ({ context }) => plan(context) === "destroy",
+  },
+  delays: {
+    setUpRetry: ({ context }) =>
+      backoff(context.id, context.attempts + context.waits, delays.firstSetUpRetryMs, delays.firstRetryMs),
+    cleanupRetry: ({ context }) => backoff(context.id, context.attempts, delays.firstRetryMs, delays.lastRetryMs),
+    retention: ({ context, event }) => until(context.keptUntil, event),
+    quiet: ({ context, event }) => until(context.quietAt, event),
+  },
+});
+
+/** Notes a failure, and that the call may yet take effect. Waiting for an engine or for capacity costs no attempt. */
+export const recordFailure = chart.assign(({ context, event }) => {
+  if (!("reason" in event)) return {};
+  const counted =
+    driverFailures[event.reason].remedy === "wait" ? { waits: context.waits + 1 } : { attempts: context.attempts + 1 };
+  const doubt = event.quietAt === null ? {} : { quietAt: event.quietAt, resource: "unknown" as const };
+  return { failure: event.reason, ...counted, ...doubt };
+});
+
+export const recordAnswer = chart.assign(({ context, event }) => ({
+  failure: null,
+  attempts: 0,
+  waits: 0,
+  quietAt: ("quietAt" in event ? event.quietAt : null) ?? context.quietAt,
+}));
+
+export const passToHeir = chart.assign(({ context }) => ({
+  holder: context.heir ?? context.holder,
+  heir: null,
+  generation: context.generation + 1,
+  settlement: null,
+  keptUntil: null,
+}));
+
+export function resourceParams(need: (driver: string) => string, context: LeaseContext): ResourceParams {
+  const { terms, host, generation, holder, ref } = context;
+  return { lane: lane(need(terms.driver), host), driver: terms.driver, generation, ...holder, ref: ref ?? "" };
+}
+
+/** After an unanswered `acquire`, has someone look for what it may have made. */
+export function sweepForTwins({ id, terms, host, generation, ref, quietAt }: LeaseContext): Message | null {
+  if (quietAt === null) return null;
+  const lookAt = quietAt + delays.listLagMs;
+  const sweep = {
+    id,
+    driver: terms.driver,
+    host,
+    generation,
+    keep: ref,
+    lookAt,
+    twins: [],
+    failures: 0,
+    failure: null,
+  };
+  return toNew("sweep", sweep, { type: "open" });
+}
+
+export function tellReady({ id, holder, ref, host, generation, warm }: LeaseContext): Message {
+  return to("run", holder.run, { type: "lease.ready", lease: id, ref: ref ?? "", host, generation, warm });
+}
+
+/** Sends a run that was counting on this resource to look for another. */
+export function turnAway({ id }: LeaseContext, run: string | undefined, stateLost: boolean): Message | null {
+  return run === undefined ? null : to("run", run, { type: "lease.refused", lease: id, stateLost });
+}
+
+export function announceSettled({ id, holder, generation, resource }: LeaseContext, moment: Moment): Message | null {
+  return announce(moment, "onLeaseSettled", [id, generation, resource], { leaseId: id, runId: holder.run, resource });
+}

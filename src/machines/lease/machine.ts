@@ -1,0 +1,252 @@
+import { type AnyStateMachine, assign, not } from "xstate";
+import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
+import { needs } from "../core/lanes.ts";
+import { clearRunner } from "../errand/protocol.ts";
+import { to } from "../protocols.ts";
+import {
+  announceSettled,
+  chart,
+  passToHeir,
+  recordAnswer,
+  recordFailure,
+  resourceParams,
+  sweepForTwins,
+  tellReady,
+  turnAway,
+} from "./chart.ts";
+import { type LeaseCalls, newLease } from "./protocol.ts";
+
+const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder } : {}));
+const giveUp = chart.assign(({ context: { settlement } }) => ({
+  settlement: settlement && { ...settlement, disposition: "destroy", unexported: false },
+}));
+const adopt = chart.assign(({ context, event }) =>
+  event.type === "register"
+    ? { ...newLease({ ...context, ...event.lease }), ref: event.ref, generation: context.generation + 1 }
+    : {},
+);
+const keepFor = (spell: "warmMs" | "stoppedMs") =>
+  chart.assign(({ context: { terms }, event }) => ({
+    keptUntil: terms[spell] === null ? null : event.now + terms[spell],
+  }));
+
+/** A call that may be under way is always seen through: a run's end is only noted until it is answered. */
+const acquiring = chart.createStateConfig({
+  initial: "creating",
+  states: {
+    creating: {
+      entry: {
+        type: "acquire",
+        params: ({ context }) => ({
+          ...resourceParams(needs.acquire, context),
+          spec: context.terms.spec,
+          workspacePath: context.workspacePath,
+        }),
+      },
+      on: {
+        "acquire.done": {
+          target: "#lease.active",
+          actions: [
+            assign(({ event }) => ({ ref: event.ref, host: event.host })),
+            recordAnswer,
+            send(({ context }) => sweepForTwins(context)),
+            assign({ quietAt: null }),
+          ],
+        },
+        "acquire.failed": {
+          target: "waiting_to_create",
+          actions: [recordFailure, assign(({ context, event }) => ({ host: event.host ?? context.host }))],
+        },
+      },
+    },
+    waiting_to_create: {
+      always: [
+        { guard: "isSettled", target: "#lease.destroyed", actions: send(({ context }) => sweepForTwins(context)) },
+        {
+          guard: "isHopeless",
+          target: "#lease.destroyed",
+          actions: send(({ context }) => [
+            sweepForTwins(context),
+            to("run", context.holder.run, { type: "lease.failed", reason: context.failure ?? "outcome_unknown" }),
+          ]),
+        },
+      ],
+      after: { setUpRetry: "creating" },
+      on: { retry: "creating" },
+    },
+    resuming: {
+      entry: { type: "resume", params: ({ context }) => resourceParams(needs.acquire, context) },
+      on: {
+        "resume.done": { target: "#lease.active", actions: recordAnswer },
+        "resume.gone": {
+          target: "#lease.destroyed",
+          actions: send(({ context }) => turnAway(context, context.holder.run, true)),
+        },
+        "resume.failed": { target: "waiting_to_resume", actions: recordFailure },
+      },
+    },
+    // No failure short of "gone" gives the run a replacement: its state is in this resource.
+    waiting_to_resume: {
+      always: { guard: "isSettled", target: "#lease.pending_cleanup", actions: recordAnswer },
+      after: { setUpRetry: "resuming" },
+      on: { retry: "resuming" },
+    },
+  },
+});
+
+/** Stopping and destroying are separate states, so that no retry or restart can turn one into the other. */
+const pendingCleanup = chart.createStateConfig({
+  initial: "stopping",
+  entry: [
+    send(({ context: { warm } }) => warm && clearRunner(warm.runner, warm.host)),
+    assign({ keptUntil: null, warm: null }),
+  ],
+  states: {
+    stopping: {
+      entry: { type: "stop", params: ({ context }) => resourceParams(needs.release, context) },
+      on: {
+        "stop.done": {
+          target: "#lease.stopped",
+          actions: [
+            recordAnswer,
+            assign({ resource: "stopped" }),
+            keepFor("stoppedMs"),
+            send(({ context, event }) => announceSettled(context, event)),
+          ],
+        },
+        "stop.gone": "#lease.destroyed",
+        "stop.failed": { target: "waiting_to_stop", actions: recordFailure },
+        take: { guard: "isReusable", actions: nameHeir },
+      },
+    },
+    waiting_to_stop: {
+      after: { cleanupRetry: "stopping" },
+      on: { retry: "stopping", take: { guard: "isReusable", actions: nameHeir } },
+    },
+    destroying: {
+      entry: { type: "destroy", params: ({ context }) => resourceParams(needs.release, context) },
+      on: {
+        "destroy.done": "#lease.destroyed",
+        "destroy.failed": { target: "waiting_to_destroy", actions: recordFailure },
+      },
+    },
+    waiting_to_destroy: {
+      always: { guard: "holdsUnexportedWork", target: "awaiting_export" },
+      after: { cleanupRetry: "destroying" },
+      on: { retry: "destroying" },
+    },
+    awaiting_export: {
+      always: { guard: not("holdsUnexportedWork"), target: "destroying" },
+      on: { discard: { actions: giveUp } },
+    },
+  },
+});
+
+const stopped = chart.createStateConfig({
+  initial: "kept",
+  on: {
+    discard: {
+      guard: not("hasHeir"),
+      target: "pending_cleanup.destroying",
+      actions: giveUp,
+    },
+  },
+  states: {
+    kept: {
+      always: [
+        { guard: "holdsUnexportedWork", target: "awaiting_export" },
+        { guard: "hasHeir", target: "promised" },
+        { guard: "mustDestroy", target: "#lease.pending_cleanup.destroying" },
+      ],
+      after: { retention: "#lease.pending_cleanup.destroying" },
+      on: {
+        take: { guard: "isReusable", actions: nameHeir },
+        register: { guard: "isQuiet", target: "#lease.active", actions: adopt },
+      },
+    },
+    awaiting_export: {
+      entry: [send(({ context }) => turnAway(context, context.heir?.run, false)), assign({ heir: null })],
+      always: { guard: not("holdsUnexportedWork"), target: "kept", actions: keepFor("stoppedMs") },
+    },
+    // An unanswered stop could still arrive, and end the heir's processes. So the heir waits out its deadline.
+    promised: {
+      always: [
+        { guard: "holdsUnexportedWork", target: "awaiting_export" },
+        { guard: not("hasHeir"), target: "kept" },
+        { guard: "isQuiet", target: "#lease.acquiring.resuming", actions: passToHeir },
+      ],
+      after: { quiet: { target: "#lease.acquiring.resuming", actions: passToHeir } },
+    },
+  },
+});
+
+const states = chart.createStateConfig({
+  initial: "new",
+  on: {
+    settle: [
+      { guard: "isFromHolder", actions: assign(({ event }) => ({ settlement: event.settlement })) },
+      { guard: "isFromHeir", actions: assign({ heir: null }) },
+      ignore,
+    ],
+    take: { actions: send(({ context, event }) => turnAway(context, event.holder.run, false)) },
+    register: {
+      actions: refuse("in_use", ({ context }) => `that resource is in use or being settled, as lease ${context.id}`),
+    },
+  },
+  states: {
+    new: {
+      on: {
+        open: "acquiring",
+        register: { target: "active", actions: assign(({ event }) => ({ ref: event.ref })) },
+      },
+    },
+    acquiring,
+    active: {
+      entry: [assign({ resource: "running" }), send(({ context }) => (context.settlement ? null : tellReady(context)))],
+      on: {
+        settle: {
+          guard: "isFromHolder",
+          actions: assign(({ event }) => ({ settlement: event.settlement, warm: event.warm })),
+        },
+      },
+      always: [
+        { guard: "staysWarm", target: "retained" },
+        { guard: "mustDestroy", target: "pending_cleanup.destroying" },
+        { guard: "isSettled", target: "pending_cleanup.stopping" },
+      ],
+    },
+    retained: {
+      entry: [keepFor("warmMs"), send(({ context, event }) => announceSettled(context, event))],
+      always: { guard: not("staysWarm"), target: "pending_cleanup.stopping" },
+      after: { retention: "pending_cleanup.stopping" },
+      on: {
+        take: { target: "acquiring.resuming", actions: [nameHeir, passToHeir] },
+        register: { target: "active", actions: adopt },
+        discard: {
+          target: "pending_cleanup.destroying",
+          actions: giveUp,
+        },
+      },
+    },
+    pending_cleanup: pendingCleanup,
+    stopped,
+    destroyed: {
+      entry: [
+        assign({ resource: "destroyed", keptUntil: null }),
+        send(({ context, event }) => [
+          turnAway(context, context.heir?.run, true),
+          context.warm && clearRunner(context.warm.runner, context.warm.host),
+          announceSettled(context, event),
+        ]),
+        assign({ heir: null, warm: null }),
+      ],
+      on: { settle: ignore, register: { target: "active", actions: adopt } },
+    },
+  },
+});
+
+export const leaseMachine: AnyStateMachine = chart.createMachine({
+  id: "lease",
+  context: ({ input }) => input,
+  ...handlingEveryResult<LeaseCalls>()(states),
+});

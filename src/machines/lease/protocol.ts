@@ -1,0 +1,128 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import { LocalIdentity, Runner } from "../run/runner.ts";
+import { DriverFailureReason } from "./failure.ts";
+
+/** Who may use a resource after its run. */
+export const Policy = Schema.Literals(["ephemeral", "reuse_by_environment", "reuse_by_workspace", "retain_on_failure"]);
+/** Who may use a resource after its run. */
+export type Policy = typeof Policy.Type;
+
+/** What a run wants done with its leases. */
+export const Disposition = Schema.Literals(["keep_running", "stop_and_retain", "destroy"]);
+/** What a run wants done with its leases. */
+export type Disposition = typeof Disposition.Type;
+
+/** What is known of a lease's resource. */
+export const Resource = Schema.Literals(["running", "stopped", "destroyed", "unknown"]);
+/** What is known of a lease's resource. */
+export type Resource = typeof Resource.Type;
+
+/** The terms of a lease. A null duration means for ever. */
+export const LeaseTerms = Schema.Struct({
+  driver: Schema.String,
+  policy: Policy,
+  environment: Schema.String,
+  spec: Schema.Record(Schema.String, Schema.Unknown),
+  warmMs: Schema.NullOr(Schema.Finite),
+  stoppedMs: Schema.NullOr(Schema.Finite),
+});
+export type LeaseTerms = typeof LeaseTerms.Type;
+
+/** An agent left running in a resource, and what a later run must share with it to take it over. */
+export const WarmAgent = Schema.Struct({
+  runner: Runner,
+  identity: LocalIdentity,
+  session: Schema.String,
+  scope: Schema.String,
+  toolContract: Schema.String,
+  host: Schema.NullOr(Schema.String),
+});
+export type WarmAgent = typeof WarmAgent.Type;
+
+const Holder = Schema.Struct({ run: Schema.String, agent: Schema.String });
+export type Holder = typeof Holder.Type;
+
+/** What a run's end means for its leases. */
+export const Settlement = Schema.Struct({
+  disposition: Disposition,
+  outcome: Schema.Literals(["succeeded", "failed", "cancelled", "timed_out"]),
+  /** The resource may hold the only copy of the run's work. */
+  unexported: Schema.Boolean,
+  exportFailed: Schema.Boolean,
+});
+export type Settlement = typeof Settlement.Type;
+
+export const LeaseContext = Schema.Struct({
+  id: Schema.String,
+  terms: LeaseTerms,
+  reuseKey: Schema.NullOr(Schema.String),
+  workspacePath: Schema.NullOr(Schema.String),
+  host: Schema.NullOr(Schema.String),
+  ref: Schema.NullOr(Schema.String),
+  resource: Resource,
+  generation: Schema.Int,
+  /** The run that has it, or had it last. */
+  holder: Holder,
+  /** A run that gets it once it has stopped. */
+  heir: Schema.NullOr(Holder),
+  settlement: Schema.NullOr(Settlement),
+  warm: Schema.NullOr(WarmAgent),
+  /** The deadline of the last unanswered call, which may arrive at any time before it. */
+  quietAt: Schema.NullOr(Schema.Finite),
+  /** When the present warm or stopped spell ends. */
+  keptUntil: Schema.NullOr(Schema.Finite),
+  attempts: Schema.Int,
+  waits: Schema.Int,
+  failure: Schema.NullOr(DriverFailureReason),
+});
+export type LeaseContext = typeof LeaseContext.Type;
+
+export function newLease(
+  lease: Pick<LeaseContext, "id" | "terms" | "reuseKey" | "workspacePath" | "host" | "holder">,
+): LeaseContext {
+  return {
+    ...lease,
+    ref: null,
+    resource: "unknown",
+    generation: 1,
+    heir: null,
+    settlement: null,
+    warm: null,
+    quietAt: null,
+    keptUntil: null,
+    attempts: 0,
+    waits: 0,
+    failure: null,
+  };
+}
+
+export type LeaseEvent =
+  | { type: "open" }
+  | { type: "register"; ref: string; lease: Pick<LeaseContext, "terms" | "reuseKey" | "host" | "holder"> }
+  | { type: "take"; holder: Holder }
+  | { type: "settle"; run: string; settlement: Settlement; warm: WarmAgent | null }
+  | { type: "retry" }
+  | { type: "discard" };
+
+export type DriverParams = { lane: string; driver: string; generation: number } & Holder;
+export type ResourceParams = DriverParams & { ref: string };
+/** `quietAt` is set when this or an earlier attempt went unanswered. */
+type Doubt = { quietAt: number | null };
+type Failed = Doubt & { reason: DriverFailureReason };
+
+export type LeaseCalls = {
+  acquire: {
+    params: DriverParams & Pick<LeaseTerms, "spec"> & { workspacePath: string | null };
+    results: { done: Doubt & { ref: string; host: string | null }; failed: Failed & { host: string | null } };
+  };
+  resume: { params: ResourceParams; results: { done: Doubt; gone: Nothing; failed: Failed } };
+  stop: { params: ResourceParams; results: { done: Doubt; gone: Nothing; failed: Failed } };
+  destroy: { params: ResourceParams; results: { done: Nothing; failed: Failed } };
+};
+
+export interface LeaseProtocol {
+  context: LeaseContext;
+  event: LeaseEvent;
+  calls: LeaseCalls;
+}

@@ -1,0 +1,36 @@
+import { derivedId } from "../core/digest.ts";
+import type { Disposition, LeaseContext, LeaseTerms } from "./protocol.ts";
+
+/** What two runs must share for one to reuse the other's resource, or null if nobody may. */
+export function reuseKey(
+  terms: LeaseTerms,
+  place: { task: string; workspace: string | null; host: string | null },
+): string | null {
+  const { driver, environment, spec, policy } = terms;
+  if (policy === "reuse_by_environment") return derivedId("reuse", driver, spec, environment, place.host);
+  // A run without a workspace works in the resource itself, so there the task stands in for the workspace.
+  if (policy === "reuse_by_workspace")
+    return derivedId("reuse", driver, spec, environment, place.workspace ?? [place.task]);
+  return null;
+}
+
+/** What is done with the resource: the run's wish, as far as the lease's policy allows it. */
+export function plan({ settlement, terms, reuseKey: key }: LeaseContext): Disposition | null {
+  if (settlement === null) return null;
+  const { disposition, outcome, unexported } = settlement;
+  if (unexported) return "stop_and_retain";
+  if (disposition === "keep_running") return outcome === "succeeded" && key !== null ? disposition : "stop_and_retain";
+  const failed = outcome === "failed" || outcome === "timed_out";
+  return failed && terms.policy === "retain_on_failure" ? "stop_and_retain" : disposition;
+}
+
+export function finalStatus({ settlement, reuseKey: key }: LeaseContext): "released" | "expired" | "failed" {
+  if (settlement === null || settlement.exportFailed) return "failed";
+  if (key !== null || settlement.outcome === "succeeded") return "released";
+  return settlement.outcome === "cancelled" ? "expired" : "failed";
+}
+
+export function isReusable(context: LeaseContext): boolean {
+  const { reuseKey: key, heir, settlement } = context;
+  return key !== null && heir === null && settlement?.unexported === false && plan(context) !== "destroy";
+}

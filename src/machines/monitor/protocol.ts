@@ -1,0 +1,91 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import { TaskStatus, WorkMode } from "../task/protocol.ts";
+
+/** What is done when a monitor times out or has spent its attempts. */
+export const RecoveryPolicy = Schema.Literals(["wake_owner", "create_recovery_task", "escalate"]);
+/** What is done when a monitor times out or has spent its attempts. */
+export type RecoveryPolicy = typeof RecoveryPolicy.Type;
+
+export const Schedule = Schema.Struct({
+  nextCheckAt: Schema.Finite,
+  notes: Schema.String,
+  serviceName: Schema.NullOr(Schema.String),
+  externalRef: Schema.NullOr(Schema.String),
+  timeoutAt: Schema.NullOr(Schema.Finite),
+  maxAttempts: Schema.NullOr(Schema.Int),
+  recoveryPolicy: RecoveryPolicy,
+  /** The run that scheduled it, or null for an operator. */
+  run: Schema.NullOr(Schema.String),
+});
+export type Schedule = typeof Schedule.Type;
+
+/** What a monitor knows of its task. It shares the task's lock, so this is never out of date. */
+export const TaskView = Schema.Struct({
+  status: TaskStatus,
+  assignee: Schema.NullOr(Schema.String),
+  mode: WorkMode,
+  owner: Schema.NullOr(Schema.String),
+});
+export type TaskView = typeof TaskView.Type;
+
+/** A run that yielded to this monitor, and what has become of the schedule that it yielded to. */
+const Yield = Schema.Struct({
+  run: Schema.String,
+  agent: Schema.String,
+  number: Schema.Int,
+  ownReceipt: Schema.Boolean,
+  fate: Schema.Literals(["waiting", "cleared", "fired", "admitted"]),
+});
+export type Yield = typeof Yield.Type;
+
+export const WakeReason = Schema.Literals(["due", "triggered", "timed_out", "attempts_spent"]);
+export type WakeReason = typeof WakeReason.Type;
+
+export const MonitorContext = Schema.Struct({
+  /** The same as its task's. */
+  id: Schema.String,
+  task: Schema.NullOr(TaskView),
+  schedule: Schema.NullOr(Schedule),
+  /** Counts schedules. */
+  number: Schema.Int,
+  /** The task's assignee when it was scheduled. */
+  agent: Schema.NullOr(Schema.String),
+  /** Counts triggers, over the task's whole life. */
+  attempts: Schema.Int,
+  clearedBecause: Schema.NullOr(Schema.String),
+  wake: Schema.NullOr(Schema.Struct({ key: Schema.String, reason: WakeReason, delivery: Schema.Int })),
+  yields: Schema.Array(Yield),
+});
+export type MonitorContext = typeof MonitorContext.Type;
+
+export function newMonitor(id: string): MonitorContext {
+  return {
+    id,
+    task: null,
+    schedule: null,
+    number: 0,
+    agent: null,
+    attempts: 0,
+    clearedBecause: null,
+    wake: null,
+    yields: [],
+  };
+}
+
+export type MonitorEvent =
+  | { type: "set"; schedule: Schedule; task: TaskView }
+  | { type: "clear"; run: string | null }
+  | { type: "trigger" }
+  | { type: "task.changed"; task: TaskView }
+  | { type: "yield"; run: string; agent: string }
+  | { type: "weigh"; run: string }
+  | { type: "run.admitted"; key: string | null; agent: string }
+  | { type: "run.ended"; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
+  | { type: "undeliverable" };
+
+export interface MonitorProtocol {
+  context: MonitorContext;
+  event: MonitorEvent;
+  calls: Nothing;
+}

@@ -1,0 +1,41 @@
+import { setup } from "xstate";
+import { delays } from "../../limits.ts";
+import { backoff } from "../core/backoff.ts";
+import { type ChartEvent, effects, until } from "../core/chart.ts";
+import type { Outcome, RunCalls, RunContext, RunEvent } from "./protocol.ts";
+import type { Claim } from "./recovery.ts";
+
+const plus = (at: number | null, ms: number | null) => (at === null || ms === null ? null : at + ms);
+
+export function deadlineAt({ startedAt, spec }: RunContext): number | null {
+  return plus(startedAt, spec.deadlineMs);
+}
+
+export const chart = setup({
+  types: {} as { context: RunContext; input: RunContext; events: ChartEvent<RunEvent, RunCalls> },
+  actions: effects<RunCalls>(),
+  guards: {
+    isHosted: ({ context }) => context.spec.execution === "hosted",
+    hasResult: ({ context }) => context.result !== null,
+    hasRunner: ({ context }) => context.runner !== null,
+    hasEnded: ({ context }) => context.status !== null,
+    isCommitted: ({ context }) => context.decision !== null,
+    isHeld: ({ context }) => context.hold !== null,
+    claims: ({ context }, kind: Claim["kind"]) => context.claim?.kind === kind,
+  },
+  delays: {
+    queue: ({ context }) => context.spec.queueMs,
+    retryBackoff: ({ context }) => backoff(context.id, context.spent, delays.firstSetUpRetryMs, delays.firstRetryMs),
+    deadline: ({ context, event }) => until(deadlineAt(context), event),
+    heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
+    progress: ({ context, event }) => until(plus(context.progressAt, context.spec.noProgressMs), event),
+    finalizationRetry: ({ context }) =>
+      typeof context.failure === "string"
+        ? backoff(context.id, context.attempts, delays.firstRetryMs, delays.lastRetryMs)
+        : delays.exportRetryMs,
+  },
+});
+
+export function conclude(outcome: Outcome): ReturnType<typeof chart.assign> {
+  return chart.assign({ outcome });
+}

@@ -1,0 +1,117 @@
+import { and, assign, not } from "xstate";
+import { limits } from "../../limits.ts";
+import { ignore, send } from "../core/chart.ts";
+import { needs } from "../core/lanes.ts";
+import { to } from "../protocols.ts";
+import type { TaskStatus } from "../task/protocol.ts";
+import { chart } from "./chart.ts";
+import type { RunContext, Verdict } from "./protocol.ts";
+
+const followed: Record<Verdict, TaskStatus | null> = {
+  done: "done",
+  needs_review: "in_review",
+  blocked: "blocked",
+  yielded: null,
+};
+
+function proposed({ result }: RunContext): TaskStatus | null {
+  return result?.verdict ? followed[result.verdict] : null;
+}
+
+/** The one decision that a run ever makes about its task. */
+const decide = chart.enqueueActions(({ context, event, enqueue }) => {
+  const status = event.type === "arbitrate.done" ? event.status : proposed(context);
+  enqueue.assign({ decision: event.type === "yield.upheld" ? event.decision : (status ?? "unchanged") });
+  if (status !== null)
+    enqueue({ type: "send", params: to("task", context.task, { type: "decide", run: context.id, status }) });
+});
+
+const noteFailure = chart.assign(({ context, event }) => ({
+  attempts: context.attempts + 1,
+  failure:
+    event.type === "export.failed"
+      ? event.failure
+      : event.type === "yield.denied"
+        ? "monitor_wait_authority_lost"
+        : "arbiter_failed",
+}));
+
+/** From an accepted result to a committed decision. It can be gone through again, and never decides twice. */
+export const finalizing = chart.createStateConfig({
+  initial: "observed",
+  on: { retry: ignore },
+  states: {
+    observed: {
+      id: "observed",
+      always: [
+        { guard: ({ context }) => context.workspace !== null && !context.exported, target: "workspace_finalizing" },
+        { guard: "isCommitted", target: "#committed" },
+        { guard: not("hasResult"), target: "#unreported" },
+        { target: "arbitrating" },
+      ],
+    },
+    workspace_finalizing: {
+      entry: send(
+        ({ context: { id, agent, workspace } }) =>
+          workspace && to("workspace", workspace.id, { type: "export", holder: { run: id, agent } }),
+      ),
+      on: {
+        "export.done": { target: "observed", actions: assign({ exported: true, attempts: 0, failure: null }) },
+        "export.failed": [
+          {
+            guard: ({ context, event }) => event.failure.retryable && context.attempts + 1 < limits.exportAttemptsMax,
+            target: "retryable_failure",
+            actions: noteFailure,
+          },
+          { target: "giving_up", actions: noteFailure },
+        ],
+      },
+    },
+    arbitrating: {
+      initial: "choosing",
+      states: {
+        choosing: {
+          always: [
+            { guard: ({ context }) => context.result?.verdict === "yielded", target: "asking_monitor" },
+            { guard: ({ event }) => event.hooks.includes("arbiter"), target: "asking_host" },
+            { target: "#committed", actions: decide },
+          ],
+        },
+        asking_monitor: {
+          entry: send(({ context }) => to("monitor", context.task, { type: "weigh", run: context.id })),
+          on: {
+            "yield.upheld": { target: "#committed", actions: decide },
+            "yield.denied": { target: "#retryable_failure", actions: noteFailure },
+          },
+        },
+        asking_host: {
+          entry: {
+            type: "arbitrate",
+            params: ({ context }) => ({
+              lane: needs.hook("arbiter"),
+              task: context.task,
+              verdict: context.result?.verdict ?? null,
+              proposed: proposed(context),
+            }),
+          },
+          on: {
+            "arbitrate.done": { target: "#committed", actions: decide },
+            "arbitrate.failed": { target: "#retryable_failure", actions: noteFailure },
+          },
+        },
+      },
+    },
+    retryable_failure: {
+      id: "retryable_failure",
+      after: { finalizationRetry: "observed" },
+      on: { retry: "observed", cancel: "giving_up" },
+    },
+    giving_up: {
+      always: [
+        { guard: "isCommitted", target: "#committed" },
+        { guard: and([not("hasResult"), "hasEnded"]), target: "#unreported" },
+        { target: "#terminal_failure" },
+      ],
+    },
+  },
+});

@@ -1,0 +1,70 @@
+import { defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
+import { describeFailure } from "../workspace/failure.ts";
+import { runMachine } from "./machine.ts";
+import { EndStatus, RunContext } from "./protocol.ts";
+
+const phases = ["workspace_finalizing", "arbitrating", "retryable_failure", "committed", "terminal_failure"] as const;
+
+/** How far a run's finalization has come. */
+export type Phase = "observed" | (typeof phases)[number];
+
+export function phaseOf({ context, is }: View<RunContext>): Phase | null {
+  if (context.result === null) return null;
+  return phases.find((phase) => is(`work.finalizing.${phase}`) || is(`work.ended.${phase}`)) ?? "observed";
+}
+
+export function describeFinalizationFailure(failure: NonNullable<RunContext["failure"]>): string {
+  if (failure === "arbiter_failed") return "the host's arbiter failed";
+  if (failure === "monitor_wait_authority_lost")
+    return "it yielded to a monitor that has fired without waking its successor";
+  return describeFailure(failure);
+}
+
+/** An export was asked for, and has not yet succeeded. */
+function owesExport({ context, is }: View<RunContext>): boolean {
+  return (
+    is("work.ended") &&
+    context.startedAt !== null &&
+    context.failure !== null &&
+    !context.exported &&
+    context.workspace !== null
+  );
+}
+
+function wait(view: View<RunContext>): Wait | null {
+  const { context, is } = view;
+  const { id, task, hold, failure, workspace, runner } = context;
+  if (hold !== null) {
+    return { reason: `it is on hold: ${hold}`, stuck: true, fix: runner === null ? ["resolve", id] : ["cancel", id] };
+  }
+  if (failure !== null && (is("work.finalizing") || owesExport(view))) {
+    return { reason: describeFinalizationFailure(failure), stuck: true, fix: ["retry", "run", id] };
+  }
+  if (is("work.ended")) return null;
+  if (is("work.finalizing.workspace_finalizing")) return { reason: `workspace ${workspace?.id} is being exported` };
+  if (is("work.finalizing")) return { reason: "its task's next status is being decided" };
+  if (is("work.running.stopping")) return { reason: "its processes are being ended" };
+  if (is("work.queued.waiting")) return { reason: `another run owns task ${task}`, fix: ["task", task, "--release"] };
+  const fix = ["cancel", id];
+  if (is("work.queued.backing_off")) return { reason: "it is a retry, and waits a moment before it starts", fix };
+  if (is("work.queued.preparing")) return { reason: `workspace ${workspace?.id} is being prepared`, fix };
+  if (is("work.queued")) return { reason: "its leases are being acquired", fix };
+  return { reason: is("work.running.hosted") ? "its host has not yet reported" : "its agent is at work", fix };
+}
+
+/** One execution of an agent on a task. */
+export const run: Lifecycle<RunContext> = defineLifecycle({
+  kind: "run",
+  machine: runMachine,
+  context: RunContext,
+  statuses: ["queued", "running", ...EndStatus.literals],
+  unjournalled: ["heartbeat"],
+  status: ({ context }) => context.status ?? (context.startedAt === null ? "queued" : "running"),
+  isHistory: (view) => view.is("work.ended") && view.is("custody.released") && !owesExport(view),
+  wait,
+  task: ({ task }) => task,
+  violation: ({ context, is }) => {
+    if (is("custody.released") && (context.status === null || context.hold !== null)) return "it let go too early";
+    return is("work.ended.committed") && context.decision === null ? "it is committed with no decision" : null;
+  },
+});

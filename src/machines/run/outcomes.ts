@@ -1,0 +1,50 @@
+import type { Outcome } from "./protocol.ts";
+import type { Exit, ExitReason } from "./runner.ts";
+
+export const succeeded: Outcome = { status: "succeeded", reason: null, detail: null, next: "nothing" };
+export const cancelled: Outcome = { status: "cancelled", reason: "cancelled", detail: null, next: "nothing" };
+
+export function failed(reason: string, detail: string, next: Outcome["next"]): Outcome {
+  return { status: "failed", reason, detail, next };
+}
+
+export function timedOut(reason: string, detail: string, next: Outcome["next"] = "retry"): Outcome {
+  return { status: "timed_out", reason, detail, next };
+}
+
+export const pastDeadline: Outcome = timedOut("deadline", "it ran past its deadline");
+export const noProgress: Outcome = timedOut("no_progress", "it made no progress within its limit");
+
+const faults: Record<
+  Exclude<ExitReason, "exited" | "turn_ended" | "deadline" | "no_progress">,
+  [string, Outcome["next"]]
+> = {
+  cancelled: ["its runner was told to stop", "retry"],
+  program_missing: ["its program was not found; check the name and the PATH", "nothing"],
+  spawn_failed: ["its program could not be started; check that it is executable", "nothing"],
+  agent_exited: ["the agent exited before its turn was over", "retry"],
+  agent_error: ["the agent answered with an error, or not at all; see the log", "retry"],
+  agent_refused: ["the agent refused the prompt", "nothing"],
+  agent_limit: ["the agent stopped at its limit of tokens or requests", "nothing"],
+  protocol_error: ["the agent wrote something that is not the Agent Client Protocol", "nothing"],
+  output_flood: ["the agent wrote more than its limit", "nothing"],
+  resume_unsupported: ["the agent cannot resume its session; check its work, then start a new run", "block"],
+  abandoned: ["no node came back for its runner, so the runner ended it", "retry"],
+};
+
+export function outcomeOf({ reason, code, signal }: Exit): Outcome {
+  if (reason === "turn_ended" || (reason === "exited" && code === 0)) return succeeded;
+  if (reason === "exited")
+    return failed("exit_code", signal ? `it was ended by ${signal}` : `it exited with ${code}`, "retry");
+  if (reason === "deadline") return pastDeadline;
+  return reason === "no_progress" ? noProgress : failed(reason, ...faults[reason]);
+}
+
+/** The command or turn ran to its end, which is a result even if the run reported none. */
+export function isResult({ reason }: Exit): boolean {
+  return reason === "exited" || reason === "turn_ended";
+}
+
+export function survivorsHold(survivors: readonly number[]): string | null {
+  return survivors.length === 0 ? null : `its processes may still be alive: ${survivors.slice(0, 10).join(", ")}`;
+}

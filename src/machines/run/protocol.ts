@@ -1,0 +1,211 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import type { Wake } from "../errand/notices.ts";
+import type { DriverFailureReason } from "../lease/failure.ts";
+import { type Disposition, LeaseTerms, WarmAgent } from "../lease/protocol.ts";
+import { WakeReason } from "../monitor/protocol.ts";
+import { Binding, type TaskStatus, WorkMode } from "../task/protocol.ts";
+import { WorkspaceFailure } from "../workspace/failure.ts";
+import { Claim, type Restart, type Standing } from "./recovery.ts";
+import { type Checkpoint, type Evidence, Exit, type LocalIdentity, Runner } from "./runner.ts";
+
+/** How a run ended. */
+export const EndStatus = Schema.Literals(["succeeded", "failed", "cancelled", "timed_out"]);
+/** How a run ended. */
+export type EndStatus = typeof EndStatus.Type;
+
+/** What a run says of its task. */
+export const Verdict = Schema.Literals(["done", "needs_review", "blocked", "yielded"]);
+/** What a run says of its task. */
+export type Verdict = typeof Verdict.Type;
+
+const Ms = Schema.NullOr(Schema.Finite);
+
+/** What a run was asked to do. Its command, prompt and input are payloads, stored apart. */
+export const RunSpec = Schema.Struct({
+  execution: Schema.Literals(["hosted", "command", "acp"]),
+  /** A digest of the command and its tools, which a warm agent must share. */
+  toolContract: Schema.String,
+  leases: Schema.Array(LeaseTerms),
+  source: Schema.NullOr(Schema.Struct({ id: Schema.String, branch: Schema.NullOr(Schema.String) })),
+  /** Read leniently: see `savedDisposition`. */
+  disposition: Schema.optionalKey(Schema.Unknown),
+  mode: Schema.NullOr(WorkMode),
+  queueMs: Schema.Finite,
+  deadlineMs: Ms,
+  heartbeatMs: Ms,
+  noProgressMs: Ms,
+  retries: Schema.Int,
+  cause: Schema.String,
+});
+export type RunSpec = typeof RunSpec.Type;
+
+/** One of a run's leases: first those that it asked for, in order, then those that the host registered. */
+const Slot = Schema.Struct({
+  id: Schema.NullOr(Schema.String),
+  ready: Schema.NullOr(Schema.Struct({ ref: Schema.String, generation: Schema.Int })),
+});
+export type Slot = typeof Slot.Type;
+
+/** How the execution went. It becomes the run's status when the run ends. */
+const Outcome = Schema.Struct({
+  status: EndStatus,
+  /** A code of ours, for all but success. */
+  reason: Schema.NullOr(Schema.String),
+  detail: Schema.NullOr(Schema.String),
+  /** `retry`: another run might do better. `block`: a person must look first. */
+  next: Schema.Literals(["nothing", "retry", "block"]),
+});
+export type Outcome = typeof Outcome.Type;
+
+export const RunContext = Schema.Struct({
+  id: Schema.String,
+  task: Schema.String,
+  agent: Schema.String,
+  key: Schema.NullOr(Schema.String),
+  spec: RunSpec,
+  wake: Schema.NullOr(Schema.Struct({ reason: WakeReason, notes: Schema.String, attempt: Schema.Int })),
+  retryOf: Schema.NullOr(Schema.String),
+  /** Null until the task admits it. */
+  mode: Schema.NullOr(WorkMode),
+  /** Retries and recoveries spent on its cause. */
+  spent: Schema.Int,
+  binding: Schema.NullOr(Binding),
+  workspace: Schema.NullOr(Schema.Struct({ id: Schema.String, path: Schema.NullOr(Schema.String) })),
+  leases: Schema.Array(Slot),
+  leasesMade: Schema.Int,
+  /** A resource that it would have reused was gone, and its files with it. */
+  stateLost: Schema.Boolean,
+  host: Schema.NullOr(Schema.String),
+
+  startedAt: Ms,
+  progressAt: Ms,
+  /** The agent that the last run left in its first lease. */
+  warm: Schema.NullOr(WarmAgent),
+  runner: Schema.NullOr(Runner),
+  turn: Schema.Int,
+  session: Schema.NullOr(Schema.String),
+  claim: Schema.NullOr(Claim),
+  exit: Schema.NullOr(Exit),
+  outcome: Schema.NullOr(Outcome),
+
+  result: Schema.NullOr(Schema.Struct({ digest: Schema.String, verdict: Schema.NullOr(Verdict) })),
+  exported: Schema.Boolean,
+  exportDisposition: Schema.optionalKey(Schema.Unknown),
+  attempts: Schema.Int,
+  failure: Schema.NullOr(
+    Schema.Union([WorkspaceFailure, Schema.Literals(["arbiter_failed", "monitor_wait_authority_lost"])]),
+  ),
+  /** Set once, by the commit. */
+  decision: Schema.NullOr(Schema.String),
+  /** Set when the run ends. A later export does not unset it. */
+  status: Schema.NullOr(EndStatus),
+  hold: Schema.NullOr(Schema.String),
+  /** It has let go of its task, workspace and leases. */
+  released: Schema.Boolean,
+});
+export type RunContext = typeof RunContext.Type;
+
+export function newRun(
+  run: Pick<RunContext, "id" | "task" | "agent" | "key" | "spec"> & Partial<Pick<RunContext, "wake" | "retryOf">>,
+): RunContext {
+  const { id, task, agent, key, spec, wake = null, retryOf = null } = run;
+  return {
+    ...{ id, task, agent, key, spec, wake, retryOf },
+    ...{ mode: null, spent: 0, binding: null, workspace: null, leasesMade: 0, stateLost: false, host: null },
+    leases: spec.leases.map(() => ({ id: null, ready: null })),
+    ...{ startedAt: null, progressAt: null, warm: null, runner: null, turn: 1, session: null, claim: null },
+    ...{ exit: null, outcome: null, result: null, exported: false, attempts: 0, failure: null, decision: null },
+    ...{ status: null, hold: null, released: false },
+  };
+}
+
+/** All that a restart is classified on. */
+export type Findings = { evidence: Evidence; standing: Standing; restart: Restart; tenant: string; owner: string };
+
+export type RunEvent =
+  | { type: "open" }
+  | { type: "heartbeat"; progress: boolean; session: string | null }
+  | {
+      type: "report";
+      digest: string;
+      verdict: Verdict;
+      status: "succeeded" | "failed";
+      disposition: Disposition | null;
+    }
+  | { type: "fail"; detail: string; permanent: boolean }
+  | { type: "cancel" }
+  | { type: "retry"; disposition?: Disposition }
+  | { type: "hold"; reason: string }
+  | { type: "resolve" }
+  | ({ type: "recover" } & Findings)
+  | { type: "register"; lease: string; terms: LeaseTerms; ref: string; host: string | null }
+  | { type: "admit"; mode: WorkMode; spent: number; binding: Binding | null }
+  | { type: "disown" }
+  | { type: "succeed"; wake: Wake }
+  | { type: "workspace.bound"; workspace: string }
+  | { type: "workspace.ready"; path: string | null; host: string | null }
+  | { type: "workspace.failed"; failure: WorkspaceFailure }
+  | { type: "workspace.full" }
+  | { type: "export.done" }
+  | { type: "export.failed"; failure: WorkspaceFailure }
+  | { type: "lease.ready"; lease: string; ref: string; host: string | null; generation: number; warm: WarmAgent | null }
+  | { type: "lease.refused"; lease: string; stateLost: boolean }
+  | { type: "lease.failed"; reason: DriverFailureReason }
+  | { type: "yield.upheld"; decision: "scheduled_monitor_waiting" | "scheduled_monitor_dispatched" | "unchanged" }
+  | { type: "yield.denied" }
+  | { type: "handover.done"; runner: Runner }
+  | { type: "handover.abandoned" }
+  | { type: "handover.stranded" }
+  | { type: "handover.refused"; reason: string; check: string };
+
+type AtRunner = { lane: string; runner: Runner | null };
+
+export type RunCalls = {
+  findLeases: {
+    params: { lane: string; keys: readonly (string | null)[] };
+    results: { done: { found: readonly (string | null)[] } };
+  };
+  spawn: {
+    params: { lane: string; identity: LocalIdentity; directory: string | null };
+    results: { done: { runner: Runner; host: string }; failed: Nothing };
+  };
+  /** Starts the turn if it has not been, and waits for news of it. */
+  watch: {
+    params: AtRunner & {
+      identity: LocalIdentity;
+      session: string | null;
+      resource: { driver: string; ref: string; generation: number };
+      cwd: string | null;
+      deadlineAt: number | null;
+      noProgressMs: number | null;
+      warmMs: number | null;
+      keepWarm: boolean;
+      wake: RunContext["wake"];
+      stateLost: boolean;
+    };
+    results: {
+      checkpoint: { session: string };
+      exited: { exit: Exit; checkpoint: Checkpoint | null };
+      lost: { restart: Restart };
+      unresponsive: Nothing;
+      failed: { reason: string; detail: string };
+    };
+  };
+  examine: {
+    params: AtRunner & { task: string; agent: string; mode: WorkMode | null; restart: Restart };
+    results: { done: Findings };
+  };
+  setAside: { params: AtRunner; results: { done: Nothing } };
+  terminate: { params: AtRunner & { run: string }; results: { done: { survivors: readonly number[] } } };
+  arbitrate: {
+    params: { lane: string; task: string; verdict: Verdict | null; proposed: TaskStatus | null };
+    results: { done: { status: TaskStatus | null }; failed: Nothing };
+  };
+};
+
+export interface RunProtocol {
+  context: RunContext;
+  event: RunEvent;
+  calls: RunCalls;
+}

@@ -1,0 +1,145 @@
+import { assign, enqueueActions } from "xstate";
+import { send } from "../core/chart.ts";
+import { derivedId } from "../core/digest.ts";
+import { needs } from "../core/lanes.ts";
+import { driverFailures } from "../lease/failure.ts";
+import { newLease } from "../lease/protocol.ts";
+import { reuseKey } from "../lease/rules.ts";
+import { to, toNew } from "../protocols.ts";
+import { describeFailure } from "../workspace/failure.ts";
+import { chart, conclude } from "./chart.ts";
+import { cancelled, failed, timedOut } from "./outcomes.ts";
+import type { RunContext, Slot } from "./protocol.ts";
+
+export function placeOf({ task, workspace, host }: RunContext): Parameters<typeof reuseKey>[1] {
+  return { task, workspace: workspace?.id ?? null, host };
+}
+
+/** For each lease that is still to be found: what a reusable one would be filed under. */
+function reuseKeys(context: RunContext): (string | null)[] {
+  return context.spec.leases.map((terms, index) =>
+    context.leases[index]?.id ? null : reuseKey(terms, placeOf(context)),
+  );
+}
+
+function withSlot({ leases }: RunContext, lease: string, slot: Slot): Slot[] {
+  return leases.map((other) => (other.id === lease ? slot : other));
+}
+
+/** Asks for each missing lease: the reusable one that was found, or else a new one. */
+const requestLeases = chart.enqueueActions(({ context, event, enqueue }) => {
+  const { id: run, agent, spec, host, workspace } = context;
+  const holder = { run, agent };
+  const keys = reuseKeys(context);
+  let { leasesMade } = context;
+  const leases = context.leases.map((slot, index) => {
+    const terms = spec.leases[index];
+    if (slot.id !== null || terms === undefined) return slot;
+    const found = event.type === "findLeases.done" ? event.found[index] : null;
+    const id = found ?? derivedId("lease", run, leasesMade++);
+    const lease = newLease({
+      id,
+      terms,
+      holder,
+      host,
+      reuseKey: keys[index] ?? null,
+      workspacePath: workspace?.path ?? null,
+    });
+    enqueue({
+      type: "send",
+      params: found ? to("lease", id, { type: "take", holder }) : toNew("lease", lease, { type: "open" }),
+    });
+    return { id, ready: null };
+  });
+  enqueue.assign({ leases, leasesMade });
+});
+
+/** A run is queued until it has its task, then its workspace, then its leases. */
+export const queued = chart.createStateConfig({
+  initial: "waiting",
+  after: {
+    queue: { target: "#unreported", actions: conclude(timedOut("queue_expired", "it never started", "nothing")) },
+  },
+  on: {
+    cancel: { target: "#unreported", actions: conclude(cancelled) },
+    disown: { target: "#unreported", actions: conclude(cancelled) },
+  },
+  states: {
+    waiting: {
+      on: {
+        admit: {
+          target: "backing_off",
+          actions: assign(({ event: { mode, spent, binding } }) => ({ mode, spent, binding })),
+        },
+      },
+    },
+    backing_off: {
+      always: { guard: ({ context }) => context.retryOf === null, target: "preparing" },
+      after: { retryBackoff: "preparing" },
+    },
+    preparing: {
+      entry: send(({ context: { id, agent, task, spec, binding } }) => {
+        if (spec.source === null) return null;
+        const request = { holder: { run: id, agent }, task, branch: spec.source.branch, binding };
+        return to("source", binding?.chosen ? binding.source : spec.source.id, { type: "provision", ...request });
+      }),
+      always: { guard: ({ context }) => context.spec.source === null, target: "leasing" },
+      on: {
+        "workspace.ready": {
+          target: "leasing",
+          actions: assign(({ context: { workspace }, event: { path, host } }) => ({
+            workspace: workspace && { ...workspace, path },
+            host,
+          })),
+        },
+        "workspace.failed": {
+          target: "#unreported",
+          actions: assign(({ event: { failure } }) => ({
+            failure,
+            outcome: failed("workspace_failed", describeFailure(failure), failure.retryable ? "retry" : "nothing"),
+          })),
+        },
+        "workspace.full": {
+          target: "#unreported",
+          actions: conclude(failed("workspace_full", "its shared workspace has too many unfinished tasks", "retry")),
+        },
+      },
+    },
+    leasing: {
+      initial: "finding",
+      on: {
+        "lease.ready": {
+          actions: assign(({ context, event: { lease, ref, generation, host, warm } }) => ({
+            leases: withSlot(context, lease, { id: lease, ready: { ref, generation } }),
+            ...(context.leases[0]?.id === lease ? { warm, host: host ?? context.host } : {}),
+          })),
+        },
+        "lease.refused": {
+          target: ".finding",
+          actions: assign(({ context, event }) => ({
+            leases: withSlot(context, event.lease, { id: null, ready: null }),
+            stateLost: context.stateLost || event.stateLost,
+          })),
+        },
+        "lease.failed": {
+          target: "#unreported",
+          actions: enqueueActions(({ event: { reason }, enqueue }) => {
+            const { message, remedy } = driverFailures[reason];
+            enqueue(conclude(failed(reason, message, remedy === "fix" ? "nothing" : "retry")));
+          }),
+        },
+      },
+      states: {
+        finding: {
+          entry: { type: "findLeases", params: ({ context }) => ({ lane: needs.database, keys: reuseKeys(context) }) },
+          always: { guard: ({ context }) => reuseKeys(context).every((key) => key === null), target: "acquiring" },
+          on: { "findLeases.done": "acquiring" },
+        },
+        acquiring: {
+          entry: requestLeases,
+          always: { guard: ({ context }) => context.leases.every(({ ready }) => ready !== null), target: "#running" },
+        },
+      },
+    },
+  },
+});

@@ -1,0 +1,106 @@
+import * as Schema from "effect/Schema";
+import { derivedId } from "../core/digest.ts";
+import type { Message, Moment } from "../core/entity.ts";
+import { announce, clearRunner } from "../errand/protocol.ts";
+import { Disposition, type Settlement, type WarmAgent } from "../lease/protocol.ts";
+import { to, toNew } from "../protocols.ts";
+import { newRun, type RunContext } from "./protocol.ts";
+
+const isSaved = Schema.is(Schema.Struct({ version: Schema.Literal(1), value: Disposition }));
+
+export function saveDisposition(value: Disposition): unknown {
+  return { version: 1, value };
+}
+
+/** One saved with the export wins. What is missing, invalid or from a later release keeps the files. */
+export function savedDisposition({ exportDisposition, spec }: RunContext): Disposition {
+  const saved = exportDisposition ?? spec.disposition;
+  return isSaved(saved) ? saved.value : "stop_and_retain";
+}
+
+/** The run's work may exist only in its leases. A checkout on a host's own disk outlives them, unless its export failed. */
+export function isUnexported({ workspace, exported, startedAt, result }: RunContext): boolean {
+  return workspace !== null && !exported && startedAt !== null && (result !== null || workspace.path === null);
+}
+
+export function settlementOf(context: RunContext): Settlement {
+  const committed = context.decision !== null;
+  const unexported = isUnexported(context);
+  // Whatever a run that never started was given holds nothing of its own, and may be what an earlier run kept.
+  const unused = context.startedAt === null && context.spec.leases.every(({ policy }) => policy === "ephemeral");
+  const fresh = unused && context.leases.length === context.spec.leases.length;
+  return {
+    disposition: committed ? savedDisposition(context) : fresh ? "destroy" : "stop_and_retain",
+    outcome: context.status ?? "failed",
+    unexported,
+    exportFailed: !committed && unexported && context.result !== null,
+  };
+}
+
+export function scopeOf({ workspace }: RunContext): string {
+  return workspace === null ? "transient" : `managed:${workspace.id}`;
+}
+
+function warmAgent(context: RunContext): WarmAgent | null {
+  const { id, agent, task, turn, runner, session, exit, host, leases, spec } = context;
+  if (!exit?.warm || runner === null || session === null) return null;
+  const identity = { agent, task, run: id, turn, runner: runner.id, lease: leases[0]?.id ?? "" };
+  return { runner, identity, session, scope: scopeOf(context), toolContract: spec.toolContract, host };
+}
+
+export function settleLeases(context: RunContext): Message[] {
+  const settlement = settlementOf(context);
+  return context.leases.flatMap(({ id }, index) =>
+    id === null
+      ? []
+      : to("lease", id, { type: "settle", run: context.id, settlement, warm: index === 0 ? warmAgent(context) : null }),
+  );
+}
+
+/** Makes a run and has it apply for its task. */
+export function startMessages(run: RunContext, onBusy: "queue" | "refuse"): Message[] {
+  const { id, agent, key, spec, retryOf } = run;
+  const applicant = { run: id, agent, key, mode: spec.mode, cause: spec.cause };
+  return [
+    toNew("run", run, { type: "open" }),
+    to("task", run.task, { type: "apply", applicant, onBusy, ...(retryOf === null ? {} : { retryOf }) }),
+  ];
+}
+
+/** The run that follows automatically, if this one may be retried and its cause's budget allows. */
+export function retryOf(context: RunContext): RunContext | null {
+  const { id, outcome, spent, spec } = context;
+  if (outcome?.next !== "retry" || spent >= spec.retries || context.result?.verdict) return null;
+  return newRun({ ...context, id: derivedId("run", id, "retry"), retryOf: id });
+}
+
+function blockage({ id, outcome, spec, result }: RunContext): string | null {
+  if (outcome?.next === "block") return `run ${id} is blocked: ${outcome.detail}`;
+  if (outcome?.next !== "retry" || spec.retries === 0 || result?.verdict) return null;
+  return `its retries for ${spec.cause} are spent; run ${id} ended because ${outcome.detail}`;
+}
+
+/** What the task is told as the run ends, even if the run is held. */
+export function endMessages(context: RunContext, moment: Moment): (Message | null)[] {
+  const { id, task, status } = context;
+  const reason = retryOf(context) === null ? blockage(context) : null;
+  return [
+    reason === null ? null : to("task", task, { type: "block", run: id, reason }),
+    status && announce(moment, "onRunEnded", [id], { runId: id, taskId: task, status }),
+  ];
+}
+
+/** Lets go of the task, the workspace and the leases, all in the transaction that ends the run or lifts its hold. */
+export function releaseMessages(context: RunContext): (Message | null)[] {
+  const { id, task, key, workspace, runner, host, outcome, result, spec } = context;
+  const retry = retryOf(context);
+  const fate = retry ? "retried" : result ? "reported" : outcome?.status === "cancelled" ? "cancelled" : "lost";
+  const keepsRunner = outcome?.next === "block" || warmAgent(context) !== null;
+  return [
+    ...(retry ? [to("task", task, { type: "spend", cause: spec.cause }), ...startMessages(retry, "queue")] : []),
+    to("task", task, { type: "run.ended", run: id, key, fate }),
+    workspace && to("workspace", workspace.id, { type: "release", run: id }),
+    ...settleLeases(context),
+    runner === null || keepsRunner ? null : clearRunner(runner, host),
+  ];
+}

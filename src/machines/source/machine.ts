@@ -1,0 +1,93 @@
+import { assign, enqueueActions, setup } from "xstate";
+import { type ChartEvent, effects, ignore, type Nothing, send } from "../core/chart.ts";
+import { canonical, derivedId } from "../core/digest.ts";
+import type { Message } from "../core/entity.ts";
+import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
+import { to, toEnsured } from "../protocols.ts";
+import { workspaceFailure } from "../workspace/failure.ts";
+import { newWorkspace } from "../workspace/protocol.ts";
+import { SourceContext, type SourceEvent } from "./protocol.ts";
+
+const chart = setup({
+  types: {} as { context: SourceContext; input: SourceContext; events: ChartEvent<SourceEvent, Nothing> },
+  actions: effects<Nothing>(),
+});
+
+const same = (a: unknown, b: unknown) => canonical(a) === canonical(b);
+
+/** A workspace that still has storage refuses this, and so refuses the edit. */
+const retire = (workspaces: readonly string[]) => workspaces.map((id) => to("workspace", id, { type: "retire" }));
+
+/** Binds the task to its workspace, reserving one if need be, and has the run hold it. */
+function provision(source: SourceContext, event: Extract<SourceEvent, { type: "provision" }>): Message[] {
+  const { id, revision, settings } = source;
+  const { holder, task, branch } = event;
+  const kept = event.binding?.source === id && event.binding.sourceRevision === revision ? event.binding : null;
+  const workspace = derivedId("ws", id, revision, settings.mode === "shared_workspace" ? settings.strategy : [task]);
+  const binding = kept ?? { workspace, source: id, sourceRevision: revision, chosen: false };
+  return [
+    to("task", task, { type: "bind", binding }),
+    to("run", holder.run, { type: "workspace.bound", workspace: binding.workspace }),
+    toEnsured("workspace", newWorkspace(binding.workspace, source), { type: "hold", holder, task, branch }),
+  ];
+}
+
+const machine = chart.createMachine({
+  id: "source",
+  context: ({ input }) => input,
+  initial: "new",
+  states: {
+    new: { on: { define: "active" } },
+    active: {
+      on: {
+        define: [
+          { guard: ({ context, event }) => same(context.settings, event.settings), ...ignore },
+          {
+            actions: enqueueActions(({ context, event: { settings, workspaces }, enqueue }) => {
+              const { place, rules } = settings;
+              const moved = !same(place, context.settings.place);
+              if (moved) enqueue({ type: "send", params: retire(workspaces) });
+              else if (!same(rules, context.settings.rules)) {
+                enqueue({
+                  type: "send",
+                  params: workspaces.map((id) => to("workspace", id, { type: "rules.changed", rules })),
+                });
+              }
+              enqueue.assign({ settings, revision: context.revision + (moved ? 1 : 0) });
+            }),
+          },
+        ],
+        delete: { target: "deleted", actions: send(({ event }) => retire(event.workspaces)) },
+        provision: { actions: send(({ context, event }) => provision(context, event)) },
+      },
+    },
+    deleted: {
+      on: {
+        define: {
+          target: "active",
+          actions: assign(({ context, event }) => ({ settings: event.settings, revision: context.revision + 1 })),
+        },
+        delete: ignore,
+        provision: {
+          actions: send(({ event }) =>
+            to("run", event.holder.run, {
+              type: "workspace.failed",
+              failure: workspaceFailure("provider", "configuration_unavailable"),
+            }),
+          ),
+        },
+      },
+    },
+  },
+});
+
+/** A repository's settings. It is never pruned: its revision must not start again. */
+export const source: Lifecycle<SourceContext> = defineLifecycle({
+  kind: "source",
+  machine,
+  context: SourceContext,
+  statuses: ["active", "deleted"],
+  status: ({ is }) => (is("deleted") ? "deleted" : "active"),
+  isHistory: () => false,
+  wait: () => null,
+});

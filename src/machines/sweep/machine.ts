@@ -1,0 +1,70 @@
+import { assign, setup } from "xstate";
+import { delays } from "../../limits.ts";
+import { backoff } from "../core/backoff.ts";
+import { type ChartEvent, effects, handlingEveryResult, until } from "../core/chart.ts";
+import { lane, needs } from "../core/lanes.ts";
+import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
+import { driverFailures } from "../lease/failure.ts";
+import { type SweepCalls, SweepContext, type SweepEvent } from "./protocol.ts";
+
+const chart = setup({
+  types: {} as { context: SweepContext; input: SweepContext; events: ChartEvent<SweepEvent, SweepCalls> },
+  actions: effects<SweepCalls>(),
+  guards: { hasTwins: ({ context }) => context.twins.length > 0 },
+  delays: {
+    listLag: ({ context, event }) => until(context.lookAt, event),
+    retry: ({ context }) => backoff(context.id, context.failures, delays.firstRetryMs, delays.lastRetryMs),
+  },
+});
+
+const recordFailure = chart.assign(({ context, event }) =>
+  "reason" in event ? { failures: context.failures + 1, failure: event.reason } : {},
+);
+const through = ({ driver, host }: SweepContext) => ({ lane: lane(needs.release(driver), host), driver });
+
+const states = chart.createStateConfig({
+  initial: "new",
+  states: {
+    new: { on: { open: "lagging" } },
+    lagging: { after: { listLag: "listing" } },
+    listing: {
+      entry: { type: "list", params: ({ context }) => through(context) },
+      on: {
+        "list.done": {
+          target: "listed",
+          actions: assign({ twins: ({ context, event }) => event.refs.filter((ref) => ref !== context.keep) }),
+        },
+        "list.failed": { target: "waiting", actions: recordFailure },
+      },
+    },
+    listed: { always: [{ guard: "hasTwins", target: "destroying" }, { target: "done" }] },
+    destroying: {
+      entry: {
+        type: "destroy",
+        params: ({ context }) => ({ ...through(context), generation: context.generation, refs: context.twins }),
+      },
+      on: { "destroy.done": "done", "destroy.failed": { target: "waiting", actions: recordFailure } },
+    },
+    waiting: { after: { retry: "listing" }, on: { retry: "listing" } },
+    done: {},
+  },
+});
+
+/** Finds, records and destroys whatever a lease's unanswered `acquire` made besides the resource that it holds. */
+export const sweep: Lifecycle<SweepContext> = defineLifecycle({
+  kind: "sweep",
+  machine: chart.createMachine({
+    id: "sweep",
+    context: ({ input }) => input,
+    ...handlingEveryResult<SweepCalls>()(states),
+  }),
+  context: SweepContext,
+  statuses: ["pending", "done"],
+  status: ({ is }) => (is("done") ? "done" : "pending"),
+  isHistory: ({ is }) => is("done"),
+  wait: ({ context, is }) => {
+    if (is("done")) return null;
+    if (context.failure === null) return { reason: "a call to acquire went unanswered, and may have left a twin" };
+    return { reason: driverFailures[context.failure].message, stuck: true, fix: ["retry", "sweep", context.id] };
+  },
+});

@@ -1,0 +1,37 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import { DriverFailureReason } from "../lease/failure.ts";
+
+export const SweepContext = Schema.Struct({
+  /** The same as its lease's. */
+  id: Schema.String,
+  driver: Schema.String,
+  host: Schema.NullOr(Schema.String),
+  generation: Schema.Int,
+  /** The one resource that the lease is bound to. */
+  keep: Schema.NullOr(Schema.String),
+  /** By now every unanswered call has passed its deadline, and the provider's list has caught up. */
+  lookAt: Schema.Finite,
+  twins: Schema.Array(Schema.String),
+  failures: Schema.Int,
+  failure: Schema.NullOr(DriverFailureReason),
+});
+export type SweepContext = typeof SweepContext.Type;
+
+export type SweepEvent = { type: "open" } | { type: "retry" };
+
+type Failed = { reason: DriverFailureReason };
+
+export type SweepCalls = {
+  list: { params: { lane: string; driver: string }; results: { done: { refs: readonly string[] }; failed: Failed } };
+  destroy: {
+    params: { lane: string; driver: string; generation: number; refs: readonly string[] };
+    results: { done: Nothing; failed: Failed };
+  };
+};
+
+export interface SweepProtocol {
+  context: SweepContext;
+  event: SweepEvent;
+  calls: SweepCalls;
+}

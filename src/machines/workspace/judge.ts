@@ -1,0 +1,56 @@
+import { derivedId } from "../core/digest.ts";
+import type { CleanupRules } from "../source/protocol.ts";
+import type { Assessment, RemovalIntent, WorkspaceContext } from "./protocol.ts";
+import { describeRisk } from "./risks.ts";
+import type { Inspection, Origin } from "./storage.ts";
+
+export interface Verdict {
+  readonly remove: boolean;
+  readonly reason: string;
+}
+
+export function isClean({ dirty, untracked, localOnlyData }: Inspection): boolean {
+  return !dirty && !untracked && !localOnlyData;
+}
+
+/** Whether a workspace's work is safe and delivered. Cleanup and the dry run of `gc` both ask here. */
+export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }: CleanupRules): Verdict {
+  const { head, mergedIntoBase, remotelyRecoverable, risks = [] } = inspection;
+  const keep = (otherwise: string) => ({ remove: false, reason: risks.map(describeRisk).join(" ") || otherwise });
+  if (!isClean(inspection)) return keep("It holds changes or files that exist nowhere else. Commit and push them.");
+  const at = `${head.slice(0, 12)} is clean and`;
+  if (mergedIntoBase === true) return { remove: true, reason: `${at} merged into its base.` };
+  if (pullRequest !== null) return { remove: true, reason: `${at} was merged by pull request ${pullRequest.number}.` };
+  if (remotelyRecoverable !== true) return keep(`${at} not known to be merged or pushed. Push or merge it.`);
+  return { remove: acceptPushed, reason: acceptPushed ? `${at} pushed.` : `${at} pushed, but not merged. Merge it.` };
+}
+
+export function originOf({ source, place, rules }: WorkspaceContext): Origin {
+  return { id: source, repository: place.repository, baseRef: place.baseRef, disposable: rules.disposable };
+}
+
+function removalId(workspace: string, { operationId: _, ...payload }: RemovalIntent): string {
+  return derivedId("remove", workspace, payload);
+}
+
+export function intendRemoval(context: WorkspaceContext, discard: boolean): RemovalIntent {
+  const { id, generation, storage, assessment, removals, finalizedHead } = context;
+  const intent = {
+    operationId: null,
+    number: removals + 1,
+    source: originOf(context),
+    generation,
+    binding: storage?.binding ?? "",
+    expectedHead: assessment?.inspection.head ?? finalizedHead ?? storage?.baseCommit ?? "",
+    pullRequest: assessment?.hinted ? assessment.pullRequest : null,
+    discard,
+  };
+  return { ...intent, operationId: removalId(id, intent) };
+}
+
+/** The id to send a stored removal under, or null if the record cannot be trusted to be what was decided. */
+export function soundRemovalId(workspace: string, removal: RemovalIntent): string | null {
+  const derived = removalId(workspace, removal);
+  if (removal.operationId === null) return removal.pullRequest === null && !removal.discard ? derived : null;
+  return removal.operationId === derived ? derived : null;
+}

@@ -1,0 +1,53 @@
+import { defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
+import { describeFailure } from "./failure.ts";
+import { judge } from "./judge.ts";
+import { workspaceMachine } from "./machine.ts";
+import { WorkspaceContext } from "./protocol.ts";
+import { describeRisk } from "./risks.ts";
+
+const statuses = ["reserved", "ready", "closed", "removing", "removed", "restoring", "retired"];
+
+/** What was last decided about removing a workspace, and why. */
+export function lastVerdict({ assessment, objection, rules }: WorkspaceContext): string | null {
+  if (objection?.by === "host") return "The host's last check refused its removal.";
+  if (objection !== null) return objection.risks.map(describeRisk).join(" ") || "The provider's last look found work.";
+  return assessment && judge(assessment, rules).reason;
+}
+
+function wait({ context, is }: View<WorkspaceContext>): Wait | null {
+  const { id, failure, holders, openTasks } = context;
+  const discard = ["discard", "workspace", id];
+  if (is("removed") || is("retired")) return null;
+  if (is("removing.unsound"))
+    return { reason: "its stored removal does not match its id, so is not sent", stuck: true, fix: discard };
+  if (failure !== null) return { reason: describeFailure(failure), stuck: true, fix: ["retry", "workspace", id] };
+  if (is("ready.idle.kept") || is("closed.kept")) {
+    const reason = `${lastVerdict(context)} Then retry; or lose it with "moorline discard workspace ${id}".`;
+    return { reason, stuck: true, fix: ["retry", "workspace", id] };
+  }
+  if (is("ready.idle.cooling")) return { reason: "its tasks are finished, and its cooldown is running", fix: discard };
+  if (is("closed.approving")) return { reason: "the host is being asked whether it may be removed" };
+  if (!is("ready.in_use")) return { reason: "its provider is at work on it" };
+  const [holder] = holders;
+  const [task = ""] = openTasks;
+  return holder === undefined
+    ? { reason: `task ${task}, or one below it, is not finished`, fix: ["task", task, "--status", "done"] }
+    : { reason: `run ${holder.run} holds it`, fix: ["cancel", holder.run] };
+}
+
+/** One checkout, from its reservation to its removal, and back. */
+export const workspace: Lifecycle<WorkspaceContext> = defineLifecycle({
+  kind: "workspace",
+  machine: workspaceMachine,
+  context: WorkspaceContext,
+  statuses,
+  status: ({ is }) => statuses.find(is) ?? "reserved",
+  // A removed workspace can be reopened, so it is not history.
+  isHistory: ({ is }) => is("retired"),
+  wait,
+  lookup: ({ context, is }) => (is("retired") ? null : context.source),
+  violation: ({ context, is }) => {
+    if ((is("closed") || is("removed")) && context.holders.length > 0) return "it is closed under a run";
+    return is("removing") === (context.removal !== null) ? null : "its removal and its state disagree";
+  },
+});

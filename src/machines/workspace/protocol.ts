@@ -1,0 +1,146 @@
+import * as Schema from "effect/Schema";
+import type { Nothing } from "../core/chart.ts";
+import type { Holder } from "../lease/protocol.ts";
+import { CleanupRules, Place, type SourceContext } from "../source/protocol.ts";
+import { WorkspaceFailure } from "./failure.ts";
+import { type Finalized, Inspection, Mode, Origin, Prepared, PullRequest, Risk, Strategy } from "./storage.ts";
+
+/** The whole of a removal, stored before it is sent and replayed unchanged. */
+export const RemovalIntent = Schema.Struct({
+  operationId: Schema.NullOr(Schema.String),
+  /** Counts this workspace's removals, so that no receipt for an earlier one answers for this. */
+  number: Schema.Int,
+  source: Origin,
+  generation: Schema.Int,
+  binding: Schema.String,
+  expectedHead: Schema.String,
+  pullRequest: Schema.NullOr(PullRequest),
+  discard: Schema.Boolean,
+});
+export type RemovalIntent = typeof RemovalIntent.Type;
+
+/** What the provider and the host said about a workspace's work. */
+export const Assessment = Schema.Struct({
+  inspection: Inspection,
+  /** A merged pull request with exactly the inspected branch and HEAD. */
+  pullRequest: Schema.NullOr(PullRequest),
+  /** The provider takes pull requests as hints. */
+  hinted: Schema.Boolean,
+});
+export type Assessment = typeof Assessment.Type;
+
+const Holders = Schema.Array(Schema.Struct({ run: Schema.String, agent: Schema.String }));
+
+export const WorkspaceContext = Schema.Struct({
+  id: Schema.String,
+  source: Schema.String,
+  sourceRevision: Schema.Int,
+  place: Place,
+  rules: CleanupRules,
+  mode: Mode,
+  strategy: Strategy,
+  branch: Schema.NullOr(Schema.String),
+  generation: Schema.Int,
+  storage: Schema.NullOr(Prepared),
+  /** A `prepare` went unanswered, so there may be storage that we have no binding for. */
+  doubted: Schema.Boolean,
+  host: Schema.NullOr(Schema.String),
+  holders: Holders,
+  exports: Holders,
+  openTasks: Schema.Array(Schema.String),
+  finalizedHead: Schema.NullOr(Schema.String),
+  /** It was prepared for nobody, and is owed one inspection whatever its provider can tell. */
+  owedInspection: Schema.Boolean,
+  /** Someone reopened it by hand, and gets time to use it however short the cooldown. */
+  reopened: Schema.Boolean,
+  assessment: Schema.NullOr(Assessment),
+  /** What stopped the last removal after the inspection had allowed it. */
+  objection: Schema.NullOr(Schema.Struct({ by: Schema.Literals(["host", "provider"]), risks: Schema.Array(Risk) })),
+  removal: Schema.NullOr(RemovalIntent),
+  removals: Schema.Int,
+  attempts: Schema.Int,
+  failure: Schema.NullOr(WorkspaceFailure),
+});
+export type WorkspaceContext = typeof WorkspaceContext.Type;
+
+export function newWorkspace(id: string, { id: source, revision, settings }: SourceContext): WorkspaceContext {
+  const { place, rules, mode, strategy } = settings;
+  return {
+    id,
+    source,
+    sourceRevision: revision,
+    place,
+    rules,
+    mode,
+    strategy,
+    branch: null,
+    generation: 1,
+    storage: null,
+    doubted: false,
+    host: null,
+    holders: [],
+    exports: [],
+    openTasks: [],
+    finalizedHead: null,
+    owedInspection: false,
+    reopened: false,
+    assessment: null,
+    objection: null,
+    removal: null,
+    removals: 0,
+    attempts: 0,
+    failure: null,
+  };
+}
+
+export type WorkspaceEvent =
+  | { type: "hold"; holder: Holder; task: string; branch: string | null }
+  | { type: "release"; run: string }
+  | { type: "export"; holder: Holder }
+  | { type: "task.changed"; task: string; open: boolean }
+  | { type: "rules.changed"; rules: CleanupRules }
+  | { type: "reopen" }
+  | { type: "retry" }
+  | { type: "discard" }
+  | { type: "retire" };
+
+export type ProviderParams = { lane: string; provider: string; source: Origin; generation: number };
+type Failed = { failure: WorkspaceFailure };
+
+export type WorkspaceCalls = {
+  prepare: {
+    params: ProviderParams & {
+      holder: Holder | null;
+      mode: Mode;
+      strategy: Strategy;
+      branch: string | null;
+      binding: string | null;
+    };
+    results: {
+      done: { storage: Prepared; host: string | null };
+      failed: Failed & { doubted: boolean; host: string | null };
+    };
+  };
+  finalize: {
+    params: ProviderParams & { binding: string; holder: Holder };
+    results: { done: Pick<Finalized, "head">; failed: Failed };
+  };
+  assess: {
+    params: ProviderParams & { binding: string };
+    results: { done: { assessment: Assessment }; failed: Failed };
+  };
+  approve: {
+    params: { lane: string; source: string; path: string | null; assessment: Assessment | null };
+    results: { granted: Nothing; refused: Nothing };
+  };
+  remove: {
+    params: { lane: string; provider: string; removal: RemovalIntent | null };
+    results: { done: { evidence: RemovalIntent }; kept: { risks: readonly Risk[] }; unsound: Nothing; failed: Failed };
+  };
+};
+
+export interface WorkspaceProtocol {
+  context: WorkspaceContext;
+  event: WorkspaceEvent;
+  calls: WorkspaceCalls;
+}
