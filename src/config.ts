@@ -1,0 +1,32 @@
+import * as Context from "effect/Context";
+import type { Driver } from "./drivers/driver.ts";
+import type { Hooks } from "./hooks.ts";
+import type { PluginProvider } from "./providers/connection.ts";
+import type { Provider } from "./providers/provider.ts";
+
+/** The options, checked and with their defaults filled in. */
+export class Config extends Context.Service<
+  Config,
+  {
+    readonly databaseUrl: string;
+    readonly listenUrl: string;
+    readonly schema: string;
+    readonly poolSize: number;
+    readonly migrate: boolean;
+    readonly supervise: boolean;
+    readonly copy: boolean;
+    readonly dataDir: string;
+    readonly host: string;
+    readonly drivers: readonly Driver[];
+    readonly providers: readonly (Provider | PluginProvider)[];
+    readonly hooks: Hooks | undefined;
+    readonly secrets: (name: string) => string | undefined | PromiseLike<string | undefined>;
+    readonly toolsUrl: () => string | undefined;
+    readonly callsPerDriver: number;
+    readonly claimTtlMs: number;
+    readonly driverTimeoutMs: number;
+    readonly shutdownGraceMs: number;
+    readonly probeAfterMs: number | null;
+    readonly historyMs: number | null;
+  }
+>()("moorline/Config") {}

@@ -1,0 +1,65 @@
+import type { Notices } from "./machines/errand/notices.ts";
+import type { Verdict } from "./machines/run/protocol.ts";
+import type { TaskStatus } from "./machines/task/protocol.ts";
+import type { Inspection } from "./machines/workspace/storage.ts";
+
+/** What comes with every call of a hook. */
+export interface HookCall {
+  readonly tenant: string;
+  /** The same for every repeat of one delivery. */
+  readonly deliveryId: string;
+  readonly signal: AbortSignal;
+}
+
+type Hook<Input, Output> = (input: Input, call: HookCall) => Output | PromiseLike<Output>;
+
+/**
+ * The host's own code. The `on…` hooks are told of a change after it has committed, at least once and in no promised
+ * order; one that throws is called again, with backoff. No hook is called inside a transaction of ours.
+ */
+export type Hooks = { readonly [Name in keyof Notices]?: Hook<Notices[Name], unknown> } & {
+  /** Decides the task's next status from a run's result. Null leaves it as it is. */
+  readonly arbiter?: Hook<
+    {
+      readonly runId: string;
+      readonly taskId: string;
+      readonly verdict: Verdict | null;
+      readonly proposed: TaskStatus | null;
+    },
+    TaskStatus | null
+  >;
+  /** Finds the merged pull request for a branch. It counts only if its branch and head are exactly the workspace's. */
+  readonly findMergedPullRequest?: Hook<
+    { readonly workspaceId: string; readonly repository: string; readonly branch: string; readonly head: string },
+    { readonly number: number; readonly branch: string; readonly headSha: string } | null
+  >;
+  /** The last check before a workspace's removal is stored. Anything but `true` keeps it. */
+  readonly approveRemoval?: Hook<
+    {
+      readonly workspaceId: string;
+      readonly sourceId: string;
+      readonly path: string | null;
+      readonly inspection: Inspection;
+    },
+    boolean
+  >;
+  /** Asked before every change to a monitor by an agent, and before every replay. Anything but `true` refuses it. */
+  readonly permitTool?: Hook<
+    { readonly tool: "set_task_monitor"; readonly runId: string; readonly agent: string; readonly taskId: string },
+    boolean
+  >;
+};
+
+export const hookNames = [
+  "onRunStarted",
+  "onRunEnded",
+  "onTaskChanged",
+  "onLeaseSettled",
+  "onWorkspaceRemoved",
+  "onWake",
+  "onEscalation",
+  "arbiter",
+  "findMergedPullRequest",
+  "approveRemoval",
+  "permitTool",
+] as const satisfies readonly (keyof Hooks)[];

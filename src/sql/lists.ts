@@ -1,0 +1,85 @@
+import { type Rows, withSchedules } from "./reads.ts";
+import { arg, field, type Statement, sameKey } from "./statement.ts";
+
+export interface ListInput {
+  readonly tenant: string;
+  readonly kind: string;
+  readonly statuses: readonly string[];
+  /** The creation time and id of the last entity of the page before. */
+  readonly after: { readonly created: number; readonly id: string } | null;
+  readonly limit: number;
+}
+
+const ofKind = `tenant = ${field("tenant")} and kind = ${field("kind")}`;
+const afterId = `coalesce(${arg}#>>'{after,id}', '')`;
+const pastCursor = `(created_ms, id) < (coalesce((${arg}#>>'{after,created}')::bigint, 9223372036854775807), ${afterId})`;
+const limit = `limit ${field("limit")}::integer`;
+const newestFirst = "created_ms desc, id desc";
+
+/** One page from each status's stretch of the index, merged. Its cost does not depend on how many rows there are. */
+export const listByStatus: Statement<ListInput, Rows> = {
+  sql: (s) =>
+    withSchedules(
+      s,
+      `select e.* from jsonb_array_elements_text(${arg}->'statuses') wanted cross join lateral (
+        select * from ${s}.entities where ${ofKind} and status = wanted and ${pastCursor} order by ${newestFirst} ${limit}
+      ) e order by ${newestFirst} ${limit}`,
+      newestFirst,
+    ),
+};
+
+export const listByTask: Statement<ListInput & { task: string }, Rows> = {
+  sql: (s) =>
+    withSchedules(
+      s,
+      `select * from ${s}.entities
+      where ${ofKind} and task = ${field("task")} and ${arg}->'statuses' ? status and ${pastCursor}
+      order by ${newestFirst} ${limit}`,
+      newestFirst,
+    ),
+};
+
+/** The entities whose ids begin with a prefix, in id order. */
+export const listByPrefix: Statement<ListInput & { prefix: string }, Rows> = {
+  sql: (s) =>
+    withSchedules(
+      s,
+      `select * from ${s}.entities
+      where ${ofKind} and id >= ${field("prefix")} and id < ${field("prefix")} || chr(1114111)
+        and id > ${afterId} and ${arg}->'statuses' ? status
+      order by id ${limit}`,
+    ),
+};
+
+/** What has failed or needs a person, what is parked, and what no node has taken up in time. */
+export const listStuck: Statement<{ tenant: string; overdueMs: number; limit: number }, Rows> = {
+  sql: (s) => {
+    const mine = `select tenant, kind, id from ${s}.schedule where tenant = ${field("tenant")}`;
+    const late = `(select ${s}.now_ms()) - ${field("overdueMs")}::bigint`;
+    return withSchedules(
+      s,
+      `select e.* from (
+        (select tenant, kind, id from ${s}.entities where stuck and tenant = ${field("tenant")} order by since_ms ${limit})
+        union (${mine} and cause is not null ${limit})
+        union (${mine} and due_ms < ${late} order by due_ms ${limit})
+        union (${mine} and lane is not null and queued_ms < ${late} order by lane, queued_ms ${limit})
+      ) k cross join lateral (select * from ${s}.entities e where ${sameKey("e", "k")} limit 1) e
+      order by e.since_ms ${limit}`,
+      "e.since_ms, e.id",
+    );
+  },
+};
+
+/** Counts stop at `limit`, so that a long history costs no more than a short one. */
+export const countByStatus: Statement<
+  { tenant: string; groups: readonly { kind: string; status: string }[]; limit: number },
+  { kind: string; status: string; count: number }[]
+> = {
+  sql: (s) => `
+    select json_agg(json_build_object('kind', g.kind, 'status', g.status, 'count', (
+      select count(*) from (
+        select from ${s}.entities e where (e.tenant, e.kind, e.status) = (${field("tenant")}, g.kind, g.status)
+        order by created_ms ${limit}
+      ) counted)))::text as out
+    from jsonb_to_recordset(${arg}->'groups') g(kind text, status text)`,
+};

@@ -1,0 +1,16 @@
+import { claim } from "../routines/claim.ts";
+import { lock } from "../routines/lock.ts";
+import { renew } from "../routines/renew.ts";
+import { write } from "../routines/write.ts";
+import { tables } from "./0001-tables.ts";
+
+export interface Migration {
+  /** Code that knows at least this many migrations still works once this one has run. */
+  readonly usableFrom: number;
+  readonly statements: (schema: string) => string[];
+}
+
+/** In order. A migration's version is its position, counted from one. */
+export const migrations: readonly Migration[] = [
+  { usableFrom: 1, statements: (s) => [...tables(s), ...[lock, write, claim, renew].map(({ create }) => create(s))] },
+];

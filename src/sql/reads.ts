@@ -1,0 +1,91 @@
+import type { EntityRow } from "./routines/lock.ts";
+import { arg, field, type Key, type Statement, sameKey } from "./statement.ts";
+
+export interface ScheduleRow {
+  readonly due: number | null;
+  readonly lane: string | null;
+  readonly queued: number | null;
+  readonly epoch: number | null;
+  readonly strikes: number;
+  readonly cause: string | null;
+}
+
+export interface FullRow extends EntityRow {
+  readonly status: string;
+  readonly created: number;
+  readonly schedule: ScheduleRow | null;
+}
+
+export interface Rows {
+  readonly now: number;
+  readonly rows: FullRow[];
+}
+
+/** Answers with the entities that `picked` selects, each with its schedule row, in the order given. */
+export function withSchedules(s: string, picked: string, order = "e.id"): string {
+  return `
+    select json_build_object('now', ${s}.now_ms(), 'rows', coalesce(json_agg(json_build_object(
+      'kind', e.kind, 'id', e.id, 'version', e.version, 'status', e.status, 'created', e.created_ms,
+      'since', e.since_ms, 'snapshot', e.snapshot,
+      'schedule', (
+        select json_build_object(
+          'due', due_ms, 'lane', lane, 'queued', queued_ms, 'epoch', epoch, 'strikes', strikes, 'cause', cause)
+        from ${s}.schedule c where ${sameKey("c", "e")})
+    ) order by ${order}), '[]'))::text as out
+    from (${picked}) e where e.version > 0`;
+}
+
+const isKey = `(tenant, kind, id) = (${field("tenant")}, ${field("kind")}, ${field("id")})`;
+
+export const readEntities: Statement<{ tenant: string; refs: readonly Omit<Key, "tenant">[] }, Rows> = {
+  sql: (s) =>
+    withSchedules(
+      s,
+      `select e.* from jsonb_to_recordset(${arg}->'refs') r(kind text, id text) cross join lateral (
+        select * from ${s}.entities where (tenant, kind, id) = (${field("tenant")}, r.kind, r.id) limit 1) e`,
+    ),
+};
+
+/** Has every later change to the entity announced. It waits for a change in progress, so none can slip between. */
+export const markWatched: Statement<Key, null> = {
+  sql: (s) => `update ${s}.entities set watched = true where ${isKey} and not watched`,
+};
+
+export const dropPlaceholder: Statement<Key, null> = {
+  sql: (s) => `delete from ${s}.entities where ${isKey} and version = 0`,
+};
+
+/** The ids filed under a lookup key, the most recently changed first. */
+export const lookUp: Statement<{ tenant: string; kind: string; key: string; limit: number }, string[]> = {
+  sql: (s) => `
+    select to_json(array(
+      select id from ${s}.entities
+      where (tenant, kind, lookup) = (${field("tenant")}, ${field("kind")}, ${field("key")})
+      order by since_ms desc limit ${field("limit")}::integer))::text as out`,
+};
+
+export const readPayload: Statement<Key & { name: string }, unknown> = {
+  sql: (s) => `select body as out from ${s}.payloads where ${isKey} and name = ${field("name")}`,
+};
+
+export const readReceipt: Statement<{ tenant: string; task: string; key: string }, string | null> = {
+  sql: (s) => `
+    select to_json(answer)::text as out from ${s}.receipts
+    where (tenant, task, key) = (${field("tenant")}, ${field("task")}, ${field("key")})`,
+};
+
+export interface JournalRow {
+  readonly version: number;
+  readonly at: number;
+  readonly state: string;
+  readonly event: { readonly type: string };
+}
+
+/** A page of an entity's journal, the newest entry first. */
+export const readJournal: Statement<Key & { before: number | null; limit: number }, JournalRow[]> = {
+  sql: (s) => `
+    select coalesce(json_agg(j), '[]')::text as out from (
+      select version, at_ms as at, state, event from ${s}.journal
+      where ${isKey} and version < coalesce(${field("before")}::integer, 2147483647)
+      order by version desc limit ${field("limit")}::integer) j`,
+};

@@ -1,0 +1,108 @@
+import type { Settings } from "../settings.ts";
+import { type Routine, routine, sameKey } from "../statement.ts";
+import type { EntityRow } from "./lock.ts";
+
+export interface ClaimInput {
+  readonly node: string;
+  readonly ttlMs: number;
+  readonly limit: number;
+  /** The newest snapshot format that the node can read, for each kind that it looks after. */
+  readonly formats: Readonly<Record<string, number>>;
+  /** How many calls the node has room for, in each lane that it serves. */
+  readonly lanes: Readonly<Record<string, number>>;
+  /** For some lanes, the tenants that are shut out of them. */
+  readonly barred: Readonly<Record<string, readonly string[]>>;
+  /** Some of the node's own claims may have no actor, so their expiry must be watched as well. */
+  readonly watchOwn: boolean;
+}
+
+export interface ClaimedRow extends EntityRow {
+  readonly tenant: string;
+  readonly epoch: number;
+  /** The claim was taken from a node that had let it expire. */
+  readonly takeover: boolean;
+  readonly strikes: number;
+  readonly doubt: string | null;
+}
+
+export interface Claimed {
+  readonly now: number;
+  readonly settings: Settings;
+  readonly rows: ClaimedRow[] | null;
+  /** The earliest time still due. It is in the past if a row was locked, or did not fit. */
+  readonly next: number | null;
+  /** The node's lanes that still have calls waiting. */
+  readonly backlog: string[] | null;
+  readonly oldestHistory: number | null;
+}
+
+/** Steps from one lane to the next along the index, so that a long queue costs no more to find than a short one. */
+const lanesInUse = (s: string) => `recursive lanes(lane) as (
+    select min(lane) from ${s}.schedule
+    union all
+    select (select min(lane) from ${s}.schedule where lane > l.lane) from lanes l where l.lane is not null
+  )`;
+
+const readable = "c.format <= (formats->>c.kind)::integer";
+const inLane = `c.lane = l.lane and ${readable} and not coalesce(barred->l.lane ? c.tenant, false)`;
+
+/**
+ * Claims what is due, and says when to look again. Strikes rise here, so work that kills its process runs out of
+ * them. The entity is locked too, so its snapshot is current and no command on it is half done.
+ */
+export const claim: Routine<ClaimInput, Claimed> = routine(
+  "claim_due",
+  (s) => `
+declare
+  now_ms bigint := ${s}.now_ms();
+  me text collate "C" := arg->>'node';
+  formats jsonb := arg->'formats';
+  rooms jsonb := arg->'lanes';
+  barred jsonb := arg->'barred';
+  settings jsonb := (select jsonb_object_agg(name, value) from ${s}.settings where name <> 'tokenKey');
+  claimed json;
+begin
+  if settings->'restoring' = 'true' then
+    return json_build_object('now', now_ms, 'settings', settings);
+  end if;
+
+  with ${lanesInUse(s)}, due as materialized (
+    select c.tenant, c.kind, c.id, c.node, e.version, e.since_ms, e.snapshot
+    from ${s}.schedule c join ${s}.entities e on ${sameKey("e", "c")}
+    where c.due_ms <= now_ms and ${readable}
+    order by c.due_ms limit (arg->>'limit')::integer for update of c, e skip locked
+  ), queued as materialized (
+    select q.* from lanes l cross join lateral (
+      select c.tenant, c.kind, c.id, c.node, e.version, e.since_ms, e.snapshot
+      from ${s}.schedule c join ${s}.entities e on ${sameKey("e", "c")}
+      where ${inLane}
+      order by c.queued_ms limit coalesce((rooms->>l.lane)::integer, 0) for update of c, e skip locked
+    ) q
+  ), taken as (
+    update ${s}.schedule c set
+      node = me, epoch = nextval('${s}.epochs'), due_ms = now_ms + (arg->>'ttlMs')::bigint, lane = null,
+      strikes = c.strikes + (c.node is not null)::integer,
+      doubt = case when c.node is not null then 'crash' else c.doubt end
+    from (select * from due union all select * from queued) p where ${sameKey("c", "p")}
+    returning c.tenant, c.kind, c.id, c.epoch, c.strikes, c.doubt, p.node is not null as takeover,
+      p.version, p.since_ms as since, p.snapshot
+  )
+  select json_agg(taken) into claimed from taken;
+
+  return json_build_object(
+    'settings', settings,
+    'rows', claimed,
+    'next', (
+      select c.due_ms from ${s}.schedule c
+      where c.due_ms is not null and ${readable}
+        and (c.node is distinct from me or c.due_ms <= now_ms or (arg->>'watchOwn')::boolean)
+      order by c.due_ms limit 1),
+    'backlog', (
+      with ${lanesInUse(s)}
+      select json_agg(l.lane) from lanes l cross join lateral (
+        select from ${s}.schedule c where rooms ? l.lane and ${inLane} order by c.queued_ms limit 1
+      ) waiting),
+    'oldestHistory', (select min(history_ms) from ${s}.entities),
+    'now', ${s}.now_ms());
+end`,
+);

@@ -1,0 +1,55 @@
+import type * as Effect from "effect/Effect";
+import type { MoorlineError } from "../errors.ts";
+
+/**
+ * Every statement takes one JSON value as text, and answers with one as text in a column named `out`. So it means
+ * the same through any client, whatever that client does to arrays, numbers, JSON or column names.
+ */
+export interface Statement<Input, Output> {
+  readonly sql: (schema: string) => string;
+  /** Never set. It only carries the types. */
+  readonly types?: (input: Input) => Output;
+}
+
+export type Run = <Input, Output>(
+  statement: Statement<Input, Output>,
+  input: Input,
+) => Effect.Effect<Output, MoorlineError>;
+
+/** The statement's input, as `jsonb`. */
+export const arg = "($1::text::jsonb)";
+
+/** A text field of the statement's input. */
+export function field(name: string): string {
+  return `(${arg}->>'${name}')`;
+}
+
+/**
+ * A statement on the hot path, kept in the database as a function. Its plan is then cached on every connection, the
+ * host's and a pooler's too, and stays on the indexes even if it was made while the tables were empty.
+ * A routine that has been released never changes: a new one, under a new name, comes with a migration.
+ */
+export interface Routine<Input, Output> extends Statement<Input, Output> {
+  readonly create: (schema: string) => string;
+}
+
+export function routine<Input, Output>(name: string, body: (schema: string) => string): Routine<Input, Output> {
+  return {
+    sql: (s) => `select ${s}.${name}(${arg})::text as out`,
+    create: (s) => `create function ${s}.${name}(arg jsonb) returns json language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
+set plan_cache_mode = force_generic_plan set jit = off
+as $routine$${body(s)}$routine$`,
+  };
+}
+
+/** Names a row of `entities` or `schedule`. */
+export interface Key {
+  readonly tenant: string;
+  readonly kind: string;
+  readonly id: string;
+}
+
+export function sameKey(a: string, b: string): string {
+  return `(${a}.tenant, ${a}.kind, ${a}.id) = (${b}.tenant, ${b}.kind, ${b}.id)`;
+}
