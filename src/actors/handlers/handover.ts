@@ -1,0 +1,97 @@
+import * as Effect from "effect/Effect";
+import type { MoorlineError } from "../../errors.ts";
+import { disprove } from "../../machines/handover/proof.ts";
+import type { HandoverCalls, HandoverContext } from "../../machines/handover/protocol.ts";
+import type { HandoverState, Receipt } from "../../machines/handover/receipt.ts";
+import { runners } from "../../runner/client/index.ts";
+import { UnitOfWork } from "../unit-of-work.ts";
+import type { Handlers, Occasion, Toolbox } from "./handler.ts";
+import { atRunner } from "./run.ts";
+
+const done = { type: "done" } as const;
+const orGone = <A>(effect: Effect.Effect<A, "gone">) => Effect.orElseSucceed(effect, () => ({ type: "gone" }) as const);
+
+function receiptOf({ receipt }: HandoverContext): Receipt {
+  if (receipt === null) throw new Error("the handover has no receipt");
+  return receipt;
+}
+
+export function handoverHandlers({ config, database, node }: Toolbox): Handlers<HandoverCalls> {
+  /** Both runs and the time, as they are once their task's lock is ours. The lock is let go before anything is done. */
+  const readRuns = ({ to, from }: HandoverContext, tenant: string) =>
+    database.transaction(
+      Effect.fnUntraced(function* ({ run }) {
+        const unit = new UnitOfWork(tenant, run, database.channel, {
+          lockMs: config.claimTtlMs,
+          idleMs: config.claimTtlMs,
+        });
+        yield* unit.lock([to.run, from.run].map((id) => ({ kind: "run", id })));
+        const [later, earlier] = [yield* unit.find("run", to.run), yield* unit.find("run", from.run)];
+        return { run: later?.context ?? null, earlier: earlier?.context ?? null, now: unit.moment.now };
+      }),
+    );
+
+  /** Makes the whole proof again, and takes the step only if it holds. */
+  const proved =
+    <A>(step: (handover: HandoverContext, occasion: Occasion, directory: HandoverState) => Effect.Effect<A, "gone">) =>
+    (
+      { handover }: { handover: HandoverContext },
+      occasion: Occasion,
+    ): Effect.Effect<A | { type: "refused"; check: string } | { type: "gone" }, MoorlineError> =>
+      Effect.gen(function* () {
+        const runs = yield* readRuns(handover, occasion.tenant);
+        const [directory, program] = yield* Effect.promise(() =>
+          Promise.all([runners.readHandover(handover.runner), runners.program()]),
+        );
+        const check = disprove({ handover, ...runs, node: node.id, directory, program });
+        if (check !== null) return { type: "refused", check } as const;
+        return yield* occasion.isClaimed() ? orGone(step(handover, occasion, directory)) : Effect.interrupt;
+      });
+
+  return {
+    attach: ({ handover: { runner, from, to } }, { tenant }) =>
+      atRunner((signal) => runners.attach(runner, { tenant, ...from }, { tenant, ...to }, signal)).pipe(
+        // A runner that died after it had agreed has left its answer in its journal, and we go forward from that.
+        Effect.catch(() => Effect.promise(async () => (await runners.readHandover(runner)).journal?.handover?.receipt)),
+        Effect.map((receipt) => (receipt?.to.run === to.run ? { ...done, receipt } : { type: "gone" })),
+      ),
+    activate: ({ handover }) =>
+      orGone(
+        Effect.as(
+          atRunner((signal) => runners.activate(handover.runner, receiptOf(handover), signal)),
+          done,
+        ),
+      ),
+    confirm: ({ handover }) =>
+      orGone(
+        Effect.map(
+          atRunner((signal) => runners.confirm(handover.runner, receiptOf(handover), signal)),
+          (handoverId) => ({ ...done, handoverId }),
+        ),
+      ),
+
+    route: proved((_handover, _occasion, { journal }) =>
+      Effect.succeed({ ...done, journalDigest: journal?.digest ?? "" }),
+    ),
+    bootstrap: proved(({ runner }) =>
+      Effect.as(
+        atRunner(() => runners.bootstrap(runner)),
+        done,
+      ),
+    ),
+    spawn: proved(({ runner: { directory }, to }, { tenant }) =>
+      Effect.map(
+        atRunner((signal) => runners.spawn({ directory, identity: { tenant, ...to } }, signal)),
+        (runner) => ({ ...done, runner }),
+      ),
+    ),
+    authenticate: proved(({ runner, routes }, _occasion, { journal }) =>
+      routes.includes(journal?.identity.run ?? "")
+        ? Effect.as(
+            atRunner((signal) => runners.authenticate(runner, signal)),
+            done,
+          )
+        : Effect.fail("gone"),
+    ),
+  };
+}

@@ -1,0 +1,61 @@
+import * as Effect from "effect/Effect";
+import * as Metric from "effect/Metric";
+import * as Schedule from "effect/Schedule";
+import { Config } from "../../config.ts";
+import type { MoorlineError } from "../../errors.ts";
+import { pacing } from "../../limits.ts";
+import type { AnyEvent, Kind } from "../../machines/core/entity.ts";
+import type { Protocols } from "../../machines/protocols.ts";
+import { Database } from "../../sql/database.ts";
+import type { Stage } from "../actor.ts";
+import { callDuration } from "../metrics.ts";
+import { Node } from "../node.ts";
+import { errandHandlers } from "./errand.ts";
+import type { Handlers, Occasion, Toolbox } from "./handler.ts";
+import { handoverHandlers } from "./handover.ts";
+import { leaseHandlers, sweepHandlers } from "./lease.ts";
+import { runHandlers } from "./run.ts";
+import { workspaceHandlers } from "./workspace.ts";
+
+/** An effect that is missing here, or a result that its machine does not know, is a compile error. */
+function handlersFor(tools: Toolbox): { readonly [K in Kind]: Handlers<Protocols[K]["calls"]> } {
+  return {
+    task: {},
+    run: runHandlers(tools),
+    monitor: {},
+    handover: handoverHandlers(tools),
+    source: {},
+    workspace: workspaceHandlers(tools),
+    lease: leaseHandlers(tools),
+    sweep: sweepHandlers(tools),
+    errand: errandHandlers(tools),
+  };
+}
+
+type AnyHandler = (params: unknown, occasion: Occasion) => Effect.Effect<AnyEvent, MoorlineError>;
+
+const whileDatabaseIsAway = {
+  while: (error: MoorlineError) => error.retryable || error.code === "outcome_unknown",
+  schedule: Schedule.spaced(pacing.firstReconnectMs),
+};
+
+/** Makes an entity's call, and names its result as the event that the machine expects. */
+export const makePerformer: Effect.Effect<Stage["perform"], never, Config | Database | Node> = Effect.gen(function* () {
+  const tools = { config: yield* Config, database: yield* Database, node: yield* Node };
+  const handlers = handlersFor(tools) as Record<Kind, Record<string, AnyHandler | undefined>>;
+
+  return (claim, call) => {
+    const { tenant, kind, id, doubt } = claim;
+    const name = `${kind}.${call.type}`;
+    const handler = handlers[kind][call.type];
+    if (handler === undefined) return Effect.die(new Error(`there is no handler for ${name}`));
+    const startedAt = performance.now();
+    const isClaimed = () => performance.now() < claim.deadline;
+    return Effect.suspend(() => handler(call.params, { tenant, id, doubt, isClaimed })).pipe(
+      (attempt) => Effect.catchIf(attempt, whileDatabaseIsAway.while, () => Effect.retry(attempt, whileDatabaseIsAway)),
+      Effect.tap((result) => Metric.update(callDuration(name, result.type), performance.now() - startedAt)),
+      Effect.map((result) => ({ ...result, type: `${call.type}.${result.type}` })),
+      Effect.withSpan(name, { attributes: { tenant, id } }, { captureStackTrace: false }),
+    );
+  };
+});

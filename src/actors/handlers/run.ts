@@ -1,0 +1,122 @@
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { delays, pacing } from "../../limits.ts";
+import type { Result } from "../../machines/core/chart.ts";
+import type { Entity } from "../../machines/core/entity.ts";
+import type { RunCalls } from "../../machines/run/protocol.ts";
+import { standingOf } from "../../machines/run/recovery.ts";
+import type { Runner } from "../../machines/run/runner.ts";
+import { type TaskContext, TaskStatus } from "../../machines/task/protocol.ts";
+import { runners } from "../../runner/client/index.ts";
+import { RunnerGone } from "../../runner/runners.ts";
+import { lookUp, readEntities } from "../../sql/reads.ts";
+import { fromRow } from "../rows.ts";
+import type { Handlers, Occasion, Toolbox } from "./handler.ts";
+import { callHook } from "./hook.ts";
+import { turnOf } from "./turn.ts";
+
+const isDecision = Schema.is(Schema.NullOr(TaskStatus));
+
+/** Calls a runner. That it is gone is an answer. Any other failure is a defect, and restarts the actor. */
+export function atRunner<A>(call: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, "gone"> {
+  return Effect.catch(Effect.tryPromise({ try: call, catch: (error) => error }), (error) =>
+    error instanceof RunnerGone ? Effect.fail("gone" as const) : Effect.die(error),
+  );
+}
+
+function required(runner: Runner | null): Runner {
+  if (runner === null) throw new Error("the run has no runner");
+  return runner;
+}
+
+/** An agent ends when its runner's pipes close. It gets a moment to do so before it counts as a survivor. */
+const examine = Effect.fnUntraced(function* (runner: Runner, run: string) {
+  const until = performance.now() + delays.orphanExitMs;
+  for (;;) {
+    const evidence = yield* Effect.promise(() => runners.examine(runner, run));
+    if (evidence.runner !== "dead" || evidence.processes !== "alive" || performance.now() >= until) return evidence;
+    yield* Effect.sleep(pacing.firstReconnectMs);
+  }
+});
+
+export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
+  const { config, database, node } = tools;
+
+  const watch = Effect.fnUntraced(function* (params: RunCalls["watch"]["params"], occasion: Occasion) {
+    const runner = required(params.runner);
+    const turn = yield* Effect.result(turnOf(tools, params, occasion));
+    if (turn._tag === "Failure") {
+      if ("code" in turn.failure) return yield* turn.failure;
+      // What keeps a turn from beginning is no reason to end one that already has.
+      if (!(yield* Effect.promise(() => runners.examine(runner, occasion.id))).started) return turn.failure;
+    } else if (occasion.isClaimed()) {
+      // A runner that is gone may have finished first, which watching finds out.
+      yield* Effect.ignore(atRunner((signal) => runners.begin(runner, turn.success, signal)));
+    }
+    const news = yield* Effect.promise((signal) => runners.watch(runner, occasion.id, params.session, signal));
+    if (news.type === "checkpoint") return { type: "checkpoint", session: news.checkpoint.session } as const;
+    return news.type === "lost" ? ({ type: "lost", restart: "runner_lost" } as const) : news;
+  });
+
+  return {
+    findLeases: Effect.fnUntraced(function* ({ keys }, { tenant }) {
+      const found: (string | null)[] = [];
+      for (const key of keys) {
+        const ids = key === null ? [] : yield* database.run(lookUp, { tenant, kind: "lease", key, limit: keys.length });
+        found.push(ids.find((id) => !found.includes(id)) ?? null);
+      }
+      return { type: "done", found } as const;
+    }),
+
+    spawn: ({ identity, directory }, { tenant }) => {
+      const request = {
+        directory: directory ?? join(config.dataDir, "runners", identity.runner),
+        identity: { tenant, ...identity },
+      };
+      return Effect.tryPromise({ try: (signal) => runners.spawn(request, signal), catch: String }).pipe(
+        Effect.tapError((error) => Effect.logWarning(`a runner could not be started: ${error}`)),
+        Effect.match({
+          onSuccess: (runner) => ({ type: "done", runner, host: config.host }) as const,
+          onFailure: () => ({ type: "failed" }) as const,
+        }),
+      );
+    },
+
+    // After a restart, nothing is begun before the run has been classified.
+    watch: (params, occasion) =>
+      occasion.doubt === null ? watch(params, occasion) : Effect.succeed({ type: "lost", restart: occasion.doubt }),
+
+    examine: Effect.fnUntraced(function* ({ runner, task, agent, mode, restart }, { tenant, id }) {
+      const evidence = yield* examine(required(runner), id);
+      const { rows } = yield* database.run(readEntities, { tenant, refs: [{ kind: "task", id: task }] });
+      const [{ context } = { context: undefined }] = rows.map(fromRow) as Partial<Entity<TaskContext>>[];
+      const standing = context === undefined ? "current" : standingOf(context, agent, mode);
+      return { type: "done", evidence, standing, restart, tenant, owner: node.id } as const;
+    }),
+
+    setAside: ({ runner }) =>
+      Effect.as(
+        Effect.promise(() => runners.setAside(required(runner))),
+        { type: "done" },
+      ),
+
+    terminate: ({ runner, run }) =>
+      Effect.map(
+        Effect.promise((signal) => runners.terminate(required(runner), run, signal)),
+        ({ survivors }) => ({ type: "done", survivors }),
+      ),
+
+    arbitrate: ({ task, verdict, proposed }, { tenant, id }) => {
+      const arbiter = config.hooks?.arbiter ?? (() => proposed);
+      return Effect.match(
+        callHook("arbiter", arbiter, { runId: id, taskId: task, verdict, proposed }, { tenant, deliveryId: id }),
+        {
+          onSuccess: (status): Result<RunCalls["arbitrate"]> =>
+            isDecision(status) ? { type: "done", status } : { type: "failed" },
+          onFailure: () => ({ type: "failed" }) as const,
+        },
+      );
+    },
+  };
+}

@@ -1,0 +1,136 @@
+import { randomUUID } from "node:crypto";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { Config } from "../config.ts";
+import type { Driver } from "../drivers/driver.ts";
+import type { MoorlineError } from "../errors.ts";
+import { hookNames } from "../hooks.ts";
+import { lane, needs, parseLane } from "../machines/core/lanes.ts";
+import { self } from "../process/identity.ts";
+import { connectProvider } from "../providers/connect.ts";
+import type { ProviderConnection } from "../providers/connection.ts";
+import { Database } from "../sql/database.ts";
+import { readSettings, type Settings } from "../sql/settings.ts";
+
+export function isDisabled(settings: Settings, provider: string, tenant: string): boolean {
+  return settings[`disabled/${provider}`] === true || settings[`disabled/${provider}/${tenant}`] === true;
+}
+
+/** What this process is, what it can do, and what it last heard from the database. */
+export class NodeState {
+  /** Its process identity, so that a successor on the same machine can prove it dead. */
+  readonly id: string = JSON.stringify({ ...self(), instance: randomUUID().slice(0, 8) });
+  readonly drivers: ReadonlyMap<string, Driver>;
+  readonly providers = new Map<string, ProviderConnection>();
+  settings: Settings;
+  drained = false;
+  /** Called when a plugin declares a new contract. */
+  onContract: () => void = () => {};
+  readonly #config: Config["Service"];
+  readonly #inFlight = new Map<string, number>();
+  #clockOffset = 0;
+
+  constructor(config: Config["Service"], settings: Settings) {
+    this.#config = config;
+    this.settings = settings;
+    this.drivers = new Map(config.drivers.map((driver) => [driver.name, driver]));
+  }
+
+  /** The database's time, carried forward on the monotonic clock. It errs on the early side. */
+  now(): number {
+    return Math.floor(performance.now() + this.#clockOffset);
+  }
+
+  syncClock(databaseNow: number): void {
+    this.#clockOffset = databaseNow - performance.now();
+  }
+
+  /** Whether it may begin anything new. */
+  isActive(): boolean {
+    return !this.drained && this.settings.restoring !== true;
+  }
+
+  mayTouchOutside(): boolean {
+    return this.isActive() && (!this.#config.copy || this.settings.copiesMayAct === true);
+  }
+
+  /** Each need that it serves just now, and how many such calls may be in flight. */
+  #caps(): Map<string, number> {
+    const { callsPerDriver, hooks } = this.#config;
+    const served: string[] = [needs.database];
+    if (!this.mayTouchOutside()) return new Map(this.isActive() ? [[needs.database, callsPerDriver]] : []);
+    served.push(needs.runner, ...(hooks === undefined ? [] : hookNames.map(needs.hook)));
+    for (const name of this.drivers.keys()) served.push(needs.acquire(name), needs.release(name));
+    for (const [name, provider] of this.providers) {
+      served.push(needs.checkout(name));
+      if (this.settings[`disabled/${name}`]) continue;
+      served.push(needs.cleanup(name), ...(provider.contract()?.ancestry ? [needs.ancestry(name)] : []));
+    }
+    return new Map([...served.map((need) => [need, callsPerDriver] as const), [needs.watch, Infinity]]);
+  }
+
+  #served = new Map<string, number>();
+  #barred: Record<string, string[]> = {};
+
+  /** Works out what it serves from its mode, settings and providers. Says whether that has changed. */
+  review(): boolean {
+    const before = JSON.stringify([[...this.#served], this.#barred]);
+    this.#served = this.#caps();
+    this.#barred = {};
+    for (const name of Object.keys(this.settings)) {
+      const [, provider, tenant] = /^disabled\/([^/]+)\/(.+)$/s.exec(name) ?? [];
+      if (provider === undefined || tenant === undefined) continue;
+      for (const need of [needs.cleanup(provider), needs.ancestry(provider)]) {
+        for (const barred of this.#lanesOf(need)) (this.#barred[barred] ??= []).push(tenant);
+      }
+    }
+    return before !== JSON.stringify([[...this.#served], this.#barred]);
+  }
+
+  #lanesOf(need: string): string[] {
+    return [lane(need), lane(need, this.#config.host)];
+  }
+
+  /** What to ask of a claim: the room in each lane, at most `limit`, and who is shut out of it. */
+  offer(limit: number): { lanes: Record<string, number>; barred: Record<string, string[]> } {
+    const lanes: Record<string, number> = {};
+    for (const [need, cap] of this.#served) {
+      for (const name of this.#lanesOf(need)) lanes[name] = Math.min(limit, cap - (this.#inFlight.get(need) ?? 0));
+    }
+    return { lanes, barred: this.#barred };
+  }
+
+  serves(name: string, tenant: string): boolean {
+    const { need, host } = parseLane(name);
+    return (
+      this.#served.has(need) && (host === null || host === this.#config.host) && !this.#barred[name]?.includes(tenant)
+    );
+  }
+
+  room(name: string): number {
+    const { need } = parseLane(name);
+    return (this.#served.get(need) ?? 0) - (this.#inFlight.get(need) ?? 0);
+  }
+
+  /** Counts a call into or out of its lane. */
+  count(name: string, change: 1 | -1): void {
+    const { need } = parseLane(name);
+    this.#inFlight.set(need, (this.#inFlight.get(need) ?? 0) + change);
+  }
+}
+
+export class Node extends Context.Service<Node, NodeState>()("moorline/Node") {
+  static readonly layer: Layer.Layer<Node, MoorlineError, Config | Database> = Layer.effect(
+    Node,
+    Effect.gen(function* () {
+      const config = yield* Config;
+      const { run } = yield* Database;
+      const node = new NodeState(config, yield* run(readSettings, null));
+      for (const provider of config.providers) {
+        node.providers.set(provider.name, yield* connectProvider(provider, () => node.onContract()));
+      }
+      return node;
+    }),
+  );
+}

@@ -1,0 +1,161 @@
+import { randomUUID } from "node:crypto";
+import * as Context from "effect/Context";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import * as Layer from "effect/Layer";
+import * as Queue from "effect/Queue";
+import type * as Scope from "effect/Scope";
+import { Config } from "../config.ts";
+import { pacing } from "../limits.ts";
+import { backoff } from "../machines/core/backoff.ts";
+import type { Kind } from "../machines/core/entity.ts";
+import { notify } from "../sql/claims.ts";
+import { Database } from "../sql/database.ts";
+
+/** A hint that something may be worth reading. `resync` means that any number of others may have been missed. */
+export type Signal =
+  | { readonly type: "work" | "resync" }
+  | { readonly type: "poke"; readonly epoch: number }
+  | {
+      readonly type: "change";
+      readonly tenant: string;
+      readonly kind: Kind;
+      readonly id: string;
+      readonly status: string;
+    };
+
+/** `polling` means that LISTEN does not work on this connection, as behind a transaction pooler. */
+export type ListenerState = "idle" | "listening" | "down" | "polling";
+
+function parse(payload: string): Signal | null {
+  if (payload.startsWith("work")) return { type: "work" };
+  if (payload.startsWith("poke ")) return { type: "poke", epoch: Number(payload.slice(5)) };
+  if (!payload.startsWith("change ")) return null;
+  const [tenant, kind, id, status] = JSON.parse(payload.slice(7)) as [string, Kind, string, string];
+  return { type: "change", tenant, kind, id, status };
+}
+
+const make = Effect.gen(function* () {
+  const { probeAfterMs } = yield* Config;
+  const database = yield* Database;
+  const scope = yield* Effect.scope;
+  const me = randomUUID();
+  const subscribers = new Set<(signal: Signal) => void>();
+  const emit = (signal: Signal) => subscribers.forEach((subscriber) => subscriber(signal));
+  const settled = yield* Deferred.make<void>();
+  const owed = Latch.makeUnsafe();
+  const sent = Latch.makeUnsafe();
+  const echoed = Latch.makeUnsafe();
+  let state: ListenerState = "idle";
+  let heardAt = 0;
+
+  const say = (word: string) => database.run(notify, { channel: database.channel, hint: `${word} ${me}` });
+  const hearsEcho = Effect.map(Effect.timeoutOption(echoed.await, pacing.echoMs), ({ _tag }) => _tag === "Some");
+  const probe = Effect.suspend(() => {
+    echoed.closeUnsafe();
+    return Effect.andThen(say("probe"), hearsEcho);
+  });
+  const silence = Effect.gen(function* () {
+    if (probeAfterMs === null) return yield* Effect.never;
+    while (performance.now() < heardAt + probeAfterMs) yield* Effect.sleep(heardAt + probeAfterMs - performance.now());
+  });
+
+  /** A dead listener looks like a quiet system, so it must hear all that we say. Ends when it does not. */
+  const verify = Effect.gen(function* () {
+    if (!(yield* probe)) return "deaf";
+    if (state === "down") yield* Effect.logInfo("listening again");
+    state = "listening";
+    emit({ type: "resync" });
+    yield* Deferred.succeed(settled, undefined);
+    for (;;) {
+      sent.closeUnsafe();
+      const alive = yield* Effect.raceFirst(Effect.as(sent.await, hearsEcho), Effect.as(silence, probe));
+      if (!(yield* alive)) return "cut off";
+    }
+  });
+
+  const connection = Effect.gen(function* () {
+    const notifications = yield* database.listen;
+    const receive = Effect.map(Queue.takeAll(notifications), (batch) => {
+      heardAt = performance.now();
+      for (const { payload } of batch) {
+        const signal = payload.endsWith(me) ? null : parse(payload);
+        if (signal !== null) emit(signal);
+        else if (payload.endsWith(me)) echoed.openUnsafe();
+      }
+    });
+    return yield* Effect.raceFirst(verify, Effect.forever(receive));
+  }).pipe(
+    Effect.scoped,
+    Effect.catchCause(() => Effect.succeed("lost" as const)),
+  );
+
+  const poll = Effect.forever(
+    Effect.suspend(() => {
+      if (state !== "polling") return Effect.never;
+      emit({ type: "resync" });
+      return Effect.sleep(pacing.pollMs);
+    }),
+  );
+
+  const stayConnected = Effect.gen(function* () {
+    for (let failures = 1; ; failures++) {
+      const ending = yield* Effect.raceFirst(connection, poll);
+      const previous: ListenerState = state;
+      if (previous === "listening") failures = 1;
+      state = ending === "deaf" ? "polling" : "down";
+      if (state !== previous) {
+        const polling =
+          "LISTEN does not work here, as behind a transaction pooler, so this node polls; set listenUrl to a direct connection";
+        yield* Effect.logWarning(state === "polling" ? polling : `the listener was ${ending}; reconnecting`);
+      }
+      yield* Deferred.succeed(settled, undefined);
+      // A deaf connection is tried again now and then, in case it was only slow.
+      if (state === "polling")
+        yield* Effect.timeoutOption(poll, backoff(me, failures, pacing.pollMs, pacing.undeliverableMs));
+      else yield* Effect.sleep(backoff(me, failures, pacing.firstReconnectMs, pacing.lastReconnectMs));
+    }
+  });
+
+  const announcing = Effect.gen(function* () {
+    yield* owed.await;
+    owed.closeUnsafe();
+    echoed.closeUnsafe();
+    const said = yield* Effect.isSuccess(say("work"));
+    (said ? sent : owed).openUnsafe();
+    yield* Effect.sleep(said ? pacing.announceMs : pacing.lastReconnectMs);
+  });
+  yield* Effect.addFinalizer(() =>
+    owed.isOpen() ? Effect.ignore(Effect.timeout(say("work"), pacing.echoMs)) : Effect.void,
+  );
+  yield* Effect.forkScoped(Effect.forever(announcing));
+  const start = yield* Effect.cached(Effect.forkIn(stayConnected, scope));
+
+  return {
+    state: () => state,
+    announce: () => void owed.openUnsafe(),
+    subscribe: Effect.fnUntraced(function* (subscriber: (signal: Signal) => void) {
+      yield* Effect.uninterruptible(start);
+      yield* Deferred.await(settled);
+      yield* Effect.acquireRelease(
+        Effect.sync(() => subscribers.add(subscriber)),
+        () => Effect.sync(() => subscribers.delete(subscriber)),
+      );
+    }),
+  };
+});
+
+/** The one listening connection. It is opened by the first subscriber. */
+export class Signals extends Context.Service<
+  Signals,
+  {
+    readonly state: () => ListenerState;
+    /** Tells the other nodes that the schedule has changed. Many calls become one notification. */
+    readonly announce: () => void;
+    /** Returns once signals are flowing, or are known not to be. Read what you follow after that, not before. */
+    readonly subscribe: (subscriber: (signal: Signal) => void) => Effect.Effect<void, never, Scope.Scope>;
+  }
+>()("moorline/Signals") {
+  static readonly layer: Layer.Layer<Signals, never, Config | Database> = Layer.effect(Signals, make);
+}

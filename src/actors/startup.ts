@@ -1,0 +1,48 @@
+import * as Effect from "effect/Effect";
+import { Config } from "../config.ts";
+import type { MoorlineError } from "../errors.ts";
+import { hookNames } from "../hooks.ts";
+import { canonical } from "../machines/core/digest.ts";
+import type { ProcessIdentity } from "../machines/run/runner.ts";
+import { liveness } from "../process/identity.ts";
+import { claimants, expireClaims } from "../sql/claims.ts";
+import { Database } from "../sql/database.ts";
+import { writeSetting } from "../sql/settings.ts";
+import { Node } from "./node.ts";
+
+type Duty = Effect.Effect<void, MoorlineError, Config | Database | Node>;
+
+/** Stores the node's hooks and its providers' contracts, which commands in other processes must know of. */
+export const declareAbilities: Duty = Effect.gen(function* () {
+  const { hooks } = yield* Config;
+  const { run } = yield* Database;
+  const node = yield* Node;
+  const declared = [
+    { name: "hooks" as const, value: hooks && hookNames.filter((name) => hooks[name] !== undefined) },
+    ...[...node.providers].map(([name, provider]) => ({
+      name: `contract/${name}` as const,
+      value: provider.contract(),
+    })),
+  ];
+  for (const setting of declared) {
+    if (setting.value && canonical(setting.value) !== canonical(node.settings[setting.name]))
+      yield* run(writeSetting, setting);
+  }
+});
+
+const isDead = (node: string) => liveness(JSON.parse(node) as ProcessIdentity) === "dead";
+
+/** Does not wait for the claims of an earlier process on this machine to expire, if that process is provably dead. */
+export const buryPredecessors: Duty = Effect.gen(function* () {
+  const { claimTtlMs: ttlMs } = yield* Config;
+  const { run } = yield* Database;
+  const { settings } = yield* Node;
+  const reach = { ttlMs: Math.max(ttlMs, 60_000) };
+  const nodes = ((yield* run(claimants, reach)) ?? []).filter(isDead);
+  if (nodes.length > 0) yield* run(expireClaims, { ...reach, nodes });
+  for (const name of Object.keys(settings)) {
+    const follower = /^follower\/(.+)$/.exec(name)?.[1];
+    if (follower !== undefined && isDead(follower))
+      yield* run(writeSetting, { name: `follower/${follower}`, value: null });
+  }
+});

@@ -1,0 +1,148 @@
+import * as Effect from "effect/Effect";
+import { MoorlineError, refusal } from "../errors.ts";
+import { Cascade, unreadableError } from "../machines/core/cascade.ts";
+import { type Entity, type Kind, keyOf, type Message, type Moment, type Ref } from "../machines/core/entity.ts";
+import { lifecycles } from "../machines/lifecycles.ts";
+import type { ContextOf } from "../machines/protocols.ts";
+import { dropPlaceholder, readReceipt } from "../sql/reads.ts";
+import { type LockInput, lock } from "../sql/routines/lock.ts";
+import { type Fence, type WriteInput, write } from "../sql/routines/write.ts";
+import type { Key, Run } from "../sql/statement.ts";
+import { fromRow, toRow } from "./rows.ts";
+
+type Fx<A> = Effect.Effect<A, MoorlineError>;
+
+/** Enough to find out later whether a transaction committed. */
+export type Witness = Key & { readonly xid: string; readonly version: number };
+
+/** Runs machine code. What it throws on purpose is a refusal, and anything else is a defect. */
+export function deciding<A>(decide: () => A): Fx<A> {
+  return Effect.suspend(() => {
+    try {
+      return Effect.succeed(decide());
+    } catch (error) {
+      return error instanceof MoorlineError ? Effect.fail(error) : Effect.die(error);
+    }
+  });
+}
+
+/**
+ * One command's, or one actor step's, reading and writing within a transaction. Rows are locked as they are needed
+ * and nothing is written until `flush`, so a refusal has nothing to undo and needs no savepoint.
+ */
+export class UnitOfWork {
+  readonly tenant: string;
+  readonly run: Run;
+  readonly cascade: Cascade = new Cascade(lifecycles);
+  /** As of the latest lock. */
+  moment: Moment = { now: 0, hooks: [] };
+  readonly #channel: string;
+  #timeouts: LockInput["timeouts"];
+  readonly #placeholders: Ref[] = [];
+  readonly #payloads: NonNullable<WriteInput["payloads"]>[number][] = [];
+  readonly #receipts: NonNullable<WriteInput["receipts"]>[number][] = [];
+
+  constructor(tenant: string, run: Run, channel: string, timeouts?: LockInput["timeouts"]) {
+    this.tenant = tenant;
+    this.run = run;
+    this.#channel = channel;
+    this.#timeouts = timeouts;
+  }
+
+  /** Locks whichever of these, all of one rank, are not yet held. */
+  lock(refs: readonly (Ref & { readonly ensure?: boolean })[]): Fx<void> {
+    return Effect.suspend(() => {
+      const asked = refs.filter((ref) => this.cascade.held(ref) === undefined);
+      if (asked.length === 0) return Effect.void;
+      const timeouts = this.#timeouts;
+      this.#timeouts = undefined;
+      const input = {
+        tenant: this.tenant,
+        refs: asked.map(({ kind, id, ensure }) => ({ kind, id, ensure })),
+        timeouts,
+      };
+      return Effect.map(this.run(lock, input), ({ now, hooks, rows }) => {
+        this.moment = { now, hooks: hooks ?? [] };
+        this.cascade.load(asked, (rows ?? []).filter(({ version }) => version > 0).map(fromRow));
+        this.#placeholders.push(...asked.filter((ref) => ref.ensure && this.cascade.held(ref) === null));
+      });
+    });
+  }
+
+  /** Locks an entity and returns it as it now stands in this unit, or null if there is none. */
+  find<K extends Kind>(kind: K, id: string, ensure = false): Fx<Entity<ContextOf<K>> | null> {
+    return Effect.flatMap(this.lock([{ kind, id, ensure }]), () => {
+      const held = this.cascade.held({ kind, id }) ?? null;
+      if (held !== null && "unreadable" in held) return Effect.fail(unreadableError(held));
+      return Effect.succeed(held as Entity<ContextOf<K>> | null);
+    });
+  }
+
+  get<K extends Kind>(kind: K, id: string): Fx<Entity<ContextOf<K>>> {
+    return Effect.flatMap(this.find(kind, id), (entity) =>
+      entity === null ? Effect.fail(refusal("not_found", `there is no ${kind} ${id}`)) : Effect.succeed(entity),
+    );
+  }
+
+  /** Applies messages, and all that follows from them. */
+  send(...messages: readonly Message[]): Fx<void> {
+    const entries = messages.filter(({ fresh }) => !fresh);
+    return Effect.gen({ self: this }, function* () {
+      yield* this.lock(entries.map(({ kind, id, create }) => ({ kind, id, ensure: create !== undefined })));
+      for (const message of messages) this.cascade.post(message);
+      for (;;) {
+        const needed = yield* deciding(() => this.cascade.advance(this.moment));
+        if (needed.length === 0) return;
+        yield* this.lock(needed);
+      }
+    });
+  }
+
+  changed(ref: Ref): boolean {
+    return this.cascade.changes.has(keyOf(ref));
+  }
+
+  storePayload({ kind, id }: Ref, name: string, body: string): void {
+    this.#payloads.push({ tenant: this.tenant, kind, id, name, body });
+  }
+
+  /** The answer that was stored under a key. The task must be locked. */
+  receipt(task: string, key: string): Fx<string | null> {
+    return this.run(readReceipt, { tenant: this.tenant, task, key });
+  }
+
+  storeReceipt(task: string, key: string, answer: string): void {
+    this.#receipts.push({ tenant: this.tenant, task, key, answer });
+  }
+
+  /** Writes everything in one statement. An actor names the row that it has claimed, and does its own notifying. */
+  flush(claimed?: { readonly ref: Ref; readonly fence: Fence }): Fx<Witness | null> {
+    return Effect.suspend(() => {
+      const { tenant, cascade } = this;
+      const rows = Array.from(cascade.changes, ([key, change]) =>
+        toRow(tenant, change, this.moment.now, claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined),
+      );
+      const [first] = rows;
+      if (first === undefined && this.#receipts.length === 0) return Effect.as(this.abandon(), null);
+      const copies = cascade.copies.map(({ kind, name, from, to }) => ({ tenant, kind, name, id: to, source: from }));
+      const extras = Object.entries({ payloads: this.#payloads, receipts: this.#receipts, copies }).filter(
+        ([, list]) => list.length > 0,
+      );
+      const input = { rows, atomic: true, notify: !claimed, channel: this.#channel, ...Object.fromEntries(extras) };
+      return Effect.map(this.run(write, input), ({ xid }) =>
+        first ? { tenant, kind: first.kind, id: first.id, version: first.version, xid } : null,
+      );
+    });
+  }
+
+  /** Takes back the placeholders, which are all that a unit writes before `flush`. */
+  abandon(): Fx<void> {
+    return Effect.forEach(
+      this.#placeholders.splice(0),
+      ({ kind, id }) => this.run(dropPlaceholder, { tenant: this.tenant, kind, id }),
+      {
+        discard: true,
+      },
+    );
+  }
+}
