@@ -1,0 +1,135 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Toolbox } from "../actors/handlers/handler.ts";
+import type { UnitOfWork } from "../actors/unit-of-work.ts";
+import { refusal } from "../errors.ts";
+import { limits, pacing } from "../limits.ts";
+import { type AnyEvent, type Kind, kinds, type Ref } from "../machines/core/entity.ts";
+import { Id } from "../machines/core/text.ts";
+import { lifecycles } from "../machines/lifecycles.ts";
+import { unpark } from "../sql/claims.ts";
+import { countByStatus, listByPrefix, listByStatus, listByTask, listStuck } from "../sql/lists.ts";
+import { readEntities, readJournal } from "../sql/reads.ts";
+import { readSettings } from "../sql/settings.ts";
+import { explain, statusOf } from "./explain.ts";
+import type { Fx, Gateway, Operation, Reader } from "./gateway.ts";
+import * as inputs from "./inputs.ts";
+import { iso, parse } from "./scalars.ts";
+import { summarize } from "./summary.ts";
+import type { CallOptions } from "./transaction.ts";
+import type { Explanation, JournalEntry, Page, Status } from "./views.ts";
+
+/** An entity as a command left it. */
+export interface EntityAnswer extends Ref {
+  readonly status: string;
+}
+
+/** What can be asked of an entity of any kind. */
+export interface Entities {
+  /** Everything about one entity: its status, what it waits for, and what can be done about it. */
+  readonly explain: <K extends Kind>(
+    target: { readonly kind: K; readonly id: string },
+    options?: CallOptions,
+  ) => Fx<Explanation<K>>;
+  /** A page of entities, the newest first. */
+  readonly list: Operation<typeof inputs.List, Page>;
+  /** A page of what has happened to an entity, the newest first. */
+  readonly journal: Operation<typeof inputs.ReadJournal, readonly JournalEntry[]>;
+  /** Counts by kind and status, and what is stuck. */
+  readonly status: (options?: CallOptions) => Fx<Status>;
+  /** Brings a failed step forward, or revives a parked entity. For a run that has ended, it exports again. */
+  readonly retry: Operation<typeof inputs.Retry, EntityAnswer>;
+  /** Gives up a kept workspace, a kept lease or an errand, with whatever only it holds. This is journalled. */
+  readonly discard: Operation<typeof inputs.Target, EntityAnswer>;
+  /** Brings back a workspace that was removed. */
+  readonly reopen: Operation<typeof Id, EntityAnswer>;
+}
+
+export function checkStatuses(kind: Kind, statuses: readonly string[]): Fx<void> {
+  const known = lifecycles[kind].statuses;
+  const unknown = statuses.find((status) => !known.includes(status));
+  return unknown === undefined
+    ? Effect.void
+    : Effect.fail(refusal("invalid_input", `status: a ${kind} is never ${unknown}; it is ${known.join(", ")}`));
+}
+
+function tell(unit: UnitOfWork, { kind, id }: Ref, event: AnyEvent): Fx<EntityAnswer> {
+  return Effect.map(Effect.andThen(unit.send({ kind, id, event }), unit.get(kind, id)), (entity) => ({
+    kind,
+    id,
+    status: statusOf(entity),
+  }));
+}
+
+const Cursor = Schema.Struct({
+  cursor: Schema.StringFromBase64Url.pipe(
+    Schema.decodeTo(Schema.fromJsonString(Schema.Struct({ created: Schema.Int, id: Id }))),
+  ),
+});
+
+const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tenant, run }: Reader) {
+  const { kind, status, taskId: task, prefix, cursor, limit = 50 } = input;
+  const statuses = status === undefined ? lifecycles[kind].statuses : [status];
+  yield* checkStatuses(kind, statuses);
+  if (task !== undefined && prefix !== undefined)
+    return yield* refusal("invalid_input", "give taskId or prefix, not both");
+  const after = cursor === undefined ? null : (yield* parse(Cursor, { cursor })).cursor;
+  const page = { tenant, kind, statuses, after, limit: limit + 1 };
+  const { rows, now } = yield* task !== undefined
+    ? run(listByTask, { ...page, task })
+    : prefix !== undefined
+      ? run(listByPrefix, { ...page, prefix })
+      : run(listByStatus, page);
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    items: rows.slice(0, limit).map((row) => summarize(row, now)),
+    nextCursor: last ? Buffer.from(JSON.stringify({ created: last.created, id: last.id })).toString("base64url") : null,
+  };
+});
+
+const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Type, { tenant, run }: Reader) {
+  const { kind, id, before = null, limit = 100 } = input;
+  const rows = yield* run(readJournal, { tenant, kind, id, before, limit });
+  if (rows.length === 0 && (yield* run(readEntities, { tenant, refs: [{ kind, id }] })).rows.length === 0) {
+    return yield* refusal("not_found", `there is no ${kind} ${id}`);
+  }
+  return rows.map(({ version, at, state, event: { type, ...detail } }) => ({
+    ...{ version, at: iso(at), state, detail },
+    event: type.replace(/^xstate\.after\.(\w+).*/, "after $1"),
+  }));
+});
+
+const groups = kinds.flatMap((kind) => lifecycles[kind].statuses.map((status) => ({ kind, status })));
+
+export function makeEntities({ command, query, reader }: Gateway, { database, node }: Toolbox): Entities {
+  return {
+    explain: query(inputs.Target, (target, from) => explain(from, target)) as Entities["explain"],
+    list: query(inputs.List, list),
+    journal: query(inputs.ReadJournal, journal),
+
+    status: Effect.fnUntraced(function* (options) {
+      const { tenant, run } = yield* reader(options);
+      const counts: Record<string, Record<string, number>> = Object.fromEntries(kinds.map((kind) => [kind, {}]));
+      for (const { kind, status, count } of yield* run(countByStatus, { tenant, groups, limit: limits.countMax })) {
+        if (count > 0) counts[kind] = { ...counts[kind], [status]: count };
+      }
+      const { rows, now } = yield* run(listStuck, { tenant, overdueMs: pacing.overdueMs, limit: 100 });
+      const { restoring = false } = yield* run(readSettings, null);
+      const stuck = rows.map((row) => summarize(row, now));
+      return { now: iso(now), counts, countLimit: limits.countMax, stuck, restoring, drained: node.drained };
+    }),
+
+    retry: command(
+      inputs.Retry,
+      Effect.fnUntraced(function* ({ kind, id, ...event }, unit) {
+        const entity = yield* unit.get(kind, id);
+        const revived = yield* unit.run(unpark, { tenant: unit.tenant, kind, id, channel: database.channel });
+        return revived
+          ? { kind, id, status: statusOf(entity) }
+          : yield* tell(unit, entity, { type: "retry", ...event });
+      }),
+    ),
+    discard: command(inputs.Target, (target, unit) => tell(unit, target, { type: "discard" })),
+    reopen: command(Id, (id, unit) => tell(unit, { kind: "workspace", id }, { type: "reopen" })),
+  };
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from "node:crypto";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import * as Stream from "effect/Stream";
+import type { Toolbox } from "../actors/handlers/handler.ts";
+import type { Signals } from "../actors/signals.ts";
+import { type MoorlineError, refusal } from "../errors.ts";
+import { limits } from "../limits.ts";
+import type { Kind } from "../machines/core/entity.ts";
+import { self } from "../process/identity.ts";
+import { markWatched } from "../sql/reads.ts";
+import { writeSetting } from "../sql/settings.ts";
+import { checkStatuses } from "./entities.ts";
+import { explain } from "./explain.ts";
+import type { Fx, Gateway } from "./gateway.ts";
+import * as inputs from "./inputs.ts";
+import { parse } from "./scalars.ts";
+import type { CallOptions } from "./transaction.ts";
+import type { Explanation } from "./views.ts";
+
+/** A committed change. `resync` comes first, and whenever changes may have been missed: read afresh what you show. */
+export type Change =
+  | { readonly type: "change"; readonly kind: Kind; readonly id: string; readonly status: string }
+  | { readonly type: "resync" };
+
+type Outside = Omit<CallOptions, "transaction">;
+
+export interface Following {
+  /** Waits, without polling, until an entity has a status. Fails as `conflict` if it ends with another. */
+  readonly waitFor: <K extends Kind>(
+    target: typeof inputs.WaitFor.Encoded & { readonly kind: K },
+    options?: Outside,
+  ) => Fx<Explanation<K>>;
+  /** Every change in the tenant, as it commits. For at-least-once delivery, use hooks instead. */
+  readonly follow: (options?: Outside) => Stream.Stream<Change, MoorlineError>;
+}
+
+/** Whether it has come as far as it will by itself. */
+function isOver(found: Explanation): boolean {
+  if (found.kind === "run") return found.state.includes("work.ended");
+  return found.wait === null;
+}
+
+const canMoveAgain: readonly Kind[] = ["task", "monitor", "source", "workspace"];
+
+export function makeFollowing({ reader }: Gateway, { database }: Toolbox, signals: Signals["Service"]): Following {
+  const waitFor = Effect.fnUntraced(function* (input: unknown, options?: Outside) {
+    const { kind, id, status } = yield* parse(inputs.WaitFor, input);
+    const wanted = [status ?? []].flat();
+    yield* checkStatuses(kind, wanted);
+    const from = yield* reader({ tenant: options?.tenant });
+    const changed = Latch.makeUnsafe();
+    let passedThrough = false;
+    for (let watching = false; ; watching = true) {
+      changed.closeUnsafe();
+      const found = yield* explain(from, { kind, id });
+      if (wanted.length === 0 ? isOver(found) : passedThrough || wanted.includes(found.status)) return found;
+      if (isOver(found) && !canMoveAgain.includes(kind)) {
+        const why = found.kind === "run" && found.detail !== null ? `: ${found.detail}` : "";
+        return yield* refusal("conflict", `${kind} ${id} has ended as ${found.status}${why}`);
+      }
+      if (watching) {
+        yield* changed.await;
+        continue;
+      }
+      yield* signals.subscribe((signal) => {
+        const ours =
+          signal.type === "change" && signal.tenant === from.tenant && signal.kind === kind && signal.id === id;
+        passedThrough ||= ours && wanted.includes(signal.status);
+        if (ours || signal.type === "resync") changed.openUnsafe();
+      });
+      yield* from.run(markWatched, { tenant: from.tenant, kind, id });
+    }
+  }, Effect.scoped);
+
+  const follow = Effect.fnUntraced(function* (options?: Outside) {
+    const { tenant } = yield* reader({ tenant: options?.tenant });
+    const ready = Latch.makeUnsafe(true);
+    let waiting: Change[] = [{ type: "resync" }];
+    yield* signals.subscribe((signal) => {
+      if (signal.type === "resync" || waiting.length >= limits.followBufferMax) waiting = [{ type: "resync" }];
+      else if (signal.type === "change" && signal.tenant === tenant)
+        waiting.push({ type: "change", kind: signal.kind, id: signal.id, status: signal.status });
+      if (waiting.length > 0) ready.openUnsafe();
+    });
+    // Writers announce every change only while a follower is on record.
+    const name = `follower/${JSON.stringify({ ...self(), instance: randomUUID() })}` as const;
+    yield* Effect.acquireRelease(database.run(writeSetting, { name, value: true }), () =>
+      Effect.ignore(database.run(writeSetting, { name, value: null })),
+    );
+    const take = Effect.map(ready.await, () => {
+      ready.closeUnsafe();
+      return waiting.splice(0);
+    });
+    return Stream.flattenIterable(Stream.fromEffectRepeat(take));
+  }, Stream.unwrap);
+
+  return { waitFor: waitFor as Following["waitFor"], follow };
+}

@@ -1,0 +1,146 @@
+import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
+import * as Schema from "effect/Schema";
+import * as Semaphore from "effect/Semaphore";
+import { fromRow } from "../actors/rows.ts";
+import { UnitOfWork, type Witness } from "../actors/unit-of-work.ts";
+import { Config } from "../config.ts";
+import { type MoorlineError, refusal } from "../errors.ts";
+import { pacing } from "../limits.ts";
+import { unreadableError } from "../machines/core/cascade.ts";
+import type { Entity, Kind } from "../machines/core/entity.ts";
+import type { ContextOf } from "../machines/protocols.ts";
+import { commitOutcome } from "../sql/commit-outcome.ts";
+import { Database, runner } from "../sql/database.ts";
+import { readEntities } from "../sql/reads.ts";
+import type { Run } from "../sql/statement.ts";
+import { parse, Tenant } from "./scalars.ts";
+import type { CallOptions, Transaction } from "./transaction.ts";
+
+export type Fx<A> = Effect.Effect<A, MoorlineError>;
+
+/** One command or query of the API. */
+export type Operation<Input extends Schema.Top, Output> = (
+  input: Input["Encoded"],
+  options?: CallOptions,
+) => Fx<Output>;
+
+/** Reads without locking. */
+export interface Reader {
+  readonly tenant: string;
+  readonly run: Run;
+}
+
+type Codec = Schema.Top & Schema.Codec<unknown, unknown>;
+
+/** The way from the API to the database: it checks input, and picks the host's transaction or one of ours. */
+export interface Gateway {
+  readonly reader: (options?: CallOptions) => Fx<Reader>;
+  readonly transact: <A>(options: CallOptions | undefined, body: (unit: UnitOfWork) => Fx<A>) => Fx<A>;
+  readonly query: <S extends Codec, A>(schema: S, body: (input: S["Type"], reader: Reader) => Fx<A>) => Operation<S, A>;
+  readonly command: <S extends Codec, A>(
+    schema: S,
+    body: (input: S["Type"], unit: UnitOfWork) => Fx<A>,
+  ) => Operation<S, A>;
+}
+
+export const read: <K extends Kind>(reader: Reader, kind: K, id: string) => Fx<Entity<ContextOf<K>>> =
+  Effect.fnUntraced(function* <K extends Kind>({ tenant, run }: Reader, kind: K, id: string) {
+    const [row] = (yield* run(readEntities, { tenant, refs: [{ kind, id }] })).rows;
+    if (row === undefined) return yield* refusal("not_found", `there is no ${kind} ${id}`);
+    const entity = fromRow(row);
+    return "unreadable" in entity ? yield* unreadableError(entity) : (entity as Entity<ContextOf<K>>);
+  });
+
+const Scope = Schema.Struct({ tenant: Tenant });
+const tenantOf = (options?: CallOptions): Fx<string> =>
+  options?.tenant === undefined
+    ? Effect.succeed("default")
+    : Effect.map(parse(Scope, { tenant: options.tenant }), ({ tenant }) => tenant);
+
+/** Two commands on one connection would share their locks, so they take turns. */
+const turns = new WeakMap<Transaction, Semaphore.Semaphore>();
+
+const onConflict = { while: ({ code }: MoorlineError) => code === "transaction_conflict", times: 5 };
+
+export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Effect.gen(function* () {
+  const { claimTtlMs } = yield* Config;
+  const database = yield* Database;
+
+  // A statement is never abandoned in flight: the connection is the host's, and must be left ready for its next.
+  const through = (transaction: Transaction) =>
+    runner(database.schema, (text, json) =>
+      Effect.flatMap(Effect.try({ try: () => transaction.query(text, json), catch: (error) => error }), (rows) =>
+        Effect.isEffect(rows) ? rows : Effect.tryPromise({ try: () => rows, catch: (error) => error }),
+      ).pipe(Effect.uninterruptible),
+    );
+
+  const inTheirs = <A>(tenant: string, transaction: Transaction, body: (unit: UnitOfWork) => Fx<A>) => {
+    const unit = new UnitOfWork(tenant, through(transaction), database.channel);
+    const turn = turns.get(transaction) ?? Semaphore.makeUnsafe(1);
+    turns.set(transaction, turn);
+    return Effect.tap(body(unit), () => unit.flush()).pipe(
+      Effect.onError(() => Effect.ignore(unit.abandon())),
+      turn.withPermit,
+    );
+  };
+
+  /** Reads what became of a commit that went unanswered. If the database stays away, the outcome stays unknown. */
+  const wasCommitted = (witness: Witness, unknown: MoorlineError) =>
+    database.run(commitOutcome, witness).pipe(
+      Effect.filterOrFail((outcome) => outcome !== "in progress"),
+      Effect.retry(Schedule.spaced(pacing.firstReconnectMs)),
+      Effect.timeout(pacing.commitDoubtMs),
+      Effect.mapBoth({ onFailure: () => unknown, onSuccess: (outcome) => outcome === "committed" }),
+    );
+
+  const inOurs = <A>(tenant: string, body: (unit: UnitOfWork) => Fx<A>): Fx<A> =>
+    Effect.suspend(() => {
+      let written: { value: A; witness: Witness | null } | undefined;
+      const attempt = database.transaction(
+        Effect.fnUntraced(function* ({ run }) {
+          // If this process freezes, Postgres takes its locks back in time for its claims to be taken over.
+          const unit = new UnitOfWork(tenant, run, database.channel, {
+            lockMs: 0,
+            idleMs: Math.max(claimTtlMs, pacing.echoMs),
+          });
+          const value = yield* body(unit);
+          written = { value, witness: yield* unit.flush() };
+          return value;
+        }),
+      );
+      return Effect.catchIf(
+        attempt,
+        ({ code }) => code === "outcome_unknown",
+        (unknown) =>
+          Effect.gen(function* () {
+            if (written === undefined) return yield* unknown;
+            if (written.witness === null || (yield* wasCommitted(written.witness, unknown))) return written.value;
+            return yield* refusal(
+              "transaction_conflict",
+              "the database lost the transaction as it committed; run it again",
+            );
+          }),
+      );
+    }).pipe((attempt) => Effect.catchIf(attempt, onConflict.while, () => Effect.retry(attempt, onConflict)));
+
+  const reader: Gateway["reader"] = (options) =>
+    Effect.map(tenantOf(options), (tenant) => ({
+      tenant,
+      run: options?.transaction ? through(options.transaction) : database.run,
+    }));
+
+  const transact: Gateway["transact"] = (options, body) =>
+    Effect.flatMap(tenantOf(options), (tenant) =>
+      options?.transaction ? inTheirs(tenant, options.transaction, body) : inOurs(tenant, body),
+    );
+
+  return {
+    reader,
+    transact,
+    query: (schema, body) => (input, options) =>
+      Effect.flatMap(parse(schema, input), (parsed) => Effect.flatMap(reader(options), (from) => body(parsed, from))),
+    command: (schema, body) => (input, options) =>
+      Effect.flatMap(parse(schema, input), (parsed) => transact(options, (unit) => body(parsed, unit))),
+  };
+});

@@ -1,0 +1,108 @@
+import * as Effect from "effect/Effect";
+import type { UnitOfWork } from "../actors/unit-of-work.ts";
+import { refusal } from "../errors.ts";
+import { derivedId, digest } from "../machines/core/digest.ts";
+import { Id } from "../machines/core/text.ts";
+import type { Schedule } from "../machines/monitor/protocol.ts";
+import { ineligibility } from "../machines/monitor/rules.ts";
+import { to } from "../machines/protocols.ts";
+import { taskView } from "../machines/task/news.ts";
+import { monitorState } from "./explain.ts";
+import type { Fx, Gateway, Operation } from "./gateway.ts";
+import * as inputs from "./inputs.ts";
+import type { MonitorState } from "./views.ts";
+
+/** A task's monitor as it is now, which after a replay may not be what the key once set. */
+export interface MonitorAnswer {
+  readonly monitor: MonitorState | null;
+  readonly replayed: boolean;
+}
+
+/** An operator's commands. Agents use the tools instead. */
+export interface Monitors {
+  /** Schedules a task's one monitor, `at` a time or `in` a while, replacing any other. */
+  readonly set: Operation<typeof inputs.SetMonitor, MonitorAnswer>;
+  readonly clear: Operation<typeof inputs.ClearMonitor, MonitorAnswer>;
+  /** Wakes the task now, even while a run has it. */
+  readonly trigger: Operation<typeof Id, MonitorAnswer>;
+}
+
+type Wanted = Omit<typeof inputs.SetMonitor.Type, "taskId" | "key">;
+
+export interface MonitorChange {
+  readonly taskId: string;
+  readonly key: string | undefined;
+  /** Null for an operator. An agent's keys are its own, and last across its runs. */
+  readonly by: { readonly run: string; readonly agent: string } | null;
+  /** Null clears. */
+  readonly wanted: Wanted | null;
+}
+
+function answer(unit: UnitOfWork, taskId: string, replayed: boolean): Fx<MonitorAnswer> {
+  return Effect.map(unit.find("monitor", taskId), (monitor) => ({
+    monitor: monitor && monitorState(monitor),
+    replayed,
+  }));
+}
+
+function scheduleOf(wanted: Wanted, now: number, run: string | null): Schedule {
+  const { at, notes, serviceName = null, externalRef = null, timeoutAt = null, maxAttempts = null } = wanted;
+  const recoveryPolicy = wanted.recoveryPolicy ?? "wake_owner";
+  return {
+    nextCheckAt: at ?? now + (wanted.in ?? 0),
+    notes,
+    serviceName,
+    externalRef,
+    timeoutAt,
+    maxAttempts,
+    recoveryPolicy,
+    run,
+  };
+}
+
+/** Changes a monitor once for each key. Whether the caller may is checked first, for a replay too. */
+export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<MonitorAnswer> = Effect.fnUntraced(
+  function* (unit, { taskId, key, by, wanted }) {
+    const task = (yield* unit.get("task", taskId)).context;
+    const why = by === null && wanted === null ? null : ineligibility(taskView(task), by?.agent ?? task.assignee);
+    if (why !== null) {
+      return yield* refusal(
+        "forbidden",
+        `${why}; a monitor needs a task in standard mode that is in_progress or in_review, and assigned`,
+      );
+    }
+
+    const receipt = key === undefined ? null : derivedId("monitor", by?.agent ?? null, key);
+    const fingerprint = digest(wanted && scheduleOf(wanted, 0, null));
+    const earlier = receipt === null ? null : yield* unit.receipt(taskId, receipt);
+    if (earlier === fingerprint) return yield* answer(unit, taskId, true);
+    if (earlier !== null)
+      return yield* refusal(
+        "idempotency_conflict",
+        "that key was used with other arguments; use a new key for a new change",
+      );
+
+    const run = by?.run ?? null;
+    if (wanted !== null)
+      yield* unit.send(to("task", taskId, { type: "monitor.set", schedule: scheduleOf(wanted, unit.moment.now, run) }));
+    else if (task.monitored) yield* unit.send(to("monitor", taskId, { type: "clear", run }));
+    if (receipt !== null) unit.storeReceipt(taskId, receipt, fingerprint);
+    return yield* answer(unit, taskId, false);
+  },
+);
+
+export function makeMonitors({ command }: Gateway): Monitors {
+  return {
+    set: command(inputs.SetMonitor, ({ taskId, key, ...wanted }, unit) =>
+      (wanted.at === undefined) === (wanted.in === undefined)
+        ? Effect.fail(refusal("invalid_input", 'give either "at" or "in"'))
+        : changeMonitor(unit, { taskId, key, by: null, wanted }),
+    ),
+    clear: command(inputs.ClearMonitor, ({ taskId, key }, unit) =>
+      changeMonitor(unit, { taskId, key, by: null, wanted: null }),
+    ),
+    trigger: command(Id, (taskId, unit) =>
+      Effect.andThen(unit.send(to("monitor", taskId, { type: "trigger" })), answer(unit, taskId, false)),
+    ),
+  };
+}

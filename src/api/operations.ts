@@ -1,0 +1,101 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import * as Semaphore from "effect/Semaphore";
+import { Node } from "../actors/node.ts";
+import { Signals } from "../actors/signals.ts";
+import { Supervisor, type SupervisorNeeds, supervise } from "../actors/supervisor.ts";
+import { Database } from "../sql/database.ts";
+import { type Settings, writeSetting } from "../sql/settings.ts";
+import type { Fx, Gateway, Operation } from "./gateway.ts";
+import * as inputs from "./inputs.ts";
+import { parse } from "./scalars.ts";
+import type { Health } from "./views.ts";
+
+/** This process's supervisor. */
+export interface NodeControls {
+  /** Starts nothing new. Calls in flight finish, and runs stay watched. */
+  readonly drain: () => Fx<void>;
+  readonly resume: () => Fx<void>;
+  /** Does all that is due, and returns. With no supervisor running, it is one for that long, for all kinds `except`. */
+  readonly reconcile: (input?: typeof inputs.Reconcile.Encoded) => Fx<void>;
+  /** Reads no table. */
+  readonly health: () => Fx<Health>;
+}
+
+/** Settings that are stored, and reach every node at once. */
+export interface SharedSettings {
+  /** While a restore is declared, no timer fires and no call is begun. */
+  readonly setRestoring: Operation<typeof Schema.Boolean, void>;
+  /** Lets nodes that were declared to run on a copy touch outside resources. */
+  readonly setCopiesMayAct: Operation<typeof Schema.Boolean, void>;
+  /** A disabled provider gets no call. Its cleanup waits, and new runs that need it are refused. */
+  readonly setProviderEnabled: Operation<typeof inputs.EnableProvider, void>;
+}
+
+export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeeds | Supervisor> = Effect.gen(
+  function* () {
+    const context = yield* Effect.context<SupervisorNeeds>();
+    const { running } = yield* Supervisor;
+    const node = yield* Node;
+    const signals = yield* Signals;
+    const turn = Semaphore.makeUnsafe(1);
+    const setDrained = (drained: boolean) => () =>
+      Effect.sync(() => {
+        node.drained = drained;
+        running?.setDrained(drained);
+      });
+
+    return {
+      drain: setDrained(true),
+      resume: setDrained(false),
+      reconcile: Effect.fnUntraced(function* (input = {}) {
+        const { except } = yield* parse(inputs.Reconcile, input);
+        if (running !== null) return yield* running.quiet();
+        yield* Effect.flatMap(supervise(except), ({ quiet }) => quiet()).pipe(
+          Effect.scoped,
+          Effect.provide(context),
+          turn.withPermit,
+        );
+      }),
+      health: () =>
+        Effect.sync(() => {
+          const { actors = 0, overdue = false, failing = false } = running?.pulse() ?? {};
+          const listener = signals.state();
+          const problems = [
+            ...(failing ? ["the database cannot be reached"] : []),
+            ...(listener === "down" ? ["the listener is down"] : []),
+            ...(overdue ? ["work is overdue"] : []),
+          ];
+          return {
+            status: problems.length > 0 ? "degraded" : "ok",
+            problems,
+            listener,
+            supervising: running !== null,
+            drained: node.drained,
+            actors,
+          };
+        }),
+    };
+  },
+);
+
+export const makeSharedSettings: (gateway: Gateway) => Effect.Effect<SharedSettings, never, Database> =
+  Effect.fnUntraced(function* ({ query }) {
+    const { channel } = yield* Database;
+    const flag = <S extends Schema.Top & Schema.Codec<unknown, unknown>>(
+      schema: S,
+      setting: (input: S["Type"]) => [keyof Settings, boolean],
+    ) =>
+      query(schema, (input, { run }) => {
+        const [name, on] = setting(input);
+        return Effect.asVoid(run(writeSetting, { name, value: on || null, channel }));
+      });
+    return {
+      setRestoring: flag(Schema.Boolean, (on) => ["restoring", on]),
+      setCopiesMayAct: flag(Schema.Boolean, (on) => ["copiesMayAct", on]),
+      setProviderEnabled: flag(inputs.EnableProvider, ({ provider, enabled, forTenant }) => [
+        forTenant === undefined ? `disabled/${provider}` : `disabled/${provider}/${forTenant}`,
+        !enabled,
+      ]),
+    };
+  });

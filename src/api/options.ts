@@ -1,0 +1,174 @@
+import { hostname } from "node:os";
+import { join, resolve } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Config } from "../config.ts";
+import type { Driver } from "../drivers/driver.ts";
+import { localDriver } from "../drivers/local.ts";
+import { type Hooks, hookNames } from "../hooks.ts";
+import { delays } from "../limits.ts";
+import { Id, Line } from "../machines/core/text.ts";
+import { Contract } from "../machines/workspace/storage.ts";
+import type { PluginProvider } from "../providers/connection.ts";
+import { gitProvider } from "../providers/git/index.ts";
+import type { Provider } from "../providers/provider.ts";
+import type { Fx } from "./gateway.ts";
+import { between, Duration, Name, parse } from "./scalars.ts";
+
+/** How to run Moorline. A duration is text such as `90s` or `2 days`, or a number of milliseconds. */
+export interface Options {
+  /** Postgres 15 or newer. */
+  readonly databaseUrl: string;
+  /** A direct connection for LISTEN, if `databaseUrl` goes through a transaction pooler. Without one, the node polls. */
+  readonly listenUrl?: string;
+  /** The default is `moorline`. */
+  readonly schema?: string;
+  /** The default is 10. The listener has one more connection. */
+  readonly poolSize?: number;
+  /** False only checks the schema, for hosts that migrate separately. */
+  readonly migrate?: boolean;
+  /** False makes this a client, which sends commands while a supervisor runs elsewhere. */
+  readonly supervise?: boolean;
+  /** The database is a copy of another, so nothing outside is touched until a stored setting allows it. */
+  readonly copy?: boolean;
+  /** For runners, logs, local sandboxes and checkouts. The default is `.moorline`. */
+  readonly dataDir?: string;
+  /** Names the machine, for work that is bound to its disk. It must outlast restarts. The default is its hostname. */
+  readonly host?: string;
+  /** Beside `local`, which one of that name replaces. */
+  readonly drivers?: readonly Driver[];
+  /** Beside `git`, which one of that name replaces. */
+  readonly providers?: readonly (Provider | PluginProvider)[];
+  /** A supervisor that is given hooks declares them as the whole set for the database. */
+  readonly hooks?: Hooks;
+  /** Looks up a secret that a run names. The default reads this process's environment, less Moorline's own variables. */
+  readonly secrets?: (name: string) => string | undefined | PromiseLike<string | undefined>;
+  /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
+  readonly toolsUrl?: string | (() => string | undefined);
+  /** Calls in flight for each driver, provider and hook. Acquiring and releasing are counted apart. The default is 64. */
+  readonly callsPerDriver?: number;
+  /** How long a dead node's work waits for another. The default is 10 seconds. */
+  readonly claimTtl?: string | number;
+  /** The default is 2 minutes. Keep it the same on every node. */
+  readonly driverTimeout?: string | number;
+  /** How long closing waits for calls in flight. The default is 5 seconds. */
+  readonly shutdownGrace?: string | number;
+  /** How much silence makes the listener check itself. The default is 5 minutes. */
+  readonly probeAfter?: string | number | false;
+  /** How long what has ended is kept. The default is 30 days. */
+  readonly keepHistory?: string | number;
+}
+
+const { optional } = Schema;
+const Callable = Schema.declare((value): value is () => unknown => typeof value === "function", {
+  expected: "a function",
+});
+const Url = Schema.String.check(
+  Schema.makeFilter(
+    (url) =>
+      /^postgres(ql)?:$/.test(URL.parse(url.trim())?.protocol ?? "") ||
+      "must be a URL such as postgres://user@host/database",
+  ),
+);
+const atLeast = (ms: number) =>
+  Duration.check(
+    Schema.makeFilter((value: number) => (value >= ms && value < 2 ** 31) || `must be between ${ms} ms and 24 days`),
+  );
+
+/** Drivers and providers may be instances of classes, with fields of their own, so they are checked where they stand. */
+const implementing = (problem: (value: Record<string, unknown>) => string | undefined) =>
+  Schema.Array(
+    Schema.ObjectKeyword.check(
+      Schema.makeFilter((value) => {
+        const members = value as Record<string, unknown>;
+        return Schema.is(Name)(members.name)
+          ? (problem(members) ?? true)
+          : "needs a name of letters, digits, dots, dashes or underscores";
+      }),
+    ),
+  ).check(
+    Schema.makeFilter(
+      (all) => new Set(all.map((one) => (one as Driver).name)).size === all.length || "has two with the same name",
+    ),
+  );
+
+function lacking(value: Record<string, unknown>, methods: readonly string[]): string | undefined {
+  const method = methods.find((name) => typeof value[name] !== "function");
+  return method && `needs a function named ${method}`;
+}
+
+const Checked = Schema.Struct({
+  databaseUrl: Url,
+  listenUrl: optional(Url),
+  schema: optional(
+    Schema.String.check(
+      Schema.isPattern(/^(?!pg_)[a-z_][a-z0-9_]{0,62}$/, {
+        message: "must be lower-case letters, digits and underscores",
+      }),
+    ),
+  ),
+  poolSize: optional(between(1, 1000)),
+  migrate: optional(Schema.Boolean),
+  supervise: optional(Schema.Boolean),
+  copy: optional(Schema.Boolean),
+  dataDir: optional(Line),
+  host: optional(Id),
+  drivers: optional(
+    implementing((driver) => lacking(driver, ["acquire", "inspect", "stop", "resume", "destroy", "list"])),
+  ),
+  providers: optional(
+    implementing((provider) => {
+      if (typeof provider.connect === "function") return undefined;
+      if (!Schema.is(Contract)(provider.contract)) return "needs a contract";
+      return lacking(provider, ["prepare", "inspect", "remove", ...(provider.contract.finalize ? ["finalize"] : [])]);
+    }),
+  ),
+  hooks: optional(Schema.Struct(Object.fromEntries(hookNames.map((name) => [name, optional(Callable)])))),
+  secrets: optional(Callable),
+  toolsUrl: optional(Schema.Union([Line, Callable])),
+  callsPerDriver: optional(between(1, 100_000)),
+  claimTtl: optional(atLeast(200)),
+  driverTimeout: optional(atLeast(1)),
+  shutdownGrace: optional(atLeast(0)),
+  probeAfter: optional(Schema.Union([Schema.Literal(false), atLeast(10)])),
+  keepHistory: optional(Schema.Union([Schema.Literal("forever"), Duration])),
+});
+
+function withBuiltIn<T extends { readonly name: string }>(builtIn: T, given: readonly T[] = []): readonly T[] {
+  return given.some(({ name }) => name === builtIn.name) ? given : [builtIn, ...given];
+}
+
+const fromEnvironment = (name: string) => (/^(MOORLINE_|DATABASE_URL$)/.test(name) ? undefined : process.env[name]);
+
+/** Checks options, naming the first that is wrong. It touches nothing. */
+export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effect.fnUntraced(function* (options) {
+  const checked = yield* parse(Checked, options, "invalid_options");
+  const { databaseUrl, listenUrl = databaseUrl, probeAfter = 300_000, keepHistory = delays.historyMs } = checked;
+  const { toolsUrl } = options;
+  const dataDir = resolve(checked.dataDir ?? ".moorline");
+  return {
+    databaseUrl: databaseUrl.trim(),
+    listenUrl: listenUrl.trim(),
+    schema: checked.schema ?? "moorline",
+    poolSize: checked.poolSize ?? 10,
+    migrate: checked.migrate ?? true,
+    supervise: checked.supervise ?? true,
+    copy: checked.copy ?? false,
+    dataDir,
+    host: checked.host ?? hostname(),
+    drivers: withBuiltIn(localDriver({ directory: join(dataDir, "sandboxes") }), options.drivers),
+    providers: withBuiltIn<Provider | PluginProvider>(
+      gitProvider({ directory: join(dataDir, "workspaces") }),
+      options.providers,
+    ),
+    hooks: options.hooks,
+    secrets: options.secrets ?? fromEnvironment,
+    toolsUrl: typeof toolsUrl === "function" ? toolsUrl : () => toolsUrl,
+    callsPerDriver: checked.callsPerDriver ?? 64,
+    claimTtlMs: checked.claimTtl ?? 10_000,
+    driverTimeoutMs: checked.driverTimeout ?? 120_000,
+    shutdownGraceMs: checked.shutdownGrace ?? 5000,
+    probeAfterMs: probeAfter === false ? null : probeAfter,
+    historyMs: keepHistory === "forever" ? null : keepHistory,
+  };
+});

@@ -1,0 +1,105 @@
+import * as Effect from "effect/Effect";
+import type * as Layer from "effect/Layer";
+import * as ManagedRuntime from "effect/ManagedRuntime";
+import * as Stream from "effect/Stream";
+import { refusal } from "../errors.ts";
+import type { Kind } from "../machines/core/entity.ts";
+import type { Change } from "./following.ts";
+import type { Options } from "./options.ts";
+import { type Api, Moorline as Service, withInternals } from "./service.ts";
+import type { CallOptions } from "./transaction.ts";
+import type { Explanation, Status } from "./views.ts";
+
+/** Aborting rejects with the signal's reason. A command that had already been written stays written. */
+interface Abortable {
+  readonly signal?: AbortSignal | undefined;
+}
+
+type Promised<T> = T extends (...args: infer Args) => Effect.Effect<infer A, unknown>
+  ? Args extends [input: infer Input, options?: infer Given]
+    ? (input: Input, options?: Given & Abortable) => Promise<A>
+    : (...args: [...Args, options?: Abortable]) => Promise<A>
+  : { readonly [K in keyof T]: Promised<T[K]> };
+
+type Target<K extends Kind> = { readonly kind: K; readonly id: string };
+type Outside = Omit<CallOptions, "transaction"> & Abortable;
+
+/** Moorline's commands and queries, as Promises that reject with a `MoorlineError`. */
+export interface Moorline extends Promised<Omit<Api, "explain" | "waitFor" | "follow" | "status">>, AsyncDisposable {
+  /** Everything about one entity: its status, what it waits for, and what can be done about it. */
+  explain<K extends Kind>(target: Target<K>, options?: CallOptions & Abortable): Promise<Explanation<K>>;
+  /** Counts by kind and status, and what is stuck. */
+  status(options?: CallOptions & Abortable): Promise<Status>;
+  /** Waits, without polling, for a status; by default until a run has ended, or anything else is at rest. */
+  waitFor<K extends Kind>(
+    target: Target<K> & { readonly status?: string | readonly [string, ...string[]] },
+    options?: Outside,
+  ): Promise<Explanation<K>>;
+  /** Every change in the tenant, as it commits, until you stop iterating or abort. */
+  follow(options?: Outside): AsyncIterable<Change>;
+  /** Stops supervising, hands claims back and disconnects. It ends no run and stops no sandbox. */
+  close(): Promise<void>;
+}
+
+type Runtime = ManagedRuntime.ManagedRuntime<Layer.Success<ReturnType<typeof withInternals>>, unknown>;
+const runtimes = new WeakMap<Moorline, Runtime>();
+
+/** The runtime behind an instance, for the parts of this package that are built on one. */
+export function runtimeOf(moorline: Moorline): Runtime {
+  const runtime = runtimes.get(moorline);
+  if (runtime === undefined) throw refusal("invalid_options", "that is not something that createMoorline returned");
+  return runtime;
+}
+
+function aborted(signal: AbortSignal): Effect.Effect<void> {
+  return Effect.callback((resume) => {
+    const done = () => resume(Effect.void);
+    if (signal.aborted) done();
+    signal.addEventListener("abort", done, { once: true });
+    return Effect.sync(() => signal.removeEventListener("abort", done));
+  });
+}
+
+/** Connects, migrates and starts supervising. It installs no signal handler: call `close` when your process stops. */
+export async function createMoorline(options: Options): Promise<Moorline> {
+  const runtime = ManagedRuntime.make(withInternals(options));
+  const api = await runtime.runPromise(Effect.service(Service)).catch(async (error: unknown) => {
+    await runtime.dispose();
+    throw error;
+  });
+  let closing: Promise<void> | undefined;
+  const close = () => (closing ??= runtime.dispose());
+
+  const call = async (operation: (...args: unknown[]) => Effect.Effect<unknown, unknown>, args: unknown[]) => {
+    const signal = (args.at(-1) as Abortable | null | undefined)?.signal;
+    const closed = () => refusal("unavailable", "this Moorline has been closed");
+    signal?.throwIfAborted();
+    if (closing) throw closed();
+    return runtime.runPromise(operation(...args), { signal }).catch((error: unknown) => {
+      throw signal?.aborted ? signal.reason : closing ? closed() : error;
+    });
+  };
+  const promised = (part: object): object =>
+    Object.fromEntries(
+      Object.entries(part).map(([name, member]) => [
+        name,
+        typeof member === "function" ? (...args: unknown[]) => call(member, args) : promised(member),
+      ]),
+    );
+
+  const closed = new AbortController();
+  const moorline: Moorline = {
+    ...(promised(api) as Moorline),
+    follow: (given?: Outside) => {
+      const stop = AbortSignal.any([closed.signal, ...(given?.signal ? [given.signal] : [])]);
+      return Stream.toAsyncIterable(Stream.interruptWhen(api.follow(given), aborted(stop)));
+    },
+    close: () => {
+      closed.abort();
+      return close();
+    },
+    [Symbol.asyncDispose]: () => moorline.close(),
+  };
+  runtimes.set(moorline, runtime);
+  return moorline;
+}

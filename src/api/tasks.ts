@@ -1,0 +1,75 @@
+import * as Effect from "effect/Effect";
+import type { UnitOfWork } from "../actors/unit-of-work.ts";
+import { refusal } from "../errors.ts";
+import { derivedId } from "../machines/core/digest.ts";
+import { viewOf } from "../machines/core/lifecycle.ts";
+import { Id } from "../machines/core/text.ts";
+import { to, toEnsured } from "../machines/protocols.ts";
+import { newTask, type TaskStatus } from "../machines/task/protocol.ts";
+import { type Fx, type Gateway, type Operation, read } from "./gateway.ts";
+import * as inputs from "./inputs.ts";
+
+/** A task as a command left it. */
+export interface TaskAnswer {
+  readonly taskId: string;
+  readonly status: TaskStatus;
+  readonly ownerRunId: string | null;
+}
+
+export interface Tasks {
+  /** Makes a task ahead of any run, for example as a parent. One that exists is left as it is. */
+  readonly create: Operation<typeof inputs.CreateTask, TaskAnswer>;
+  /** Changes a task's status, assignee or work mode. Cancelling it cancels its queued runs, not its owner. */
+  readonly update: Operation<typeof inputs.UpdateTask, TaskAnswer>;
+  /** Takes a task from the run that owns it, and gives it to the next in the queue. The run itself goes on. */
+  readonly release: Operation<typeof Id, TaskAnswer>;
+  /** Has the task's later runs use another workspace. While a run is active the choice is `pending`. */
+  readonly chooseWorkspace: Operation<typeof inputs.ChooseWorkspace, { readonly choice: "pending" | "applied" }>;
+}
+
+function answer(unit: UnitOfWork, taskId: string): Fx<TaskAnswer> {
+  return Effect.map(unit.get("task", taskId), ({ context }) => ({
+    taskId,
+    status: context.status,
+    ownerRunId: context.owner?.run ?? null,
+  }));
+}
+
+const chooseWorkspace = Effect.fnUntraced(function* (input: typeof inputs.ChooseWorkspace.Type, unit: UnitOfWork) {
+  const { taskId, workspaceId, bindingRevision: revision, key } = input;
+  yield* unit.get("task", taskId);
+  const receipt = derivedId("choice", key);
+  const earlier = yield* unit.receipt(taskId, receipt);
+  if (earlier === null) {
+    const workspace = yield* read(unit, "workspace", workspaceId);
+    if (viewOf(workspace).is("retired")) return yield* refusal("not_reopenable", `workspace ${workspaceId} is retired`);
+    const { source, sourceRevision } = workspace.context;
+    const binding = { workspace: workspaceId, source, sourceRevision, chosen: true };
+    yield* unit.send(to("task", taskId, { type: "choose", key, revision, binding }));
+    unit.storeReceipt(taskId, receipt, workspaceId);
+  } else if (earlier !== workspaceId) {
+    return yield* refusal("idempotency_conflict", `that key was used to choose workspace ${earlier}`);
+  }
+  const { choice } = (yield* unit.get("task", taskId)).context;
+  return { choice: choice?.key === key ? "pending" : "applied" } as const;
+});
+
+export function makeTasks({ command }: Gateway): Tasks {
+  return {
+    create: command(
+      inputs.CreateTask,
+      Effect.fnUntraced(function* ({ taskId: id, status = "todo", parentTaskId: parent, assignee, mode }, unit) {
+        if (parent !== undefined) yield* read(unit, "task", parent);
+        yield* unit.send(toEnsured("task", newTask({ id, parent, assignee, mode }), { type: "create", status }));
+        return yield* answer(unit, id);
+      }),
+    ),
+    update: command(inputs.UpdateTask, ({ taskId, ...change }, unit) =>
+      Effect.andThen(unit.send(to("task", taskId, { type: "update", ...change })), answer(unit, taskId)),
+    ),
+    release: command(Id, (taskId, unit) =>
+      Effect.andThen(unit.send(to("task", taskId, { type: "release" })), answer(unit, taskId)),
+    ),
+    chooseWorkspace: command(inputs.ChooseWorkspace, chooseWorkspace),
+  };
+}

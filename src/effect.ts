@@ -1,0 +1,2 @@
+export { Moorline } from "./api/service.ts";
+export * from "./shared.ts";

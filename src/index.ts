@@ -1,0 +1,2 @@
+export { createMoorline, type Moorline } from "./api/promises.ts";
+export * from "./shared.ts";

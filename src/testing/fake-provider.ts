@@ -1,0 +1,91 @@
+import type { WorkspaceFailureReason } from "../machines/workspace/failure.ts";
+import type { Contract, Inspection } from "../machines/workspace/storage.ts";
+import {
+  type PrepareRequest,
+  type Provider,
+  type ProviderRequest,
+  type RemoveRequest,
+  WorkspaceError,
+} from "../providers/provider.ts";
+import { Faults } from "./faults.ts";
+
+type Operation = "prepare" | "inspect" | "finalize" | "remove";
+type Checkout = { -readonly [K in keyof Inspection]: Inspection[K] };
+
+/** A workspace provider in memory, which keeps a ledger and takes faults. */
+export interface FakeProvider extends Provider {
+  /** What exists, by workspace id. A new one is clean and merged. Change it to play the agent. */
+  readonly checkouts: Map<string, Checkout>;
+  /** Every request that arrived, in order. */
+  readonly calls: ({ readonly operation: Operation } & ProviderRequest &
+    Partial<Omit<PrepareRequest, "binding"> & RemoveRequest>)[];
+  readonly faults: Faults<Operation, WorkspaceFailureReason>;
+}
+
+const everything: Contract = {
+  modes: ["isolated_workspace", "shared_workspace"],
+  strategies: ["git_worktree", "project_primary"],
+  finalize: true,
+  pullRequestHints: true,
+  ancestry: true,
+  local: false,
+};
+
+/** Makes a fake provider, which can do everything unless `contract` says otherwise. Several nodes can share one. */
+export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): FakeProvider {
+  const checkouts = new Map<string, Checkout>();
+  const calls: FakeProvider["calls"] = [];
+  const faults = new Faults<Operation, WorkspaceFailureReason>((reason) => new WorkspaceError(reason));
+  const generations = new Map<string, number>();
+
+  const handle = <A>(operation: Operation, request: ProviderRequest, signal: AbortSignal, act: () => A) => {
+    calls.push({ operation, ...request });
+    return faults.apply(operation, request.workspace, signal, () => {
+      if (request.deadline < Date.now()) throw new WorkspaceError("deadline_exceeded");
+      if (request.generation < (generations.get(request.workspace) ?? 0)) throw new WorkspaceError("context_changed");
+      generations.set(request.workspace, request.generation);
+      return act();
+    });
+  };
+  const checkoutOf = ({ workspace, binding }: ProviderRequest & { binding: string }) => {
+    const checkout = checkouts.get(workspace);
+    if (checkout?.binding !== binding) throw new WorkspaceError("binding_mismatch");
+    return checkout;
+  };
+
+  return {
+    name,
+    contract: { ...everything, ...contract },
+    checkouts,
+    calls,
+    faults,
+    prepare: (request, signal) =>
+      handle("prepare", request, signal, () => {
+        const { workspace, generation } = request;
+        const checkout = checkouts.get(workspace) ?? {
+          ...{ binding: `${workspace}.${generation}`, head: "base", branch: request.branch ?? `moorline/${workspace}` },
+          ...{ dirty: false, untracked: false, localOnlyData: false, remotelyRecoverable: true },
+          mergedIntoBase: contract.ancestry === false ? null : true,
+        };
+        checkouts.set(workspace, checkout);
+        return { binding: checkout.binding, branch: checkout.branch, baseCommit: "base" };
+      }),
+    inspect: (request, signal) => handle("inspect", request, signal, () => ({ ...checkoutOf(request) })),
+    finalize: (request, signal) =>
+      handle("finalize", request, signal, () => {
+        const { binding, head, branch } = checkoutOf(request);
+        return { binding, head, branch };
+      }),
+    remove: (request, signal) =>
+      handle("remove", request, signal, () => {
+        const { binding, workspace, expectedHead, discard, pullRequest } = request;
+        if (!checkouts.has(workspace)) return { binding, outcome: "removed" };
+        const { head, dirty, untracked, localOnlyData, mergedIntoBase, remotelyRecoverable } = checkoutOf(request);
+        const delivered = mergedIntoBase || remotelyRecoverable || pullRequest?.headSha === head;
+        if (!discard && (head !== expectedHead || dirty || untracked || localOnlyData || !delivered))
+          return { binding, outcome: "kept" };
+        checkouts.delete(workspace);
+        return { binding, outcome: "removed" };
+      }),
+  };
+}
