@@ -29,6 +29,7 @@ export const limits = {
   tasksPerWorkspaceMax: 256,
   disposableGlobsMax: 64,
   risksKeptMax: 10,
+  orphansPerSweepMax: 25,
   /** Risks of one kind that an inspection of a git worktree lists. */
   risksListedMax: 100,
   gitOutputBytesMax: 256 * MiB,
@@ -72,6 +73,8 @@ export const delays = {
   /** How far a provider's list may lag behind what exists, with room to spare. */
   listLagMs: minute,
   orphanGraceMs: hour,
+  /** How long `gc` waits to report what came of each of its decisions. */
+  collectWaitMs: 30 * second,
   cooldownMs: day,
   firstRecheckMs: 10 * minute,
   lastRecheckMs: day,

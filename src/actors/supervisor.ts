@@ -15,7 +15,7 @@ import { prune } from "../sql/prune.ts";
 import { claim } from "../sql/routines/claim.ts";
 import { waitFor } from "./actor.ts";
 import { poke } from "./claim.ts";
-import { makePerformer } from "./handlers/index.ts";
+import { makePerformer, Performer } from "./handlers/index.ts";
 import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
 import { Signals } from "./signals.ts";
@@ -70,7 +70,7 @@ export const supervise: (
       node,
       run,
       step: yield* makeStepper,
-      perform: yield* makePerformer,
+      perform: (yield* Performer)(yield* makePerformer),
       onStep: ({ entity: { pending }, fence, spread }) => {
         if (spread || (!fence.keep && (pending.call !== null || dueAt(pending) !== null))) wake();
         if (spread || !fence.keep) signals.announce();

@@ -188,7 +188,7 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
       refusedBy,
     }),
 
-  sweep: ({ id, context: { driver, twins } }) => Effect.succeed({ leaseId: id, driver, twins }),
+  sweep: ({ context: { lease, driver, twins } }) => Effect.succeed({ leaseId: lease, driver, twins }),
 
   errand: ({ context: { job, failures } }) => Effect.succeed({ job, failures }),
 };

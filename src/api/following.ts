@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
+import * as Schedule from "effect/Schedule";
 import * as Stream from "effect/Stream";
 import type { Toolbox } from "../actors/handlers/handler.ts";
 import type { Signals } from "../actors/signals.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
-import { limits } from "../limits.ts";
+import { limits, pacing } from "../limits.ts";
 import type { Kind } from "../machines/core/entity.ts";
 import { self } from "../process/identity.ts";
 import { markWatched } from "../sql/reads.ts";
@@ -43,35 +44,57 @@ function isOver(found: Explanation): boolean {
 
 const canMoveAgain: readonly Kind[] = ["task", "monitor", "source", "workspace"];
 
-export function makeFollowing({ reader }: Gateway, { database }: Toolbox, signals: Signals["Service"]): Following {
+/** Reads an entity after each change to it, until `isDone`. That is also told the statuses that it has passed through. */
+export type Until = <K extends Kind>(
+  key: { readonly tenant: string; readonly kind: K; readonly id: string },
+  isDone: (found: Explanation, passed: ReadonlySet<string>) => boolean,
+) => Fx<Explanation<K>>;
+
+export function makeUntil({ database: { run } }: Toolbox, signals: Signals["Service"]): Until {
+  return ({ tenant, kind, id }, isDone) =>
+    Effect.gen(function* () {
+      const changed = Latch.makeUnsafe();
+      const passed = new Set<string>();
+      const listen = signals.subscribe((signal) => {
+        const ours = signal.type === "change" && signal.tenant === tenant && signal.kind === kind && signal.id === id;
+        if (ours) passed.add(signal.status);
+        if (ours || signal.type === "resync") changed.openUnsafe();
+      });
+      for (let watching = false; ; watching = true) {
+        changed.closeUnsafe();
+        const reading = explain({ tenant, run }, { kind, id });
+        const found = yield* watching ? Effect.retry(reading, whileDatabaseIsAway) : reading;
+        if (isDone(found, passed)) return found;
+        yield* watching ? changed.await : Effect.andThen(listen, run(markWatched, { tenant, kind, id }));
+      }
+    }).pipe(Effect.scoped);
+}
+
+const whileDatabaseIsAway = {
+  while: (error: MoorlineError) => error.retryable,
+  schedule: Schedule.spaced(pacing.lastRecheckMs),
+};
+
+export function makeFollowing(
+  { reader }: Gateway,
+  { database }: Toolbox,
+  signals: Signals["Service"],
+  until: Until,
+): Following {
   const waitFor = Effect.fnUntraced(function* (input: unknown, options?: Outside) {
     const { kind, id, status } = yield* parse(inputs.WaitFor, input);
     const wanted = [status ?? []].flat();
     yield* checkStatuses(kind, wanted);
-    const from = yield* reader({ tenant: options?.tenant });
-    const changed = Latch.makeUnsafe();
-    let passedThrough = false;
-    for (let watching = false; ; watching = true) {
-      changed.closeUnsafe();
-      const found = yield* explain(from, { kind, id });
-      if (wanted.length === 0 ? isOver(found) : passedThrough || wanted.includes(found.status)) return found;
-      if (isOver(found) && !canMoveAgain.includes(kind)) {
-        const why = found.kind === "run" && found.detail !== null ? `: ${found.detail}` : "";
-        return yield* refusal("conflict", `${kind} ${id} has ended as ${found.status}${why}`);
-      }
-      if (watching) {
-        yield* changed.await;
-        continue;
-      }
-      yield* signals.subscribe((signal) => {
-        const ours =
-          signal.type === "change" && signal.tenant === from.tenant && signal.kind === kind && signal.id === id;
-        passedThrough ||= ours && wanted.includes(signal.status);
-        if (ours || signal.type === "resync") changed.openUnsafe();
-      });
-      yield* from.run(markWatched, { tenant: from.tenant, kind, id });
-    }
-  }, Effect.scoped);
+    const { tenant } = yield* reader({ tenant: options?.tenant });
+    let arrived = false;
+    const found = yield* until({ tenant, kind, id }, (seen, passed) => {
+      arrived = wanted.length === 0 ? isOver(seen) : wanted.some((one) => one === seen.status || passed.has(one));
+      return arrived || (isOver(seen) && !canMoveAgain.includes(kind));
+    });
+    if (arrived) return found;
+    const why = found.kind === "run" && found.detail !== null ? `: ${found.detail}` : "";
+    return yield* refusal("conflict", `${kind} ${id} has ended as ${found.status}${why}`);
+  });
 
   const follow = Effect.fnUntraced(function* (options?: Outside) {
     const { tenant } = yield* reader({ tenant: options?.tenant });

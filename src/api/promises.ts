@@ -19,7 +19,9 @@ type Promised<T> = T extends (...args: infer Args) => Effect.Effect<infer A, unk
   ? Args extends [input: infer Input, options?: infer Given]
     ? (input: Input, options?: Given & Abortable) => Promise<A>
     : (...args: [...Args, options?: Abortable]) => Promise<A>
-  : { readonly [K in keyof T]: Promised<T[K]> };
+  : T extends (input: infer Input) => Stream.Stream<infer A, unknown>
+    ? (input: Input, options?: Outside) => AsyncIterable<A>
+    : { readonly [K in keyof T]: Promised<T[K]> };
 
 type Target<K extends Kind> = { readonly kind: K; readonly id: string };
 type Outside = Omit<CallOptions, "transaction"> & Abortable;
@@ -61,8 +63,13 @@ function aborted(signal: AbortSignal): Effect.Effect<void> {
 }
 
 /** Connects, migrates and starts supervising. It installs no signal handler: call `close` when your process stops. */
-export async function createMoorline(options: Options): Promise<Moorline> {
-  const runtime = ManagedRuntime.make(withInternals(options));
+export function createMoorline(options: Options): Promise<Moorline> {
+  return fromLayer(withInternals(options));
+}
+
+/** Puts the Promise API over the services of a layer. */
+export async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorline> {
+  const runtime = ManagedRuntime.make(layer);
   const api = await runtime.runPromise(Effect.service(Service)).catch(async (error: unknown) => {
     await runtime.dispose();
     throw error;
@@ -88,12 +95,15 @@ export async function createMoorline(options: Options): Promise<Moorline> {
     );
 
   const closed = new AbortController();
+  const iterate = <A>(stream: Stream.Stream<A, unknown>, given?: Outside) => {
+    const stop = AbortSignal.any([closed.signal, ...(given?.signal ? [given.signal] : [])]);
+    return Stream.toAsyncIterable(Stream.interruptWhen(stream, aborted(stop)));
+  };
+  const operations = promised(api) as Moorline;
   const moorline: Moorline = {
-    ...(promised(api) as Moorline),
-    follow: (given?: Outside) => {
-      const stop = AbortSignal.any([closed.signal, ...(given?.signal ? [given.signal] : [])]);
-      return Stream.toAsyncIterable(Stream.interruptWhen(api.follow(given), aborted(stop)));
-    },
+    ...operations,
+    runs: { ...operations.runs, followLog: (input, given) => iterate(api.runs.followLog(input, given), given) },
+    follow: (given) => iterate(api.follow(given), given),
     close: () => {
       closed.abort();
       return close();

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type { Toolbox } from "../actors/handlers/handler.ts";
-import { logPath, type StoredInput } from "../actors/handlers/turn.ts";
+import { type StoredInput } from "../actors/handlers/turn.ts";
 import { isDisabled } from "../actors/node.ts";
 import type { UnitOfWork } from "../actors/unit-of-work.ts";
 import { refusal } from "../errors.ts";
@@ -15,7 +15,6 @@ import { newRun, type RunEvent, type RunSpec } from "../machines/run/protocol.ts
 import { type Claim, standingOf } from "../machines/run/recovery.ts";
 import { saveDisposition, startMessages } from "../machines/run/settlement.ts";
 import { newTask } from "../machines/task/protocol.ts";
-import { readLog } from "../runner/log.ts";
 import { readPayload } from "../sql/reads.ts";
 import { readSettings } from "../sql/settings.ts";
 import { toolDefinitions } from "../tools/definitions.ts";
@@ -60,11 +59,6 @@ export interface Runs {
   readonly input: Operation<typeof Id, unknown>;
   /** The `output` that the run reported. */
   readonly output: Operation<typeof Id, unknown>;
-  /** A page of a managed run's log. `ended` means that there will be no more. */
-  readonly log: Operation<
-    typeof inputs.ReadLog,
-    { readonly text: string; readonly nextOffset: number; readonly ended: boolean }
-  >;
 }
 
 type Start = typeof inputs.StartRun.Type;
@@ -252,17 +246,5 @@ export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox)
 
     input: payload("input"),
     output: payload("output"),
-
-    log: query(
-      inputs.ReadLog,
-      Effect.fnUntraced(function* ({ runId, offset = 0 }, reader) {
-        const { host, status, runner } = (yield* read(reader, "run", runId)).context;
-        if (runner !== null && host !== config.host)
-          return yield* refusal("unavailable", `the log of run ${runId} is on ${host}`);
-        const path = logPath(config.dataDir, reader.tenant, runId);
-        const page = yield* Effect.promise(() => readLog(path, { offset, limitBytes: limits.logPageBytesMax }));
-        return { ...page, ended: status !== null && page.nextOffset === offset };
-      }),
-    ),
   };
 }

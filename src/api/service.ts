@@ -9,8 +9,11 @@ import type { MoorlineError } from "../errors.ts";
 import { Database } from "../sql/database.ts";
 import { migrate, requireSchema } from "../sql/migrate.ts";
 import { type Entities, makeEntities } from "./entities.ts";
-import { type Following, makeFollowing } from "./following.ts";
-import { makeGateway } from "./gateway.ts";
+import { type Following, makeFollowing, makeUntil } from "./following.ts";
+import { makeGateway, type Operation } from "./gateway.ts";
+import { makeCollect } from "./gc/index.ts";
+import type { Collect } from "./inputs.ts";
+import { type Logs, makeLogs } from "./logs.ts";
 import { type Monitors, makeMonitors } from "./monitors.ts";
 import { makeNodeControls, makeSharedSettings, type NodeControls, type SharedSettings } from "./operations.ts";
 import { type Options, resolveOptions } from "./options.ts";
@@ -18,10 +21,13 @@ import { makeRuns, type Runs } from "./runs.ts";
 import { makeSources, type Sources } from "./sources.ts";
 import { makeTasks, type Tasks } from "./tasks.ts";
 import { makeTools, type Tools } from "./tools.ts";
+import type { Collected } from "./views.ts";
 
 /** Every command and query. */
 export interface Api extends Entities, Following {
-  readonly runs: Runs;
+  /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
+  readonly gc: Operation<typeof Collect, Collected>;
+  readonly runs: Runs & Logs;
   readonly tasks: Tasks;
   readonly sources: Sources;
   readonly monitors: Monitors;
@@ -33,10 +39,13 @@ export interface Api extends Entities, Following {
 const makeApi = Effect.gen(function* () {
   const gateway = yield* makeGateway;
   const toolbox = { config: yield* Config, database: yield* Database, node: yield* Node };
+  const signals = yield* Signals;
+  const until = makeUntil(toolbox, signals);
   return {
     ...makeEntities(gateway, toolbox),
-    ...makeFollowing(gateway, toolbox, yield* Signals),
-    runs: makeRuns(gateway, toolbox),
+    ...makeFollowing(gateway, toolbox, signals, until),
+    gc: makeCollect(gateway, toolbox, until),
+    runs: { ...makeRuns(gateway, toolbox), ...makeLogs(gateway, toolbox, until) },
     tasks: makeTasks(gateway),
     sources: makeSources(gateway),
     monitors: makeMonitors(gateway),

@@ -204,3 +204,23 @@ export const Health = Struct({
 });
 /** How this process is doing. */
 export type Health = typeof Health.Type;
+
+export const Collected = Struct({
+  dryRun: Flag,
+  /** Every workspace that has storage and is not being prepared or removed. */
+  workspaces: Many(
+    Struct({
+      id: Text,
+      path: Maybe,
+      decision: Literals(["remove", "keep"]),
+      reason: Text,
+      evidence: NullOr(Inspection),
+    }),
+  ),
+  /** Resources with this database's label that no lease holds. */
+  orphans: Many(Struct({ driver: Text, ref: Text, decision: Literals(["destroy", "keep"]), reason: Text })),
+  /** What could not be looked at, and why. */
+  skipped: Many(Text),
+});
+/** What `gc` did, or would do. */
+export type Collected = typeof Collected.Type;

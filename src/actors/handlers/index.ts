@@ -1,3 +1,4 @@
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Metric from "effect/Metric";
 import * as Schedule from "effect/Schedule";
@@ -59,3 +60,11 @@ export const makePerformer: Effect.Effect<Stage["perform"], never, Config | Data
     );
   };
 });
+
+/** What the supervisor makes its calls through. Path tests wrap it, to script a result or to crash around a call. */
+export const Performer: Context.Reference<(perform: Stage["perform"]) => Stage["perform"]> = Context.Reference(
+  "moorline/Performer",
+  {
+    defaultValue: () => (perform: Stage["perform"]) => perform,
+  },
+);

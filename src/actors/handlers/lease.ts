@@ -84,8 +84,8 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
 export function sweepHandlers(tools: Toolbox): Handlers<SweepCalls> {
   const failed = (reason: DriverFailureReason) => ({ type: "failed", reason }) as const;
   return {
-    list: ({ driver: name }, { tenant, id }) => {
-      const labels = labelsOf(tools, tenant, id);
+    list: ({ driver: name, lease }, { tenant }) => {
+      const labels = labelsOf(tools, tenant, lease);
       const isOurs = (resource: { labels: Record<string, string> }) =>
         Object.entries(labels).every(([key, value]) => resource.labels[key] === value);
       return Effect.match(
@@ -96,12 +96,12 @@ export function sweepHandlers(tools: Toolbox): Handlers<SweepCalls> {
         },
       );
     },
-    destroy: ({ driver: name, generation, refs }, { tenant, id, isClaimed }) => {
-      const call = { tenant, lease: id, generation, run: null, agent: null };
+    destroy: ({ driver: name, lease, generation, refs }, { tenant, isClaimed }) => {
+      const call = { tenant, lease, generation, run: null, agent: null };
       const destroy = (ref: string) =>
         isClaimed()
           ? callDriver(tools, name, isDestroyed, (driver, limits) =>
-              driver.destroy({ ...call, ...limits, ref, operationId: `${id}.twin.${ref}` }),
+              driver.destroy({ ...call, ...limits, ref, operationId: `${lease}.twin.${ref}` }),
             )
           : Effect.interrupt;
       return Effect.match(Effect.forEach(refs, destroy), {

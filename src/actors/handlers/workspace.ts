@@ -100,6 +100,25 @@ export const assess: (
   return { inspection: fresh, pullRequest: unmoved ? pullRequest : null, hinted };
 });
 
+/** The host's last check. Only a plain yes counts. */
+export function approveRemoval(
+  { config }: Toolbox,
+  { source, path, assessment }: Omit<WorkspaceCalls["approve"]["params"], "lane">,
+  { tenant, id }: Place,
+): Effect.Effect<boolean> {
+  const approve = config.hooks?.approveRemoval;
+  if (approve === undefined || assessment === null) return Effect.succeed(approve === undefined);
+  const { inspection } = assessment;
+  const call = { tenant, deliveryId: `${id}.${inspection.head}` };
+  return Effect.match(
+    callHook("approveRemoval", approve, { workspaceId: id, sourceId: source, path, inspection }, call),
+    {
+      onFailure: () => false,
+      onSuccess: (answer: unknown) => answer === true,
+    },
+  );
+}
+
 /** Whether a failed `prepare` may have made storage all the same. */
 function leavesDoubt({ kind, retryable }: WorkspaceFailure): boolean {
   return kind !== "worker_unavailable" && retryable;
@@ -151,20 +170,8 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
         Effect.catch(failed),
       ),
 
-    approve: ({ source, path, assessment }, { tenant, id }) => {
-      const approve = config.hooks?.approveRemoval;
-      if (approve === undefined || assessment === null)
-        return Effect.succeed({ type: approve === undefined ? "granted" : "refused" });
-      const { inspection } = assessment;
-      const call = { tenant, deliveryId: `${id}.${inspection.head}` };
-      return Effect.match(
-        callHook("approveRemoval", approve, { workspaceId: id, sourceId: source, path, inspection }, call),
-        {
-          onFailure: () => ({ type: "refused" }) as const,
-          onSuccess: (answer: unknown) => ({ type: answer === true ? "granted" : "refused" }) as const,
-        },
-      );
-    },
+    approve: (params, occasion) =>
+      Effect.map(approveRemoval(tools, params, occasion), (approved) => ({ type: approved ? "granted" : "refused" })),
 
     remove: ({ provider: name, removal }, occasion) =>
       Effect.gen(function* () {

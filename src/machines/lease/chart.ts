@@ -6,6 +6,7 @@ import type { Message, Moment } from "../core/entity.ts";
 import { lane } from "../core/lanes.ts";
 import { announce } from "../errand/protocol.ts";
 import { to, toNew } from "../protocols.ts";
+import { newSweep } from "../sweep/protocol.ts";
 import { driverFailures } from "./failure.ts";
 import type { LeaseCalls, LeaseContext, LeaseEvent, ResourceParams } from "./protocol.ts";
 import { isReusable, plan } from "./rules.ts";
@@ -68,17 +69,7 @@ export function resourceParams(need: (driver: string) => string, context: LeaseC
 export function sweepForTwins({ id, terms, host, generation, ref, quietAt }: LeaseContext): Message | null {
   if (quietAt === null) return null;
   const lookAt = quietAt + delays.listLagMs;
-  const sweep = {
-    id,
-    driver: terms.driver,
-    host,
-    generation,
-    keep: ref,
-    lookAt,
-    twins: [],
-    failures: 0,
-    failure: null,
-  };
+  const sweep = newSweep({ id, lease: id, driver: terms.driver, host, generation, keep: ref, lookAt });
   return toNew("sweep", sweep, { type: "open" });
 }
 

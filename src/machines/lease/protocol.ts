@@ -50,6 +50,8 @@ export const Settlement = Schema.Struct({
   /** The resource may hold the only copy of the run's work. */
   unexported: Schema.Boolean,
   exportFailed: Schema.Boolean,
+  /** It was asked for by a run that never started. */
+  unused: Schema.Boolean,
 });
 export type Settlement = typeof Settlement.Type;
 

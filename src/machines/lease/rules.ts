@@ -1,4 +1,5 @@
 import { derivedId } from "../core/digest.ts";
+import type { View } from "../core/lifecycle.ts";
 import type { Disposition, LeaseContext, LeaseTerms } from "./protocol.ts";
 
 /** What two runs must share for one to reuse the other's resource, or null if nobody may. */
@@ -15,10 +16,12 @@ export function reuseKey(
 }
 
 /** What is done with the resource: the run's wish, as far as the lease's policy allows it. */
-export function plan({ settlement, terms, reuseKey: key }: LeaseContext): Disposition | null {
+export function plan({ settlement, terms, generation, reuseKey: key }: LeaseContext): Disposition | null {
   if (settlement === null) return null;
   const { disposition, outcome, unexported } = settlement;
   if (unexported) return "stop_and_retain";
+  // No run has ever worked in it, so there is nothing to keep.
+  if (settlement.unused && generation === 1) return "destroy";
   if (disposition === "keep_running") return outcome === "succeeded" && key !== null ? disposition : "stop_and_retain";
   const failed = outcome === "failed" || outcome === "timed_out";
   return failed && terms.policy === "retain_on_failure" ? "stop_and_retain" : disposition;
@@ -33,4 +36,9 @@ export function finalStatus({ settlement, reuseKey: key }: LeaseContext): "relea
 export function isReusable(context: LeaseContext): boolean {
   const { reuseKey: key, heir, settlement } = context;
   return key !== null && heir === null && settlement?.unexported === false && plan(context) !== "destroy";
+}
+
+/** Whether a resource with this lease's label is none of its business. While it is acquiring, any may yet be. */
+export function isOrphan(ref: string, { context, is }: View<LeaseContext>): boolean {
+  return is("destroyed") || (context.ref !== null && context.ref !== ref);
 }

@@ -23,14 +23,12 @@ export function isUnexported({ workspace, exported, startedAt, result }: RunCont
   return workspace !== null && !exported && startedAt !== null && (result !== null || workspace.path === null);
 }
 
-export function settlementOf(context: RunContext): Settlement {
+function settlementOf(context: RunContext, index: number): Settlement {
   const committed = context.decision !== null;
   const unexported = isUnexported(context);
-  // Whatever a run that never started was given holds nothing of its own, and may be what an earlier run kept.
-  const unused = context.startedAt === null && context.spec.leases.every(({ policy }) => policy === "ephemeral");
-  const fresh = unused && context.leases.length === context.spec.leases.length;
   return {
-    disposition: committed ? savedDisposition(context) : fresh ? "destroy" : "stop_and_retain",
+    disposition: committed ? savedDisposition(context) : "stop_and_retain",
+    unused: context.startedAt === null && index < context.spec.leases.length,
     outcome: context.status ?? "failed",
     unexported,
     exportFailed: !committed && unexported && context.result !== null,
@@ -49,11 +47,15 @@ function warmAgent(context: RunContext): WarmAgent | null {
 }
 
 export function settleLeases(context: RunContext): Message[] {
-  const settlement = settlementOf(context);
   return context.leases.flatMap(({ id }, index) =>
     id === null
       ? []
-      : to("lease", id, { type: "settle", run: context.id, settlement, warm: index === 0 ? warmAgent(context) : null }),
+      : to("lease", id, {
+          type: "settle",
+          run: context.id,
+          settlement: settlementOf(context, index),
+          warm: index === 0 ? warmAgent(context) : null,
+        }),
   );
 }
 

@@ -1,7 +1,7 @@
 import { assign, setup } from "xstate";
 import { delays } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
-import { type ChartEvent, effects, handlingEveryResult, until } from "../core/chart.ts";
+import { type ChartEvent, effects, handlingEveryResult, ignore, until } from "../core/chart.ts";
 import { lane, needs } from "../core/lanes.ts";
 import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
 import { driverFailures } from "../lease/failure.ts";
@@ -20,12 +20,13 @@ const chart = setup({
 const recordFailure = chart.assign(({ context, event }) =>
   "reason" in event ? { failures: context.failures + 1, failure: event.reason } : {},
 );
-const through = ({ driver, host }: SweepContext) => ({ lane: lane(needs.release(driver), host), driver });
+const through = ({ driver, host, lease }: SweepContext) => ({ lane: lane(needs.release(driver), host), driver, lease });
 
 const states = chart.createStateConfig({
   initial: "new",
+  on: { open: ignore },
   states: {
-    new: { on: { open: "lagging" } },
+    new: { on: { open: [{ guard: "hasTwins", target: "destroying" }, { target: "lagging" }] } },
     lagging: { after: { listLag: "listing" } },
     listing: {
       entry: { type: "list", params: ({ context }) => through(context) },
@@ -34,7 +35,7 @@ const states = chart.createStateConfig({
           target: "listed",
           actions: assign({ twins: ({ context, event }) => event.refs.filter((ref) => ref !== context.keep) }),
         },
-        "list.failed": { target: "waiting", actions: recordFailure },
+        "list.failed": { target: "waiting_to_list", actions: recordFailure },
       },
     },
     listed: { always: [{ guard: "hasTwins", target: "destroying" }, { target: "done" }] },
@@ -43,14 +44,15 @@ const states = chart.createStateConfig({
         type: "destroy",
         params: ({ context }) => ({ ...through(context), generation: context.generation, refs: context.twins }),
       },
-      on: { "destroy.done": "done", "destroy.failed": { target: "waiting", actions: recordFailure } },
+      on: { "destroy.done": "done", "destroy.failed": { target: "waiting_to_destroy", actions: recordFailure } },
     },
-    waiting: { after: { retry: "listing" }, on: { retry: "listing" } },
-    done: {},
+    waiting_to_list: { after: { retry: "listing" }, on: { retry: "listing" } },
+    waiting_to_destroy: { after: { retry: "destroying" }, on: { retry: "destroying" } },
+    done: { on: { open: "destroying" } },
   },
 });
 
-/** Finds, records and destroys whatever a lease's unanswered `acquire` made besides the resource that it holds. */
+/** Finds, records and destroys whatever a lease's unanswered `acquire` made besides its resource, or an orphan that `gc` found. */
 export const sweep: Lifecycle<SweepContext> = defineLifecycle({
   kind: "sweep",
   machine: chart.createMachine({

@@ -3,8 +3,8 @@ import type { Nothing } from "../core/chart.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
 
 export const SweepContext = Schema.Struct({
-  /** The same as its lease's. */
   id: Schema.String,
+  lease: Schema.String,
   driver: Schema.String,
   host: Schema.NullOr(Schema.String),
   generation: Schema.Int,
@@ -18,14 +18,23 @@ export const SweepContext = Schema.Struct({
 });
 export type SweepContext = typeof SweepContext.Type;
 
+export function newSweep(
+  sweep: Pick<SweepContext, "id" | "lease" | "driver" | "host" | "generation"> & Partial<SweepContext>,
+): SweepContext {
+  return { keep: null, lookAt: 0, twins: [], failures: 0, failure: null, ...sweep };
+}
+
 export type SweepEvent = { type: "open" } | { type: "retry" };
 
 type Failed = { reason: DriverFailureReason };
 
 export type SweepCalls = {
-  list: { params: { lane: string; driver: string }; results: { done: { refs: readonly string[] }; failed: Failed } };
+  list: {
+    params: { lane: string; driver: string; lease: string };
+    results: { done: { refs: readonly string[] }; failed: Failed };
+  };
   destroy: {
-    params: { lane: string; driver: string; generation: number; refs: readonly string[] };
+    params: { lane: string; driver: string; lease: string; generation: number; refs: readonly string[] };
     results: { done: Nothing; failed: Failed };
   };
 };

@@ -1,0 +1,102 @@
+import * as Effect from "effect/Effect";
+import { callDriver, isListing } from "../../actors/handlers/driver.ts";
+import type { Toolbox } from "../../actors/handlers/handler.ts";
+import { type Driver, type ListedResource, labelKeys } from "../../drivers/driver.ts";
+import { delays, limits } from "../../limits.ts";
+import { derivedId } from "../../machines/core/digest.ts";
+import { viewOf } from "../../machines/core/lifecycle.ts";
+import { driverFailures } from "../../machines/lease/failure.ts";
+import { isOrphan } from "../../machines/lease/rules.ts";
+import { lifecycles } from "../../machines/lifecycles.ts";
+import { toEnsured } from "../../machines/protocols.ts";
+import { newSweep } from "../../machines/sweep/protocol.ts";
+import { listByStatus } from "../../sql/lists.ts";
+import { readSettings } from "../../sql/settings.ts";
+import { type Fx, type Gateway, type Reader, read } from "../gateway.ts";
+import type { Collected } from "../views.ts";
+import type { OutcomeOf } from "./outcome.ts";
+
+type OrphanDecision = Collected["orphans"][number];
+
+/** Destroys resources that carry this database's label and belong to no lease: after a grace, and only so many. */
+export function makeOrphanCollector(
+  gateway: Gateway,
+  tools: Toolbox,
+  outcomeOf: OutcomeOf,
+): (from: Reader, dryRun: boolean) => Fx<Pick<Collected, "orphans" | "skipped">> {
+  const { config, node } = tools;
+
+  /** A lease that cannot be read might be the owner, so its resource is not an orphan. */
+  const isUnowned = Effect.fnUntraced(function* (from: Reader, driver: Driver, { ref, labels }: ListedResource) {
+    const registered = derivedId("lease", driver.name, ref, driver.local ? config.host : null);
+    for (const id of [labels[labelKeys.lease] ?? "", registered]) {
+      const lease = yield* Effect.result(read(from, "lease", id));
+      if (lease._tag === "Success" ? !isOrphan(ref, viewOf(lease.success)) : lease.failure.code !== "not_found")
+        return false;
+    }
+    return true;
+  });
+
+  /** The intent is stored as a sweep, so an actor makes the call, and makes it again if need be. */
+  const destroy = Effect.fnUntraced(function* (from: Reader, driver: Driver, { ref, labels }: ListedResource) {
+    const host = driver.local ? config.host : null;
+    const id = derivedId("orphan", driver.name, ref, host);
+    const sweep = newSweep({
+      id,
+      lease: labels[labelKeys.lease] ?? "",
+      driver: driver.name,
+      host,
+      generation: Number.MAX_SAFE_INTEGER,
+      twins: [ref],
+    });
+    yield* gateway.transact(from, (unit) => unit.send(toEnsured("sweep", sweep, { type: "open" })));
+    const after = yield* outcomeOf({ tenant: from.tenant, kind: "sweep", id });
+    return after._tag === "None" ? "it is still being destroyed" : (after.value.wait?.reason ?? null);
+  });
+
+  return Effect.fnUntraced(function* (from: Reader, dryRun: boolean) {
+    const orphans: OrphanDecision[] = [];
+    const skipped: string[] = [];
+    const { label, restoring } = yield* from.run(readSettings, null);
+    const anyLease = { tenant: from.tenant, kind: "lease", statuses: lifecycles.lease.statuses, after: null, limit: 1 };
+    const { rows, now } = yield* from.run(listByStatus, anyLease);
+    const bar = config.copy
+      ? "is declared a copy"
+      : restoring
+        ? "is being restored"
+        : rows.length === 0
+          ? "has no leases"
+          : null;
+    if (bar !== null) return { orphans, skipped: [`no orphans were looked for, because the database ${bar}`] };
+
+    const labels = { [labelKeys.database]: label, [labelKeys.tenant]: from.tenant };
+    let allowance: number = limits.orphansPerSweepMax;
+    for (const driver of node.drivers.values()) {
+      const listed = yield* Effect.result(
+        callDriver(tools, driver.name, isListing, (_, { signal }) => driver.list({ labels, signal })),
+      );
+      if (listed._tag === "Failure")
+        skipped.push(`the driver ${driver.name} was skipped: ${driverFailures[listed.failure].message}`);
+      for (const resource of listed._tag === "Success" ? listed.success : []) {
+        const isOurs =
+          resource.labels[labelKeys.lease] &&
+          Object.entries(labels).every(([key, value]) => resource.labels[key] === value);
+        if (!isOurs || !(yield* isUnowned(from, driver, resource))) continue;
+        const young = resource.createdAt + delays.orphanGraceMs > now;
+        const spared = young
+          ? "it is within its grace period"
+          : allowance-- <= 0
+            ? "this sweep has reached its limit"
+            : null;
+        const trouble = spared ?? (dryRun ? null : yield* destroy(from, driver, resource));
+        orphans.push({
+          driver: driver.name,
+          ref: resource.ref,
+          decision: spared ? "keep" : "destroy",
+          reason: trouble ?? "no lease holds it",
+        });
+      }
+    }
+    return { orphans, skipped };
+  });
+}
