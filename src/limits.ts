@@ -161,3 +161,12 @@ export const pacing = {
   /** Work that has waited this long for a node is shown as stuck. */
   overdueMs: 10 * second,
 } as const;
+
+/** The bounds of the HTTP API. */
+export const httpLimits = {
+  /** Room for the largest payload, even from a client that escapes all but ASCII. */
+  bodyBytesMax: 16 * MiB,
+  /** Below the time after which proxies commonly give up on a request. */
+  waitMsMax: 25 * second,
+  keepAliveMs: 15 * second,
+} as const;
