@@ -1,2 +1,3 @@
 export { Moorline } from "./api/service.ts";
+export { makeHandler } from "./http/handler.ts";
 export * from "./shared.ts";

@@ -1,2 +1,3 @@
 export { createMoorline, type Moorline } from "./api/promises.ts";
+export { createHandler } from "./http/handler.ts";
 export * from "./shared.ts";

@@ -1,0 +1,34 @@
+// What routes answer, beside the views. The compiler holds each to what the library returns.
+import * as Schema from "effect/Schema";
+import { MonitorState, RunStatus, views } from "../api/views.ts";
+import { errorCodes } from "../errors.ts";
+import { kinds } from "../machines/core/entity.ts";
+import { TaskStatus } from "../machines/task/protocol.ts";
+
+const { String: Text, Boolean: Flag, Struct, Literal, Literals, NullOr } = Schema;
+const entity = { kind: Literals(kinds), id: Text, status: Text };
+
+export const Explanation = Schema.Union(Object.values(views)).annotate({ identifier: "Explanation" });
+export const Entity = Struct(entity);
+export const Change = Schema.Union([
+  Struct({ type: Literal("change"), ...entity }),
+  Struct({ type: Literal("resync") }),
+]);
+export const Run = Struct({ runId: Text, status: RunStatus, replayed: Flag }).annotate({ identifier: "RunAnswer" });
+export const Recovery = Struct({ kind: Text, reason: NullOr(Text), generation: Schema.Int });
+export const Lease = Struct({ leaseId: Text, replayed: Flag });
+export const LogPage = Struct({ text: Text, nextOffset: Schema.Int, ended: Flag });
+export const Task = Struct({ taskId: Text, status: TaskStatus, ownerRunId: NullOr(Text) });
+export const Choice = Struct({ choice: Literals(["pending", "applied"]) });
+export const Source = Struct({ sourceId: Text, changed: Flag });
+export const Monitor = Struct({ monitor: NullOr(MonitorState), replayed: Flag }).annotate({
+  identifier: "MonitorAnswer",
+});
+export const Tools = Schema.Array(Struct({ name: Text, description: Text, inputSchema: Schema.Unknown }));
+export const Token = Struct({ token: Text });
+export const Pulse = Struct({ status: Literals(["ok", "degraded"]) });
+
+/** A command that has nothing to say answers `{}`, so that every answer is JSON. */
+export const Done = Schema.Unknown.annotate({ description: "An empty object." });
+
+export const Failure = Struct({ error: Struct({ code: Literals(errorCodes), message: Text, retryable: Flag }) });

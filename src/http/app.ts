@@ -1,0 +1,126 @@
+import * as Cause from "effect/Cause";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as HttpEffect from "effect/http/HttpEffect";
+import * as HttpServerRequest from "effect/http/HttpServerRequest";
+import * as HttpServerResponse from "effect/http/HttpServerResponse";
+import * as Latch from "effect/Latch";
+import * as Scope from "effect/Scope";
+import type { Fx } from "../api/gateway.ts";
+import { type Api, Moorline } from "../api/service.ts";
+import { dashboardResponse } from "../dashboard/index.ts";
+import { refusal } from "../errors.ts";
+import { accessOf, bearerToken, foreignRefusal } from "./access.ts";
+import { commands } from "./commands.ts";
+import { describe } from "./description.ts";
+import type { Handler } from "./handler.ts";
+import { operations } from "./operations.ts";
+import type { Mount } from "./options.ts";
+import { queries } from "./queries.ts";
+import { errorReply, type Reply, withSafeHeaders } from "./responses.ts";
+import { readJson } from "./route.ts";
+
+/** A request, and the handler that it came to. */
+interface Visit {
+  readonly api: Api;
+  readonly mount: Mount;
+  readonly closed: Effect.Effect<void>;
+  readonly request: HttpServerRequest.HttpServerRequest;
+  /** The same request, as the host passed it. */
+  readonly source: Request;
+}
+
+const routes = new Map([...queries, ...commands, ...operations].map((route) => [route.endpoint.path, route]));
+const noRoute = refusal("not_found", "there is no such route; /openapi.json lists them");
+
+function wrongMethod(allow: string): Reply {
+  return HttpServerResponse.setHeader(errorReply(refusal("invalid_input", `use ${allow}`), 405), "allow", allow);
+}
+
+const isRead = ({ method }: Request) => method === "GET" || method === "HEAD";
+
+const serveHealth = ({ api }: Visit) =>
+  Effect.map(api.node.health(), ({ status }) =>
+    HttpServerResponse.jsonUnsafe({ status }, { status: status === "ok" ? 200 : 503 }),
+  );
+
+/** Only a run's token opens the tools, however operators are let in. */
+const serveTools = Effect.fnUntraced(function* ({ api, request, source }: Visit) {
+  if (source.method !== "POST") return wrongMethod("POST");
+  const bearer = yield* Effect.result(api.tools.authenticate(bearerToken(source)));
+  if (bearer._tag === "Failure")
+    return errorReply(bearer.failure, bearer.failure.code === "forbidden" ? 401 : undefined);
+  const body = yield* readJson(request);
+  const { answerMcp } = yield* Effect.promise(() => import("./mcp.ts"));
+  return HttpServerResponse.fromWeb(yield* answerMcp(api.tools, bearer.success, source, body));
+});
+
+const serveApi = Effect.fnUntraced(function* ({ api, mount, closed, request, source }: Visit, path: string) {
+  const access = yield* accessOf(mount, source);
+  if (access === null) {
+    const why = "token" in mount.operator ? "the bearer token is missing or wrong" : "you are not signed in";
+    return errorReply(refusal("forbidden", why), 401);
+  }
+  const route = routes.get(path);
+  if (route === undefined) return yield* noRoute;
+  if (!access.operator && operations.includes(route)) {
+    return yield* refusal("forbidden", `${path} concerns every tenant, so it is for operators only`);
+  }
+  const { method } = route.endpoint;
+  if (method !== (isRead(source) ? "GET" : source.method)) return wrongMethod(method);
+  return yield* route.answer({ api, options: { tenant: access.tenant }, request, closed });
+});
+
+/** The description and the dashboard's files hold no data, so they need no credentials. */
+const serveFile = Effect.fnUntraced(function* ({ mount: { basePath }, source }: Visit, path: string) {
+  if (!isRead(source)) return yield* noRoute;
+  if (path === "") return HttpServerResponse.redirect(`${basePath}/${new URL(source.url).search}`);
+  if (path === "/openapi.json") return HttpServerResponse.jsonUnsafe(describe(basePath));
+  const file = yield* Effect.promise(() => dashboardResponse(path));
+  return file === null ? yield* noRoute : HttpServerResponse.fromWeb(file);
+});
+
+function serve(visit: Visit): Fx<Reply> {
+  const { mount, source } = visit;
+  const { pathname } = new URL(source.url);
+  if (!`${pathname}/`.startsWith(`${mount.basePath}/`)) return Effect.fail(noRoute);
+  const path = pathname.slice(mount.basePath.length);
+  // A load balancer probes by address, under no name that we could know.
+  if (path === "/healthz") return isRead(source) ? serveHealth(visit) : Effect.succeed(wrongMethod("GET"));
+  const foreign = foreignRefusal(mount, source);
+  if (foreign !== null) return Effect.fail(foreign);
+  if (path === "/mcp") return serveTools(visit);
+  return path.startsWith("/api/") || routes.has(path) ? serveApi(visit, path) : serveFile(visit, path);
+}
+
+const broken = (defect: unknown) =>
+  Effect.as(
+    Effect.logError("A request failed", Cause.die(defect)),
+    errorReply(refusal("outcome_unknown", "the server failed; its log says why")),
+  );
+
+/** Makes the handler. When its scope closes, streams end and requests are refused as `unavailable`. */
+export const makeApp: (mount: Mount) => Effect.Effect<Handler, never, Moorline | Scope.Scope> = Effect.fnUntraced(
+  function* (mount) {
+    const api = yield* Moorline;
+    const closing = Latch.makeUnsafe();
+    yield* Effect.addFinalizer(() => closing.open);
+    const closed = closing.await;
+    const gone = Effect.andThen(closed, refusal("unavailable", "this Moorline has been closed"));
+
+    const app = HttpServerRequest.HttpServerRequest.use((request) =>
+      Effect.raceFirst(
+        gone,
+        Effect.suspend(() => serve({ api, mount, closed, request, source: request.source as Request })),
+      ),
+    ).pipe(
+      Effect.catch((error) => Effect.succeed(errorReply(error))),
+      Effect.catchDefect(broken),
+      Effect.map(withSafeHeaders),
+      Effect.interruptible,
+    );
+    const context = Context.omit(Scope.Scope)(yield* Effect.context<Moorline>());
+    const handler = HttpEffect.toWebHandlerWith<Moorline, HttpServerRequest.HttpServerRequest>(context)(app);
+    return (request) => handler(request);
+  },
+);

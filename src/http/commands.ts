@@ -1,0 +1,136 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import * as inputs from "../api/inputs.ts";
+import { Collected } from "../api/views.ts";
+import { Id } from "../machines/core/text.ts";
+import * as answers from "./answers.ts";
+import { command, type Route } from "./route.ts";
+
+const OneRun = Schema.Struct({ runId: Id });
+const OneTask = Schema.Struct({ taskId: Id });
+const OneSource = Schema.Struct({ sourceId: Id });
+const OneWorkspace = Schema.Struct({ workspaceId: Id });
+
+/** What can be done within one tenant. */
+export const commands: readonly Route[] = [
+  command(
+    "/api/runs/start",
+    { summary: "Starts a run, making its task if need be", input: inputs.StartRun, output: answers.Run },
+    (input, { api, options }) => api.runs.start(input, options),
+  ),
+  command(
+    "/api/runs/heartbeat",
+    { summary: "Shows that a hosted run is alive", input: inputs.Heartbeat, output: answers.Run },
+    (input, { api, options }) => api.runs.heartbeat(input, options),
+  ),
+  command(
+    "/api/runs/complete",
+    { summary: "Reports a run's one result", input: inputs.CompleteRun, output: answers.Run },
+    (input, { api, options }) => api.runs.complete(input, options),
+  ),
+  command(
+    "/api/runs/fail",
+    { summary: "Ends a hosted run that has no result", input: inputs.FailRun, output: answers.Run },
+    (input, { api, options }) => api.runs.fail(input, options),
+  ),
+  command(
+    "/api/runs/cancel",
+    { summary: "Ends a run, and a managed run's processes", input: OneRun, output: answers.Run },
+    ({ runId }, { api, options }) => api.runs.cancel(runId, options),
+  ),
+  command(
+    "/api/runs/hold",
+    { summary: "Says that a run's process may still be alive", input: inputs.HoldRun, output: answers.Run },
+    (input, { api, options }) => api.runs.hold(input, options),
+  ),
+  command(
+    "/api/runs/resolve",
+    { summary: "Lifts a hold", input: OneRun, output: answers.Run },
+    ({ runId }, { api, options }) => api.runs.resolve(runId, options),
+  ),
+  command(
+    "/api/runs/recover",
+    { summary: "Classifies a hosted run after a restart", input: inputs.RecoverRun, output: answers.Recovery },
+    (input, { api, options }) => api.runs.recover(input, options),
+  ),
+  command(
+    "/api/runs/register-lease",
+    { summary: "Hands over a resource that the host made", input: inputs.RegisterLease, output: answers.Lease },
+    (input, { api, options }) => api.runs.registerLease(input, options),
+  ),
+  command(
+    "/api/tasks/create",
+    { summary: "Makes a task ahead of any run", input: inputs.CreateTask, output: answers.Task },
+    (input, { api, options }) => api.tasks.create(input, options),
+  ),
+  command(
+    "/api/tasks/update",
+    { summary: "Changes a task's status, assignee or mode", input: inputs.UpdateTask, output: answers.Task },
+    (input, { api, options }) => api.tasks.update(input, options),
+  ),
+  command(
+    "/api/tasks/release",
+    { summary: "Takes a task from the run that owns it", input: OneTask, output: answers.Task },
+    ({ taskId }, { api, options }) => api.tasks.release(taskId, options),
+  ),
+  command(
+    "/api/tasks/choose-workspace",
+    { summary: "Has later runs use another workspace", input: inputs.ChooseWorkspace, output: answers.Choice },
+    (input, { api, options }) => api.tasks.chooseWorkspace(input, options),
+  ),
+  command(
+    "/api/sources/define",
+    { summary: "Makes or edits a source", input: inputs.DefineSource, output: answers.Source },
+    (input, { api, options }) => api.sources.define(input, options),
+  ),
+  command(
+    "/api/sources/delete",
+    { summary: "Deletes a source that has no storage left", input: OneSource, output: answers.Done },
+    ({ sourceId }, { api, options }) => api.sources.delete(sourceId, options),
+  ),
+  command(
+    "/api/monitors/set",
+    { summary: "Schedules a task's monitor", input: inputs.SetMonitor, output: answers.Monitor },
+    (input, { api, options }) => api.monitors.set(input, options),
+  ),
+  command(
+    "/api/monitors/clear",
+    { summary: "Clears a task's monitor", input: inputs.ClearMonitor, output: answers.Monitor },
+    (input, { api, options }) => api.monitors.clear(input, options),
+  ),
+  command(
+    "/api/monitors/trigger",
+    { summary: "Wakes a task now", input: OneTask, output: answers.Monitor },
+    ({ taskId }, { api, options }) => api.monitors.trigger(taskId, options),
+  ),
+  command(
+    "/api/tools/call",
+    { summary: "Calls an agent's tool as a run", input: inputs.CallTool, output: Schema.Unknown },
+    (input, { api, options }) => api.tools.call(input, options),
+  ),
+  command(
+    "/api/tools/token",
+    { summary: "The token with which a run reaches its tools", input: OneRun, output: answers.Token },
+    ({ runId }, { api, options }) => Effect.map(api.tools.token(runId, options), (token) => ({ token })),
+  ),
+  command(
+    "/api/retry",
+    { summary: "Brings a failed step forward", input: inputs.Retry, output: answers.Entity },
+    (input, { api, options }) => api.retry(input, options),
+  ),
+  command(
+    "/api/discard",
+    { summary: "Gives up what is kept, with whatever only it holds", input: inputs.Target, output: answers.Entity },
+    (input, { api, options }) => api.discard(input, options),
+  ),
+  command(
+    "/api/reopen",
+    { summary: "Brings back a workspace that was removed", input: OneWorkspace, output: answers.Entity },
+    ({ workspaceId }, { api, options }) => api.reopen(workspaceId, options),
+  ),
+  command(
+    "/api/gc",
+    { summary: "Removes now what is safe to remove", input: inputs.Collect, output: Collected },
+    (input, { api, options }) => api.gc(input, options),
+  ),
+];

@@ -1,0 +1,44 @@
+import * as PrometheusMetrics from "effect/observability/PrometheusMetrics";
+import * as Schema from "effect/Schema";
+import * as inputs from "../api/inputs.ts";
+import { Health } from "../api/views.ts";
+import { Done } from "./answers.ts";
+import { command, Nothing, query, type Route, text } from "./route.ts";
+
+const Switch = Schema.Struct({ on: Schema.Boolean });
+
+/** What all tenants share, and so only an operator may reach. */
+export const operations: readonly Route[] = [
+  text("/metrics", "This process's metrics, for Prometheus", "text/plain; version=0.0.4", PrometheusMetrics.format()),
+  query("/api/node/health", { summary: "How this node is doing", input: Nothing, output: Health }, (_, { api }) =>
+    api.node.health(),
+  ),
+  command(
+    "/api/node/drain",
+    { summary: "Starts nothing new on this node", input: Nothing, output: Done },
+    (_, { api }) => api.node.drain(),
+  ),
+  command("/api/node/resume", { summary: "Ends a drain", input: Nothing, output: Done }, (_, { api }) =>
+    api.node.resume(),
+  ),
+  command(
+    "/api/node/reconcile",
+    { summary: "Does all that is due", input: inputs.Reconcile, output: Done },
+    (input, { api }) => api.node.reconcile(input),
+  ),
+  command(
+    "/api/settings/set-restoring",
+    { summary: "Holds all timers and calls during a restore", input: Switch, output: Done },
+    ({ on }, { api }) => api.settings.setRestoring(on),
+  ),
+  command(
+    "/api/settings/set-copies-may-act",
+    { summary: "Lets nodes that run on a copy touch outside resources", input: Switch, output: Done },
+    ({ on }, { api }) => api.settings.setCopiesMayAct(on),
+  ),
+  command(
+    "/api/settings/set-provider-enabled",
+    { summary: "Enables or disables a provider", input: inputs.EnableProvider, output: Done },
+    (input, { api }) => api.settings.setProviderEnabled(input),
+  ),
+];

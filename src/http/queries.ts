@@ -1,0 +1,76 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import * as inputs from "../api/inputs.ts";
+import { Duration } from "../api/scalars.ts";
+import { JournalEntry, Page, Status } from "../api/views.ts";
+import { refusal } from "../errors.ts";
+import { httpLimits } from "../limits.ts";
+import { Id } from "../machines/core/text.ts";
+import * as answers from "./answers.ts";
+import { events, Nothing, query, type Route } from "./route.ts";
+
+const OneRun = Schema.Struct({ runId: Id });
+const Wait = Schema.Struct({ ...inputs.WaitFor.fields, timeout: Schema.optional(Duration) });
+
+/** What can be read of one tenant. */
+export const queries: readonly Route[] = [
+  query(
+    "/api/status",
+    { summary: "Counts by kind and status, and what is stuck", input: Nothing, output: Status },
+    (_, { api, options }) => api.status(options),
+  ),
+  query(
+    "/api/explain",
+    { summary: "Everything about one entity", input: inputs.Target, output: answers.Explanation },
+    (target, { api, options }) => api.explain(target, options),
+  ),
+  query(
+    "/api/list",
+    { summary: "A page of entities, the newest first", input: inputs.List, output: Page },
+    (input, { api, options }) => api.list(input, options),
+  ),
+  query(
+    "/api/journal",
+    { summary: "What has happened to an entity", input: inputs.ReadJournal, output: Schema.Array(JournalEntry) },
+    (input, { api, options }) => api.journal(input, options),
+  ),
+  query(
+    "/api/wait",
+    { summary: "Waits for a status; if it is `busy`, ask again", input: Wait, output: answers.Explanation },
+    ({ timeout = httpLimits.waitMsMax, ...target }, { api, options }) =>
+      Effect.timeoutOrElse(api.waitFor(target, options), {
+        duration: Math.min(timeout, httpLimits.waitMsMax),
+        orElse: () => Effect.fail(refusal("busy", `${target.kind} ${target.id} is not there yet; ask again`)),
+      }),
+  ),
+  events(
+    "/api/changes",
+    { summary: "Every change, as it commits", input: Nothing, output: answers.Change },
+    (_, { api, options }) => Effect.succeed(api.follow(options)),
+  ),
+  query(
+    "/api/runs/log",
+    { summary: "A page of a managed run's log", input: inputs.ReadLog, output: answers.LogPage },
+    (input, { api, options }) => api.runs.log(input, options),
+  ),
+  events(
+    "/api/runs/log/stream",
+    { summary: "A managed run's log, until the run ends", input: inputs.ReadLog, output: answers.LogPage },
+    (input, { api, options }) => Effect.as(api.runs.log(input, options), api.runs.followLog(input, options)),
+  ),
+  query(
+    "/api/runs/input",
+    { summary: "The input that a run was started with, or null", input: OneRun, output: Schema.Unknown },
+    ({ runId }, { api, options }) => api.runs.input(runId, options),
+  ),
+  query(
+    "/api/runs/output",
+    { summary: "The output that a run reported, or null", input: OneRun, output: Schema.Unknown },
+    ({ runId }, { api, options }) => api.runs.output(runId, options),
+  ),
+  query(
+    "/api/tools/list",
+    { summary: "The tools to offer a run's model", input: OneRun, output: answers.Tools },
+    ({ runId }, { api, options }) => api.tools.list(runId, options),
+  ),
+];

@@ -1,0 +1,135 @@
+import * as ByteSize from "effect/ByteSize";
+import * as Effect from "effect/Effect";
+import * as HttpServerRequest from "effect/http/HttpServerRequest";
+import * as HttpServerResponse from "effect/http/HttpServerResponse";
+import * as HttpApiEndpoint from "effect/http-api/HttpApiEndpoint";
+import * as HttpApiSchema from "effect/http-api/HttpApiSchema";
+import * as Schema from "effect/Schema";
+import type * as Stream from "effect/Stream";
+import type { Fx } from "../api/gateway.ts";
+import { parse } from "../api/scalars.ts";
+import type { Api } from "../api/service.ts";
+import { type MoorlineError, refusal } from "../errors.ts";
+import { httpLimits } from "../limits.ts";
+import { eventsReply, type Reply } from "./responses.ts";
+
+type Request = HttpServerRequest.HttpServerRequest;
+type Codec = Schema.Top & Schema.Codec<unknown, unknown>;
+
+/** A request that has been let in. */
+export interface Call {
+  readonly api: Api;
+  readonly options: { readonly tenant: string | undefined };
+  readonly request: Request;
+  /** Returns when the handler closes. */
+  readonly closed: Effect.Effect<void>;
+}
+
+/** One route: how it is described, and how it is answered. */
+export interface Route {
+  readonly endpoint: HttpApiEndpoint.Top;
+  readonly summary: string;
+  readonly answer: (call: Call) => Fx<Reply>;
+}
+
+interface Shape<Input, Output> {
+  readonly summary: string;
+  readonly input: Input;
+  readonly output: Output;
+}
+
+/** The input of a route that takes none. */
+export const Nothing = Schema.Record(Schema.String, Schema.Never.annotate({ message: "is not a known field" }));
+
+/** `/api/runs/register-lease` is `runsRegisterLease`. */
+function nameOf(path: string): string {
+  return path.replace(/^\/(api\/)?/, "").replaceAll(/[/.-](\w)/g, (_, letter: string) => letter.toUpperCase());
+}
+
+function get(path: `/${string}`, input: Codec, success: Schema.Top): HttpApiEndpoint.Top {
+  // The payload of a GET is its query string.
+  const payload = input === Nothing ? undefined : (input as never);
+  return HttpApiEndpoint.get(nameOf(path), path, { payload, success }) as never;
+}
+
+function readQuery<Input extends Codec>(input: Input, { url }: Request): Fx<Input["Type"]> {
+  const params = HttpServerRequest.searchParamsFromURL(new URL(url, "http://localhost"));
+  return parse(Schema.toCodecStringTree(input), params);
+}
+
+/** The request's JSON, whatever its content type says. An empty body is an empty object. */
+export function readJson(request: Request): Fx<unknown> {
+  return request.arrayBuffer.pipe(
+    Effect.provideService(HttpServerRequest.MaxBodySize, ByteSize.bytes(httpLimits.bodyBytesMax)),
+    Effect.mapError(({ reason }) =>
+      reason._tag === "RequestParseError" && reason.reason === "BodyTooLarge"
+        ? refusal("limit_exceeded", `the body is over the limit of ${httpLimits.bodyBytesMax} bytes`)
+        : refusal("invalid_input", "the body could not be read"),
+    ),
+    Effect.flatMap((bytes) =>
+      Effect.try({
+        try: (): unknown => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim() || "{}"),
+        catch: () => refusal("invalid_input", "the body is not valid JSON in UTF-8"),
+      }),
+    ),
+  );
+}
+
+/** A GET whose input is its query string. */
+export function query<Input extends Codec, Output extends Schema.Top>(
+  path: `/${string}`,
+  { summary, input, output }: Shape<Input, Output>,
+  run: (input: Input["Type"], call: Call) => Fx<NoInfer<Output["Type"]>>,
+): Route {
+  return {
+    endpoint: get(path, input, output),
+    summary,
+    answer: Effect.fnUntraced(function* (call) {
+      return HttpServerResponse.jsonUnsafe((yield* run(yield* readQuery(input, call.request), call)) ?? null);
+    }),
+  };
+}
+
+/** A GET that is answered with server-sent events. What fails before there is a stream is a plain error. */
+export function events<Input extends Codec, Output extends Schema.Top>(
+  path: `/${string}`,
+  { summary, input, output }: Shape<Input, Output>,
+  open: (input: Input["Type"], call: Call) => Fx<Stream.Stream<NoInfer<Output["Type"]>, MoorlineError>>,
+): Route {
+  return {
+    endpoint: get(path, input, HttpApiSchema.StreamSse({ data: output })),
+    summary,
+    answer: Effect.fnUntraced(function* (call) {
+      return eventsReply(yield* open(yield* readQuery(input, call.request), call), call.closed);
+    }),
+  };
+}
+
+/** A GET that takes no input and is answered with plain text. */
+export function text(path: `/${string}`, summary: string, contentType: string, read: Effect.Effect<string>): Route {
+  return {
+    endpoint: get(path, Nothing, Schema.String.pipe(HttpApiSchema.asText({ contentType }))),
+    summary,
+    answer: () => Effect.map(read, (body) => HttpServerResponse.text(body, { contentType })),
+  };
+}
+
+/** A POST whose input is its body. That is passed on as it was written, which is how the library takes it. */
+export function command<Input extends Codec, Output extends Schema.Top>(
+  path: `/${string}`,
+  { summary, input, output }: Shape<Input, Output>,
+  run: (input: Input["Encoded"], call: Call) => Fx<NoInfer<Output["Type"]>>,
+): Route {
+  return {
+    endpoint: HttpApiEndpoint.post(nameOf(path), path, {
+      payload: input as never,
+      success: output as Schema.Top,
+    }) as never,
+    summary,
+    answer: Effect.fnUntraced(function* (call) {
+      const body = yield* readJson(call.request);
+      yield* parse(input, body);
+      return HttpServerResponse.jsonUnsafe((yield* run(body, call)) ?? {});
+    }),
+  };
+}
