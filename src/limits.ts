@@ -170,3 +170,20 @@ export const httpLimits = {
   waitMsMax: 25 * second,
   keepAliveMs: 15 * second,
 } as const;
+
+/** The bounds of the `moorline` program. */
+export const cliLimits = {
+  /** For a supervisor's answer to a request that does not wait for anything. */
+  answerMs: 90 * second,
+  /** How long a command that waits goes on trying a supervisor that has gone. */
+  absenceMs: 10 * minute,
+  reconnectMs: 250,
+  journalEntriesShown: 10,
+  postgresCheckMs: second,
+  postgresRetryMs: 5 * second,
+  doctorProbeMs: 10 * second,
+  /** `doctor` complains of a clock that is further than this from the database's. */
+  clockOffsetMsMax: 5 * second,
+  demoStepMs: minute,
+  demoKeepMs: hour,
+} as const;
