@@ -1,4 +1,8 @@
 // What the Promise and the Effect entry points both export.
+export { fromDrizzle } from "./adapters/drizzle.ts";
+export { fromKysely } from "./adapters/kysely.ts";
+export { fromPg } from "./adapters/pg.ts";
+export { fromPostgresJs } from "./adapters/postgres-js.ts";
 export type { Change } from "./api/following.ts";
 export type { Options } from "./api/options.ts";
 export type { CallOptions, Transaction } from "./api/transaction.ts";
