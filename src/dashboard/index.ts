@@ -1,7 +1,79 @@
+import { once } from "node:events";
+import { readdir, readFile } from "node:fs/promises";
+import nodeModule from "node:module";
+import { extname, join } from "node:path";
+import { Worker } from "node:worker_threads";
+import type { AnyStateMachine } from "xstate";
+import { machines } from "../machines/index.ts";
+import { graphOf } from "./chart/graph.ts";
+
+/** `.ts` in a checkout and `.js` once built. The browser's modules import one another by the same. */
+const extension = extname(import.meta.filename);
+const browser = join(import.meta.dirname, "browser");
+
+const headers = {
+  "content-security-policy": [
+    "default-src 'none'",
+    ...["script-src", "style-src", "img-src", "connect-src"].map((directive) => `${directive} 'self'`),
+    ...["base-uri", "form-action", "frame-ancestors"].map((directive) => `${directive} 'none'`),
+  ].join("; "),
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-cache",
+};
+
+const mediaTypes: Readonly<Record<string, string>> = {
+  ".css": "text/css",
+  ".svg": "image/svg+xml",
+  [extension]: "text/javascript",
+};
+
+const page = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Moorline</title>
+<link rel="icon" href="assets/icon.svg">
+<link rel="stylesheet" href="assets/base.css">
+<link rel="stylesheet" href="assets/pages.css">
+<link rel="stylesheet" href="assets/chart.css">
+<script type="module" src="assets/main${extension}"></script>
+<noscript>Moorline's dashboard needs JavaScript.</noscript>
+</html>
+`;
+
+function respond(body: string, mediaType: string): Response {
+  return new Response(body, { headers: { ...headers, "content-type": `${mediaType}; charset=utf-8` } });
+}
+
+async function asset(name: string): Promise<Response | null> {
+  const mediaType = mediaTypes[extname(name)];
+  if (mediaType === undefined || !(await readdir(browser)).includes(name)) return null;
+  const source = await readFile(join(browser, name), "utf8");
+  return respond(name.endsWith(".ts") ? nodeModule.stripTypeScriptTypes(source) : source, mediaType);
+}
+
+/** The layout library is large and synchronous, so it is loaded in a thread that ends, and never delays a claim. */
+async function drawApart(machine: AnyStateMachine): Promise<string> {
+  const script = join(import.meta.dirname, "chart", `worker${extension}`);
+  const [svg] = await once(new Worker(script, { workerData: graphOf(machine), execArgv: [] }), "message");
+  return svg;
+}
+
+const charted = new Map(Object.entries(machines).map(([kind, machine]) => [`/charts/${kind}.svg`, machine]));
+const drawings = new Map<string, Promise<string>>();
+
+async function chart(path: string): Promise<Response | null> {
+  const machine = charted.get(path);
+  if (machine === undefined) return null;
+  const drawing = drawings.get(path) ?? drawApart(machine);
+  drawings.set(path, drawing);
+  drawing.catch(() => drawings.delete(path));
+  return respond(await drawing, "image/svg+xml");
+}
+
 /** The dashboard's file at this path, counted from where it is mounted, or null if it has none. No entity data. */
 export async function dashboardResponse(path: string): Promise<Response | null> {
-  if (path !== "/") return null;
-  return new Response("<!doctype html><title>Moorline</title>", {
-    headers: { "content-type": "text/html; charset=utf-8", "content-security-policy": "default-src 'none'" },
-  });
+  if (path === "/") return respond(page, "text/html");
+  return path.startsWith("/assets/") ? asset(path.slice("/assets/".length)) : chart(path);
 }

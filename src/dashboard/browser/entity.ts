@@ -1,0 +1,72 @@
+import type { Explanation } from "../../api/views.ts";
+import type { Ref } from "../../machines/core/entity.ts";
+import { actionButton } from "./actions.ts";
+import { get } from "./api.ts";
+import { fill, h } from "./dom.ts";
+import { factList, relativeList, relativesOf } from "./facts.ts";
+import { journal } from "./journal.ts";
+import { log } from "./log.ts";
+import { badge, card, command, sentence, type View } from "./parts.ts";
+import { headings, listAddress } from "./routes.ts";
+import { statechart } from "./statechart.ts";
+import { exact, moment } from "./time.ts";
+
+function waiting({ wait, since }: Explanation): HTMLElement | null {
+  if (wait === null) return null;
+  const { stuck, reason, nextAt, fix } = wait;
+  const next = nextAt ? [" · next attempt or deadline ", moment(nextAt), ` (${exact(nextAt)})`] : " · no timer is set";
+  return h(
+    "section",
+    { class: `notice wait ${stuck ? "bad" : "busy"}`, "aria-label": stuck ? "Stuck" : "Waiting" },
+    h("div", {}, h("strong", {}, sentence(reason)), h("p", { class: "when" }, "Began ", moment(since), next)),
+    fix && command(fix),
+  );
+}
+
+/** All about one entity, and what can be done to it. */
+export function entityPage(target: Ref, signal: AbortSignal): View {
+  const { kind, id } = target;
+  const [badges, actions] = [h("span", { class: "line" }), h("div", { class: "line" })];
+  const outcome = h("div", { role: "status", class: "slot" });
+  const [wait, facts, output] = [h("div", { class: "slot" }), h("div", { class: "slot" }), h("div", { class: "slot" })];
+  const chart = statechart(kind);
+  const timeline = journal(target);
+  const columns = h(
+    "div",
+    { class: "columns", hidden: true },
+    h("div", { class: "stack" }, output, chart.element),
+    h("div", { class: "stack" }, facts, timeline.element),
+  );
+  let watched: readonly Ref[] = [target];
+
+  const refresh = async () => {
+    const entity = await get<Explanation>("explain", { ...target });
+    const relatives = relativesOf(entity);
+    const stuck = entity.wait?.stuck === true;
+    watched = [target, ...relatives];
+    columns.hidden = false;
+    fill(badges, badge(entity.status), stuck && badge("stuck"));
+    fill(
+      actions,
+      entity.actions.map((action) => actionButton(action, target, outcome)),
+    );
+    fill(wait, waiting(entity));
+    fill(facts, relatives.length > 0 && card("Related", relativeList(relatives)), card("Details", factList(entity)));
+    if (entity.kind === "run" && entity.execution !== "hosted" && !output.hasChildNodes())
+      fill(output, log(id, signal));
+    await Promise.all([timeline.refresh(), chart.light(entity.state, stuck)]);
+  };
+
+  const heading = h(
+    "div",
+    {},
+    h("a", { class: "crumb", href: listAddress(kind) }, headings[kind]),
+    h("div", { class: "line" }, h("h1", { class: "id" }, id), badges),
+  );
+  return {
+    title: `${sentence(kind)} ${id}`,
+    element: h("div", { class: "stack" }, h("header", {}, heading, actions), outcome, wait, columns),
+    refresh,
+    shows: (changed) => watched.some((each) => each.kind === changed.kind && each.id === changed.id),
+  };
+}

@@ -1,0 +1,54 @@
+import type { JournalEntry } from "../../api/views.ts";
+import type { Ref } from "../../machines/core/entity.ts";
+import { describe, get } from "./api.ts";
+import { fill, h } from "./dom.ts";
+import { card, sentence } from "./parts.ts";
+import { moment } from "./time.ts";
+
+const pageSize = 30;
+
+function item({ at, event, state, detail }: JournalEntry): HTMLElement {
+  const details = Object.entries(detail)
+    .filter(([, value]) => value !== null)
+    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+  return h(
+    "li",
+    { class: /failed|lost|refused|denied/.test(event) && "bad" },
+    h("div", { class: "line" }, h("strong", {}, event), moment(at)),
+    h("div", { class: "id" }, `→ ${state}`),
+    details.length > 0 && h("p", {}, details.join(" · ")),
+  );
+}
+
+/** An entity's journal as a timeline, the newest first, with older pages on request. */
+export function journal(target: Ref): { readonly element: HTMLElement; readonly refresh: () => Promise<void> } {
+  const body = h("div", { class: "timeline", tabindex: "0" });
+  let entries: readonly JournalEntry[] = [];
+  let hasOlder = false;
+
+  const read = (before?: number) => get<JournalEntry[]>("journal", { ...target, before, limit: pageSize });
+  const show = (problem?: string) =>
+    fill(
+      body,
+      h("ol", {}, entries.map(item)),
+      problem && h("p", { class: "notice bad" }, sentence(problem)),
+      hasOlder && h("button", { click: () => readOlder().catch((error) => show(describe(error))) }, "Show older"),
+    );
+  const readOlder = async () => {
+    const oldest = entries.at(-1)?.version;
+    const older = await read(oldest);
+    if (entries.at(-1)?.version !== oldest) return;
+    entries = [...entries, ...older];
+    hasOlder = older.length === pageSize;
+    show();
+  };
+  const refresh = async () => {
+    const newest = await read();
+    // Older pages are kept only if they join up with this one, so that the timeline never has a gap.
+    const joint = entries.findIndex(({ version }) => version === newest.at(-1)?.version);
+    if (joint === -1) hasOlder = newest.length === pageSize;
+    entries = joint === -1 ? newest : [...newest, ...entries.slice(joint + 1)];
+    show();
+  };
+  return { element: card("Journal", body), refresh };
+}

@@ -1,0 +1,69 @@
+import type { Health, Status, Summary } from "../../api/views.ts";
+import type { Kind } from "../../machines/core/entity.ts";
+import { get } from "./api.ts";
+import { fill, h } from "./dom.ts";
+import { badge, count, link, sentence, toneOf, type View } from "./parts.ts";
+import { headings, kinds, listAddress } from "./routes.ts";
+import { moment } from "./time.ts";
+
+function stuckRow({ kind, id, status, since, wait }: Summary): HTMLElement {
+  return h(
+    "li",
+    { class: "row" },
+    h("div", { class: "line" }, h("span", { class: "kind" }, kind), link(kind, id), badge(status)),
+    h("div", { class: "when" }, "Began ", moment(since), wait?.nextAt && [" · next ", moment(wait.nextAt)]),
+    wait && h("p", {}, sentence(wait.reason)),
+  );
+}
+
+function allClear(): HTMLElement {
+  const more = "Whatever cannot settle by itself appears here, with the reason and the fix.";
+  return h("div", { class: "card empty clear" }, h("strong", {}, "Nothing is stuck"), h("p", {}, more));
+}
+
+function tile(kind: Kind, status: Status): HTMLElement {
+  const counts = Object.entries(status.counts[kind] ?? {});
+  const total = counts.reduce((sum, [, each]) => sum + each, 0);
+  const bar = counts.map(([name, each]) => {
+    const part = h("span", { class: toneOf(name) });
+    part.style.flexGrow = String(each);
+    return part;
+  });
+  const lines = counts.map(([name, each]) =>
+    h("a", { href: listAddress(kind, { status: name }), class: toneOf(name) }, name, h("b", {}, count(each, status))),
+  );
+  return h(
+    "section",
+    { class: "card tile" },
+    h("h3", {}, h("a", { href: listAddress(kind) }, headings[kind]), h("b", {}, count(total, status))),
+    h("div", { class: "bar" }, bar),
+    lines,
+  );
+}
+
+function warnings({ restoring, drained }: Status, { problems }: Health): HTMLElement[] {
+  const all = [
+    ...problems,
+    ...(drained ? ["this node is drained, and takes no new work until: moorline resume"] : []),
+    ...(restoring ? ["this database is marked as a copy, so nothing outside it is touched"] : []),
+  ];
+  return all.map((text) => h("p", { class: "notice waiting" }, sentence(text)));
+}
+
+/** What needs attention, and then how much there is of everything. */
+export function overview(): View {
+  const body = h("div", { class: "stack" });
+  const refresh = async (status: Status) => {
+    const health = await get<Health>("node/health");
+    const present = kinds.filter((kind) => Object.keys(status.counts[kind] ?? {}).length > 0);
+    const tiles = present.map((kind) => tile(kind, status));
+    fill(
+      body,
+      warnings(status, health),
+      status.stuck.length === 0 ? allClear() : h("ul", { class: "card stuck" }, status.stuck.map(stuckRow)),
+      tiles.length > 0 && [h("h2", { class: "section" }, "Everything"), h("div", { class: "tiles" }, tiles)],
+    );
+  };
+  const title = "Needs attention";
+  return { title, element: h("div", { class: "stack" }, h("h1", {}, title), body), refresh, shows: () => true };
+}
