@@ -145,6 +145,7 @@ export const pacing = {
   pruneBatchMax: 1000,
   /** How long an actor waits for a row that someone else has locked, before it steps aside. */
   lockPatienceMs: 20,
+  commandPatienceMs: 100,
   firstRecheckMs: 5,
   lastRecheckMs: second,
   firstStrikeMs: second,
@@ -166,6 +167,8 @@ export const pacing = {
 export const httpLimits = {
   /** Room for the largest payload, even from a client that escapes all but ASCII. */
   bodyBytesMax: 16 * MiB,
+  /** Requests open at once, streams and waits among them. Only those that were let in count. */
+  requestsMax: 10_000,
   /** Below the time after which proxies commonly give up on a request. */
   waitMsMax: 25 * second,
   keepAliveMs: 15 * second,
