@@ -41,6 +41,8 @@ export class MoorlineError extends Data.TaggedError("MoorlineError")<{
   }
 }
 
+/** Ids may hold control characters, which are shown escaped so that the message stays one line. */
 export function refusal(code: ErrorCode, message: string): MoorlineError {
-  return new MoorlineError({ code, message });
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return new MoorlineError({ code, message: message.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, escaped) });
 }

@@ -21,6 +21,7 @@ export interface Stage {
   readonly step: Stepper;
   readonly perform: (claim: Claim, call: Call) => Effect.Effect<AnyEvent, MoorlineError>;
   readonly onStep: (stepped: Stepped) => void;
+  readonly onUnanswered: () => void;
   readonly onRest: () => void;
   readonly onRoom: (lane: string) => void;
 }
@@ -52,6 +53,7 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
   const { tenant, kind, id, epoch, bell } = claim;
   let entity = restored;
   let attempt: Attempt | null = null;
+  let unanswered = false;
   let doubted = claim.doubt === null ? undefined : entity.pending.call?.version;
 
   const isCurrent = (call: Call | undefined, { pending }: Entity) =>
@@ -100,13 +102,17 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
 
   const reload = Effect.fnUntraced(function* () {
     claim.stale = false;
+    const askedAt = performance.now();
     const { now, rows } = yield* stage.run(readEntities, { tenant, refs: [{ kind, id }] });
-    node.syncClock(now);
+    node.syncClock(now, askedAt);
     return rows[0]?.schedule?.epoch === epoch ? fromRow(rows[0]) : ("lost" as const);
   });
 
   const orNull = <A>(effect: Effect.Effect<A, MoorlineError>) =>
-    Effect.catchIf(effect, isPassing, () => Effect.succeed(null));
+    Effect.catchIf(effect, isPassing, ({ code }) => {
+      unanswered ||= code !== "transaction_conflict";
+      return Effect.succeed(null);
+    });
 
   return Effect.gen(function* () {
     for (let setbacks = 0; ; ) {
@@ -118,10 +124,14 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
           setbacks++;
           continue;
         }
+        // The step may have been stored after all, and have made work that nobody has been told of.
+        if (unanswered) stage.onUnanswered();
+        unanswered = false;
         if (read === "lost" || "unreadable" in read) return read;
         entity = read;
       }
       claim.version = entity.version;
+      claim.context = entity.context;
       if (!isCurrent(attempt?.call, entity)) {
         claim.call = null;
         yield* finish;
@@ -143,7 +153,7 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
         continue;
       }
 
-      const stepped = yield* orNull(stage.step(tenant, entity, input, fenceFor(input)));
+      const stepped = yield* orNull(stage.step(claim, entity, input, fenceFor(input)));
       setbacks = stepped === null ? setbacks + 1 : 0;
       if (stepped === null) continue;
       entity = stepped.entity;

@@ -1,3 +1,4 @@
+import type * as Effect from "effect/Effect";
 import type * as Fiber from "effect/Fiber";
 import type * as Latch from "effect/Latch";
 import type { Call, Ref } from "../machines/core/entity.ts";
@@ -9,10 +10,13 @@ export type Doubt = "crash" | "graceful";
 export interface Claim extends Ref {
   readonly tenant: string;
   readonly epoch: number;
+  /** Returns once the other nodes have been told of this claim, and so watch its expiry. */
+  readonly announced: Effect.Effect<void>;
   /** By the monotonic clock. After this the claim may be another node's, and nothing new is begun. */
   deadline: number;
-  /** The version that the actor holds. */
+  /** The version that the actor holds, and its context. */
   version: number;
+  context?: unknown;
   /** The stored entity may be newer than the actor's. */
   stale: boolean;
   strikes: number;

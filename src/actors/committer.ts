@@ -22,11 +22,11 @@ export const makeCommitter: Effect.Effect<Commit, never, Database | Node | Scope
   const node = yield* Node;
   const queue = yield* Queue.unbounded<Entry>();
 
-  const flush = (batch: readonly Entry[]): Effect.Effect<void> =>
+  const flush = (batch: readonly Entry[], askedAt = performance.now()): Effect.Effect<void> =>
     Effect.matchEffect(run(write, { rows: batch.map(({ row }) => row), atomic: false, notify: false, channel }), {
       onSuccess: ({ accepted, now }) =>
         Effect.sync(() => {
-          node.syncClock(now);
+          node.syncClock(now, askedAt);
           const positions = new Set(accepted);
           batch.forEach(({ written }, index) => Deferred.doneUnsafe(written, Effect.succeed(positions.has(index + 1))));
         }),

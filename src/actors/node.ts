@@ -42,8 +42,10 @@ export class NodeState {
     return Math.floor(performance.now() + this.#clockOffset);
   }
 
-  syncClock(databaseNow: number): void {
-    this.#clockOffset = databaseNow - performance.now();
+  /** The database read its clock between `askedAt` and now. An earlier, better reading stands while it agrees. */
+  syncClock(databaseNow: number, askedAt: number): void {
+    const least = databaseNow - performance.now();
+    if (this.#clockOffset < least || this.#clockOffset > databaseNow + 1 - askedAt) this.#clockOffset = least;
   }
 
   /** Whether it may begin anything new. */

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import * as Queue from "effect/Queue";
@@ -111,6 +112,8 @@ const make = Effect.gen(function* () {
         yield* Effect.logWarning(state === "polling" ? polling : `the listener was ${ending}; reconnecting`);
       }
       yield* Deferred.succeed(settled, undefined);
+      // The pool may work though the listener does not.
+      if (state === "down") emit({ type: "resync" });
       // A deaf connection is tried again now and then, in case it was only slow.
       if (state === "polling")
         yield* Effect.timeoutOption(poll, backoff(me, failures, pacing.pollMs, pacing.undeliverableMs));
@@ -118,14 +121,16 @@ const make = Effect.gen(function* () {
     }
   });
 
-  const announcing = Effect.gen(function* () {
-    yield* owed.await;
+  const sayWork = Effect.gen(function* () {
     owed.closeUnsafe();
     echoed.closeUnsafe();
     const said = yield* Effect.isSuccess(say("work"));
     (said ? sent : owed).openUnsafe();
-    yield* Effect.sleep(said ? pacing.announceMs : pacing.lastReconnectMs);
+    return said;
   });
+  const announcing = Effect.flatMap(Effect.andThen(owed.await, sayWork), (said) =>
+    Effect.sleep(said ? pacing.announceMs : pacing.lastReconnectMs),
+  );
   yield* Effect.addFinalizer(() =>
     owed.isOpen() ? Effect.ignore(Effect.timeout(say("work"), pacing.echoMs)) : Effect.void,
   );
@@ -135,6 +140,7 @@ const make = Effect.gen(function* () {
   return {
     state: () => state,
     announce: () => void owed.openUnsafe(),
+    announceNow: Effect.map(Effect.forkIn(sayWork, scope), (fiber) => Effect.asVoid(Fiber.await(fiber))),
     subscribe: Effect.fnUntraced(function* (subscriber: (signal: Signal) => void) {
       yield* Effect.uninterruptible(start);
       yield* Deferred.await(settled);
@@ -153,6 +159,8 @@ export class Signals extends Context.Service<
     readonly state: () => ListenerState;
     /** Tells the other nodes that the schedule has changed. Many calls become one notification. */
     readonly announce: () => void;
+    /** Does so at once, and gives the means to wait until it is done. */
+    readonly announceNow: Effect.Effect<Effect.Effect<void>>;
     /** Returns once signals are flowing, or are known not to be. Read what you follow after that, not before. */
     readonly subscribe: (subscriber: (signal: Signal) => void) => Effect.Effect<void, never, Scope.Scope>;
   }

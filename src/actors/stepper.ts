@@ -10,6 +10,7 @@ import { lifecycles } from "../machines/lifecycles.ts";
 import { parkUnclaimed } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
 import type { Fence } from "../sql/routines/write.ts";
+import type { Claim } from "./claim.ts";
 import { makeCommitter } from "./committer.ts";
 import { Node } from "./node.ts";
 import { toRow } from "./rows.ts";
@@ -30,7 +31,7 @@ export interface Stepped {
 
 /** Takes one step and stores it. Null means that nothing was stored, and that the actor must read its row again. */
 export type Stepper = (
-  tenant: string,
+  claim: Claim,
   entity: Entity,
   input: Input,
   fenceFor: (after: Entity) => Fence,
@@ -65,7 +66,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
     });
 
     /** A step that reaches other entities takes their locks in a transaction of its own, and never waits long for one. */
-    const stepWithOthers: Stepper = (tenant, entity, input, fenceFor) =>
+    const stepWithOthers: Stepper = ({ tenant, announced }, entity, input, fenceFor) =>
       database
         .transaction(
           Effect.fnUntraced(function* ({ run }) {
@@ -83,10 +84,10 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
             return { entity: after, fence, spread: true };
           }),
         )
-        .pipe(turns.withPermit);
+        .pipe(turns.withPermit, (step) => Effect.andThen(announced, step));
 
-    return Effect.fnUntraced(function* (tenant, entity, input, fenceFor) {
-      if (input.type === "deliver") return yield* stepWithOthers(tenant, entity, input, fenceFor);
+    return Effect.fnUntraced(function* (claim, entity, input, fenceFor) {
+      if (input.type === "deliver") return yield* stepWithOthers(claim, entity, input, fenceFor);
       const moment = { now: node.now(), hooks: node.settings.hooks ?? [] };
       const cascade = new Cascade(lifecycles);
       cascade.load([], [entity]);
@@ -95,13 +96,14 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
       const needed = yield* deciding(() => cascade.advance(moment));
       const [change, ...others] = cascade.changes.values();
       if (change === undefined || needed.length + others.length > 0)
-        return yield* stepWithOthers(tenant, entity, input, fenceFor);
+        return yield* stepWithOthers(claim, entity, input, fenceFor);
 
       // A step that stays within its entity needs no lock: the version that it was made against is checked as it is written.
       const fence = fenceFor(change.after);
-      return (yield* commit(toRow(tenant, change, moment.now, fence)))
-        ? { entity: change.after, fence, spread: false }
-        : null;
+      const row = toRow(claim.tenant, change, moment.now, fence);
+      // New work is safe without a notification of its own only under a claim whose expiry is watched.
+      if (row.due !== null || row.lane !== null) yield* claim.announced;
+      return (yield* commit(row)) ? { entity: change.after, fence, spread: false } : null;
     });
   },
 );

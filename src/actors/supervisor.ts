@@ -25,7 +25,7 @@ import { makeTroupe } from "./troupe.ts";
 
 export interface Supervision {
   /** Looks once more, and returns when nothing that this node can do is due, and no actor does more than watch. */
-  readonly quiet: (excused?: (ref: Ref) => boolean) => Effect.Effect<void>;
+  readonly quiet: (excused?: (ref: Ref) => boolean) => Effect.Effect<void, MoorlineError>;
   readonly setDrained: (drained: boolean) => void;
   readonly pulse: () => {
     readonly actors: number;
@@ -61,6 +61,7 @@ export const supervise: (
   let upsetAt = -Infinity;
   let overdue = false;
   let failures = 0;
+  let lastFailure: MoorlineError | undefined;
   let steps = 0;
   const early = new Set<number>();
   let contractsChanged = true;
@@ -75,6 +76,10 @@ export const supervise: (
         if (spread || (!fence.keep && (pending.call !== null || dueAt(pending) !== null))) wake();
         if (spread || !fence.keep) signals.announce();
         steps++;
+      },
+      onUnanswered: () => {
+        wake();
+        signals.announce();
       },
       onRest: () => void calm.openUnsafe(),
       onRoom: () => {
@@ -131,18 +136,18 @@ export const supervise: (
       ...offer,
       watchOwn: askedAt < upsetAt + 3 * ttlMs,
     });
-    node.syncClock(found.now);
+    node.syncClock(found.now, askedAt);
     const wasActive = node.isActive();
     node.settings = found.settings;
     if (node.review()) wake();
     if (!wasActive && node.isActive()) pokeAll();
 
     const rows = found.rows ?? [];
-    for (const row of rows) troupe.start(row, askedAt);
+    const announced = rows.length > 0 ? yield* signals.announceNow : Effect.void;
+    for (const row of rows) troupe.start(row, askedAt, announced);
     if (early.size > 0) for (const claimed of troupe.claims.values()) if (early.has(claimed.epoch)) poke(claimed);
     early.clear();
     if (rows.length > 0) {
-      signals.announce();
       yield* Metric.update(metrics.claims, rows.length);
       yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
     }
@@ -169,6 +174,8 @@ export const supervise: (
       calm.openUnsafe();
       return yield* waitFor(bell, outcome.success);
     }
+    lastFailure = outcome.failure;
+    calm.openUnsafe();
     // The claim may have been made, and only its answer lost.
     upsetAt = performance.now();
     if (failures === 1 || failures > 4) yield* Effect.logWarning(outcome.failure.message);
@@ -189,6 +196,7 @@ export const supervise: (
     while (bell.isOpen() || scanning || failures > 0 || troupe.isBusy(excused)) {
       calm.closeUnsafe();
       yield* calm.await;
+      if (failures > 2 && lastFailure !== undefined) return yield* lastFailure;
     }
   });
 

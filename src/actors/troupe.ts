@@ -22,7 +22,7 @@ import { fromRow } from "./rows.ts";
 export interface Troupe {
   readonly claims: ReadonlyMap<number, Claim>;
   /** `askedAt` is when the claim was asked for, by the monotonic clock. */
-  readonly start: (row: ClaimedRow, askedAt: number) => void;
+  readonly start: (row: ClaimedRow, askedAt: number, announced: Claim["announced"]) => void;
   /** Whether any actor is doing more than waiting for a runner, or for a call that is `excused`. */
   readonly isBusy: (excused?: (ref: Ref) => boolean) => boolean;
   /** Gives calls in flight a bounded time to finish, then stops every actor and hands its claim back. */
@@ -83,11 +83,18 @@ export const makeTroupe: (stage: Stage, onUpset: () => void) => Effect.Effect<Tr
       return yield* giveUp(claim, { newerThan: lifecycles[claim.kind].format });
     });
 
-    const start = (row: ClaimedRow, askedAt: number) => {
+    const start: Troupe["start"] = (row, askedAt, announced) => {
       const { tenant, id, epoch, version, strikes } = row;
       const claim: Claim = {
         ...{ tenant, kind: row.kind as Kind, id, epoch, version, strikes, doubt: row.doubt as Doubt | null },
-        ...{ deadline: askedAt + lifeMs, stale: false, resting: false, call: null, bell: Latch.makeUnsafe() },
+        ...{
+          deadline: askedAt + lifeMs,
+          announced,
+          stale: false,
+          resting: false,
+          call: null,
+          bell: Latch.makeUnsafe(),
+        },
       };
       claims.set(epoch, claim);
       occupied.openUnsafe();
@@ -115,7 +122,7 @@ export const makeTroupe: (stage: Stage, onUpset: () => void) => Effect.Effect<Tr
       const askedAt = performance.now();
       const input = { ttlMs, claims: asked.map(({ tenant, kind, id, epoch }) => ({ tenant, kind, id, epoch })) };
       const { now, held } = yield* stage.run(renew, input);
-      stage.node.syncClock(now);
+      stage.node.syncClock(now, askedAt);
       const found = new Map(held?.map((row) => [row.epoch, row]));
       for (const claim of asked) {
         const row = found.get(claim.epoch);

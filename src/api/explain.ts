@@ -112,7 +112,14 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
         const { resource, terms, ref } = lease.context;
         return { id: lease.id, status: statusOf(lease), resource, driver: terms.driver, ref };
       }),
-      ...{ stateLost, session, runnerPid: runner?.process.pid ?? null, retryOf, wake },
+      ...{
+        stateLost,
+        session,
+        runnerPid: runner?.process.pid ?? null,
+        runnerDirectory: runner?.directory ?? null,
+        retryOf,
+        wake,
+      },
       handedOverFrom: turn > 1 ? (warm?.identity.run ?? null) : null,
       claim: claim && { kind: claim.kind, reason: claim.reason, generation: claim.generation, restart: claim.restart },
     };

@@ -7,9 +7,10 @@ import type { Toolbox } from "../actors/handlers/handler.ts";
 import type { Signals } from "../actors/signals.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
+import { backoff } from "../machines/core/backoff.ts";
 import type { Kind } from "../machines/core/entity.ts";
 import { self } from "../process/identity.ts";
-import { markWatched } from "../sql/reads.ts";
+import { markWatched, openWriters } from "../sql/reads.ts";
 import { writeSetting } from "../sql/settings.ts";
 import { checkStatuses } from "./entities.ts";
 import { explain } from "./explain.ts";
@@ -50,6 +51,12 @@ export type Until = <K extends Kind>(
   isDone: (found: Explanation, passed: ReadonlySet<string>) => boolean,
 ) => Fx<Explanation<K>>;
 
+/** Asks until the answer is yes. It is for waiting on someone's transaction, whose end may notify nobody. */
+const recheck = Effect.fnUntraced(function* (hasEnded: Fx<boolean>) {
+  for (let tries = 1; !(yield* hasEnded); tries++)
+    yield* Effect.sleep(backoff("", tries, pacing.firstRecheckMs, pacing.lastRecheckMs));
+});
+
 export function makeUntil({ database: { run } }: Toolbox, signals: Signals["Service"]): Until {
   return ({ tenant, kind, id }, isDone) =>
     Effect.gen(function* () {
@@ -65,7 +72,7 @@ export function makeUntil({ database: { run } }: Toolbox, signals: Signals["Serv
         const reading = explain({ tenant, run }, { kind, id });
         const found = yield* watching ? Effect.retry(reading, whileDatabaseIsAway) : reading;
         if (isDone(found, passed)) return found;
-        yield* watching ? changed.await : Effect.andThen(listen, run(markWatched, { tenant, kind, id }));
+        yield* watching ? changed.await : Effect.andThen(listen, recheck(run(markWatched, { tenant, kind, id })));
       }
     }).pipe(Effect.scoped);
 }
@@ -85,7 +92,7 @@ export function makeFollowing(
     const { kind, id, status } = yield* parse(inputs.WaitFor, input);
     const wanted = [status ?? []].flat();
     yield* checkStatuses(kind, wanted);
-    const { tenant } = yield* reader({ tenant: options?.tenant });
+    const { tenant } = yield* reader(options);
     let arrived = false;
     const found = yield* until({ tenant, kind, id }, (seen, passed) => {
       arrived = wanted.length === 0 ? isOver(seen) : wanted.some((one) => one === seen.status || passed.has(one));
@@ -97,7 +104,7 @@ export function makeFollowing(
   });
 
   const follow = Effect.fnUntraced(function* (options?: Outside) {
-    const { tenant } = yield* reader({ tenant: options?.tenant });
+    const { tenant } = yield* reader(options);
     const ready = Latch.makeUnsafe(true);
     let waiting: Change[] = [{ type: "resync" }];
     yield* signals.subscribe((signal) => {
@@ -111,6 +118,21 @@ export function makeFollowing(
     yield* Effect.acquireRelease(database.run(writeSetting, { name, value: true }), () =>
       Effect.ignore(database.run(writeSetting, { name, value: null })),
     );
+    // Whoever had written before that will commit unannounced.
+    const unaware = yield* database.run(openWriters, null);
+    if (unaware.length > 0) {
+      const haveEnded = Effect.map(
+        database.run(openWriters, null),
+        (open) => !open.some((writer) => unaware.includes(writer)),
+      );
+      yield* Effect.ignore(recheck(haveEnded)).pipe(
+        Effect.map(() => {
+          waiting.push({ type: "resync" });
+          ready.openUnsafe();
+        }),
+        Effect.forkScoped,
+      );
+    }
     const take = Effect.map(ready.await, () => {
       ready.closeUnsafe();
       return waiting.splice(0);

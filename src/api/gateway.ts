@@ -52,19 +52,40 @@ export const read: <K extends Kind>(reader: Reader, kind: K, id: string) => Fx<E
     return "unreadable" in entity ? yield* unreadableError(entity) : (entity as Entity<ContextOf<K>>);
   });
 
-const Scope = Schema.Struct({ tenant: Tenant });
+const Scope = Schema.Struct({
+  options: Schema.Struct({
+    tenant: Schema.optional(Tenant),
+    transaction: Schema.optional(
+      Schema.declare(
+        (value): value is Transaction => typeof (value as Partial<Transaction> | null)?.query === "function",
+        { expected: "a transaction from an adapter such as fromPg" },
+      ),
+    ),
+    signal: Schema.optional(Schema.Unknown),
+  }),
+});
+
+/** A mistyped option would act on the wrong tenant, or outside the host's transaction, so it is refused. */
 const tenantOf = (options?: CallOptions): Fx<string> =>
-  options?.tenant === undefined
+  options === undefined
     ? Effect.succeed("default")
-    : Effect.map(parse(Scope, { tenant: options.tenant }), ({ tenant }) => tenant);
+    : Effect.map(parse(Scope, { options }), (scope) => scope.options.tenant ?? "default");
 
 /** Two commands on one connection would share their locks, so they take turns. */
 const turns = new WeakMap<Transaction, Semaphore.Semaphore>();
 
-const onConflict = { while: ({ code }: MoorlineError) => code === "transaction_conflict", times: 5 };
+const onConflict = {
+  while: ({ code }: MoorlineError) => code === "transaction_conflict",
+  schedule: Schedule.min([Schedule.exponential(pacing.firstRecheckMs), Schedule.spaced(pacing.lastRecheckMs)]).pipe(
+    Schedule.jittered,
+    Schedule.upTo({ duration: pacing.statementMs }),
+  ),
+};
 
 export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Effect.gen(function* () {
-  const { claimTtlMs } = yield* Config;
+  const { claimTtlMs, poolSize } = yield* Config;
+  // A command that waits for a host's lock gives its connection back between tries, and never has the last one.
+  const connections = Semaphore.makeUnsafe(Math.max(1, poolSize - 1));
   const database = yield* Database;
 
   // A statement is never abandoned in flight: the connection is the host's, and must be left ready for its next.
@@ -101,7 +122,7 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
         Effect.fnUntraced(function* ({ run }) {
           // If this process freezes, Postgres takes its locks back in time for its claims to be taken over.
           const unit = new UnitOfWork(tenant, run, database.channel, {
-            lockMs: 0,
+            lockMs: pacing.commandPatienceMs,
             idleMs: Math.max(claimTtlMs, pacing.echoMs),
           });
           const value = yield* body(unit);
@@ -110,7 +131,7 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
         }),
       );
       return Effect.catchIf(
-        attempt,
+        connections.withPermit(attempt),
         ({ code }) => code === "outcome_unknown",
         (unknown) =>
           Effect.gen(function* () {

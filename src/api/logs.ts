@@ -69,6 +69,7 @@ export function makeLogs({ query }: Gateway, { config }: Toolbox, until: Until):
     log: query(inputs.ReadLog, ({ runId, offset = 0 }, reader) =>
       Effect.flatMap(locate(reader, runId), ({ path, over }) => page(path, offset, over)),
     ),
-    followLog: (input, options) => Stream.unwrap(query(inputs.ReadLog, pages)(input, { tenant: options?.tenant })),
+    followLog: (input, options) =>
+      Stream.unwrap(query(inputs.ReadLog, pages)(input, { ...options, transaction: undefined })),
   };
 }

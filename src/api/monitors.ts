@@ -33,7 +33,7 @@ export interface MonitorChange {
   readonly taskId: string;
   readonly key: string | undefined;
   /** Null for an operator. An agent's keys are its own, and last across its runs. */
-  readonly by: { readonly run: string; readonly agent: string } | null;
+  readonly by: { readonly run: string; readonly agent: string; readonly task: string } | null;
   /** Null clears. */
   readonly wanted: Wanted | null;
 }
@@ -73,8 +73,11 @@ export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<Moni
     }
 
     const receipt = key === undefined ? null : derivedId("monitor", by?.agent ?? null, key);
-    const fingerprint = digest(wanted && scheduleOf(wanted, 0, null));
-    const earlier = receipt === null ? null : yield* unit.receipt(taskId, receipt);
+    const fingerprint = digest([taskId, wanted && scheduleOf(wanted, 0, null)]);
+    // A key is filed under the caller's task and the target alike, so that it is found from either.
+    const scopes = [...new Set([taskId, by?.task ?? taskId])];
+    let earlier: string | null = null;
+    for (const scope of scopes) earlier ??= receipt && (yield* unit.receipt(scope, receipt));
     if (earlier === fingerprint) return yield* answer(unit, taskId, true);
     if (earlier !== null)
       return yield* refusal(
@@ -86,7 +89,7 @@ export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<Moni
     if (wanted !== null)
       yield* unit.send(to("task", taskId, { type: "monitor.set", schedule: scheduleOf(wanted, unit.moment.now, run) }));
     else if (task.monitored) yield* unit.send(to("monitor", taskId, { type: "clear", run }));
-    if (receipt !== null) unit.storeReceipt(taskId, receipt, fingerprint);
+    if (receipt !== null) for (const scope of scopes) unit.storeReceipt(scope, receipt, fingerprint);
     return yield* answer(unit, taskId, false);
   },
 );

@@ -4,6 +4,7 @@ import * as Semaphore from "effect/Semaphore";
 import { Node } from "../actors/node.ts";
 import { Signals } from "../actors/signals.ts";
 import { Supervisor, type SupervisorNeeds, supervise } from "../actors/supervisor.ts";
+import { Config } from "../config.ts";
 import { Database } from "../sql/database.ts";
 import { type Settings, writeSetting } from "../sql/settings.ts";
 import type { Fx, Gateway, Operation } from "./gateway.ts";
@@ -37,6 +38,7 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
     const context = yield* Effect.context<SupervisorNeeds>();
     const { running } = yield* Supervisor;
     const node = yield* Node;
+    const { host } = yield* Config;
     const signals = yield* Signals;
     const turn = Semaphore.makeUnsafe(1);
     const setDrained = (drained: boolean) => () =>
@@ -73,6 +75,9 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
             supervising: running !== null,
             drained: node.drained,
             actors,
+            host,
+            drivers: [...node.drivers.keys()],
+            providers: [...node.providers.keys()],
           };
         }),
     };

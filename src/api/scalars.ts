@@ -30,7 +30,7 @@ export const Duration = Schema.Union([Schema.String, Schema.Finite])
     Schema.decodeTo(
       Schema.Finite,
       SchemaTransformation.transform<number, string | number>({
-        decode: (value) => Math.ceil(toMs(value)),
+        decode: (value) => Math.ceil(Number(toMs(value).toFixed(3))),
         encode: (ms) => ms,
       }),
     ),

@@ -1,7 +1,7 @@
 import { fromRow } from "../actors/rows.ts";
 import { pacing } from "../limits.ts";
 import { type Entity, earliestTimer, type Kind } from "../machines/core/entity.ts";
-import { parseLane } from "../machines/core/lanes.ts";
+import { needs, parseLane } from "../machines/core/lanes.ts";
 import { stateName, viewOf, type Wait } from "../machines/core/lifecycle.ts";
 import { step } from "../machines/core/step.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
@@ -10,7 +10,11 @@ import { iso } from "./scalars.ts";
 import { Action, type Summary } from "./views.ts";
 
 /** A command line that can be pasted into a shell, whatever its ids hold. */
-function commandLine(words: readonly string[]): string {
+function commandLine(fix: readonly string[]): string {
+  // An id that begins with a dash would be read as a flag, unless it comes last and after `--`.
+  const at = fix[0] === "task" ? 1 : fix.length - 1;
+  const id = fix[at] ?? "";
+  const words = fix[0] !== "monitor" && id.startsWith("-") ? [...fix.toSpliced(at, 1), "--", id] : fix;
   return ["moorline", ...words]
     .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
     .join(" ");
@@ -43,7 +47,11 @@ function scheduleWait({ kind, id, schedule }: FullRow, now: number): Wait | null
     };
   }
   if (lane !== null && (queued ?? now) < late)
-    return { reason: `it is waiting for ${describeLane(lane)}`, stuck: true, fix: ["doctor"] };
+    return {
+      reason: `it is waiting for ${describeLane(lane)}`,
+      stuck: true,
+      fix: lane.startsWith(needs.ancestry("")) ? ["discard", kind, id] : ["doctor"],
+    };
   return (due ?? now) < late
     ? { reason: "it is overdue, and no supervisor has taken it up", stuck: true, fix: ["doctor"] }
     : null;

@@ -86,7 +86,7 @@ export function makeTools({ query, reader, transact }: Gateway, { config, databa
           return yield* refusal("forbidden", `this run no longer owns task ${task}; stop working on it`);
         }
         const wanted = monitor && (({ nextCheckAt: at, ...rest }) => ({ at, ...rest }))(monitor);
-        return { ...(yield* changeMonitor(unit, { taskId, key, by: { run: runId, agent }, wanted })) };
+        return { ...(yield* changeMonitor(unit, { taskId, key, by: { run: runId, agent, task }, wanted })) };
       }),
     );
   });

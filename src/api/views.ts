@@ -110,6 +110,8 @@ export const views = {
     stateLost: Flag,
     session: Maybe,
     runnerPid: NullOr(Int),
+    /** Removed when the run ends, unless it is blocked or its agent is kept warm. */
+    runnerDirectory: Maybe,
     /** The run whose warm agent it took over. */
     handedOverFrom: Maybe,
     claim: NullOr(Struct({ kind: Claim.fields.kind, reason: Maybe, generation: Int, restart: Claim.fields.restart })),
@@ -201,6 +203,9 @@ export const Health = Struct({
   supervising: Flag,
   drained: Flag,
   actors: Int,
+  host: Text,
+  drivers: Many(Text),
+  providers: Many(Text),
 });
 /** How this process is doing. */
 export type Health = typeof Health.Type;

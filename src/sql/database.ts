@@ -43,6 +43,7 @@ const make = Effect.gen(function* () {
     url: Redacted.make(config.databaseUrl),
     maxConnections: config.poolSize,
     idleTimeout: "10 minutes",
+    acquireTimeout: pacing.statementMs,
     maxMessageSize: 2 ** 28,
   }).pipe(Effect.mapError(databaseFailure));
 
@@ -60,7 +61,9 @@ const make = Effect.gen(function* () {
       yield* Effect.addFinalizer((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(exec("rollback"))));
       yield* exec("begin isolation level read committed");
       const value = yield* body({
-        run: runner(schema, (text, json) => reserved.executeUnprepared(text, [json], undefined)),
+        run: runner(schema, (text, json) =>
+          Effect.timeout(reserved.executeUnprepared(text, [json], undefined), pacing.statementMs),
+        ),
         exec,
       });
       yield* Effect.mapError(exec("commit"), (error) =>

@@ -46,9 +46,25 @@ export const readEntities: Statement<{ tenant: string; refs: readonly Omit<Key, 
     ),
 };
 
-/** Has every later change to the entity announced. It waits for a change in progress, so none can slip between. */
-export const markWatched: Statement<Key, null> = {
-  sql: (s) => `update ${s}.entities set watched = true where ${isKey} and not watched`,
+/** Has every later change to the entity announced. False if a change is in progress, which could slip between. */
+export const markWatched: Statement<Key, boolean> = {
+  sql: (s) => `
+    with marked as (
+      update ${s}.entities set watched = true where ${isKey} and exists (
+        select from ${s}.entities where ${isKey} and not watched for update skip locked)
+      returning id
+    )
+    select to_json(
+      exists (select from marked) or not exists (select from ${s}.entities where ${isKey} and not watched))::text as out`,
+};
+
+/** The transactions that have written entities and not yet ended. Reads no table of ours. */
+export const openWriters: Statement<null, string[]> = {
+  sql: (s) => `
+    select to_json(array(
+      select virtualtransaction from pg_locks
+      where relation = '${s}.entities'::regclass and mode = 'RowExclusiveLock'
+        and database = (select oid from pg_database where datname = current_database())))::text as out, ${arg}`,
 };
 
 export const dropPlaceholder: Statement<Key, null> = {

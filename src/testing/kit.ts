@@ -81,7 +81,7 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
   const isPaused = ({ id }: Ref) => driver.faults.isHolding(id) || provider.faults.isHolding(id);
   const quietOne = Effect.gen(function* () {
     const { running } = yield* Supervisor;
-    yield* running?.quiet(isPaused) ?? Effect.void;
+    if (running !== null) yield* Effect.retry(running.quiet(isPaused), { while: (error) => error.retryable });
     return running?.pulse().steps ?? 0;
   });
   // One node's step may be another's work, so go round until a whole round changes nothing.

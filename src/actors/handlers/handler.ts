@@ -17,6 +17,8 @@ export interface Toolbox {
 export interface Occasion {
   readonly tenant: string;
   readonly id: string;
+  /** The entity's context as this attempt begins. */
+  readonly context: unknown;
   /** Set when an earlier attempt at this call was cut short, and may have been made. */
   readonly doubt: Doubt | null;
   /** Whether the node's claim still stands. Ask again after any wait that comes before an outside call. */

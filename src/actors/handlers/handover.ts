@@ -37,14 +37,14 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
     (
       { handover }: { handover: HandoverContext },
       occasion: Occasion,
-    ): Effect.Effect<A | { type: "refused"; check: string } | { type: "gone" }, MoorlineError> =>
+    ): Effect.Effect<A | { type: "refused"; check: string; alive: boolean } | { type: "gone" }, MoorlineError> =>
       Effect.gen(function* () {
         const runs = yield* readRuns(handover, occasion.tenant);
         const [directory, program] = yield* Effect.promise(() =>
           Promise.all([runners.readHandover(handover.runner), runners.program()]),
         );
         const check = disprove({ handover, ...runs, node: node.id, directory, program });
-        if (check !== null) return { type: "refused", check } as const;
+        if (check !== null) return { type: "refused", check, alive: directory.processes !== "dead" } as const;
         return yield* occasion.isClaimed() ? orGone(step(handover, occasion, directory)) : Effect.interrupt;
       });
 

@@ -46,13 +46,13 @@ export const makePerformer: Effect.Effect<Stage["perform"], never, Config | Data
   const handlers = handlersFor(tools) as Record<Kind, Record<string, AnyHandler | undefined>>;
 
   return (claim, call) => {
-    const { tenant, kind, id, doubt } = claim;
+    const { tenant, kind, id, doubt, context } = claim;
     const name = `${kind}.${call.type}`;
     const handler = handlers[kind][call.type];
     if (handler === undefined) return Effect.die(new Error(`there is no handler for ${name}`));
     const startedAt = performance.now();
     const isClaimed = () => performance.now() < claim.deadline;
-    return Effect.suspend(() => handler(call.params, { tenant, id, doubt, isClaimed })).pipe(
+    return Effect.suspend(() => handler(call.params, { tenant, id, context, doubt, isClaimed })).pipe(
       (attempt) => Effect.catchIf(attempt, whileDatabaseIsAway.while, () => Effect.retry(attempt, whileDatabaseIsAway)),
       Effect.tap((result) => Metric.update(callDuration(name, result.type), performance.now() - startedAt)),
       Effect.map((result) => ({ ...result, type: `${call.type}.${result.type}` })),

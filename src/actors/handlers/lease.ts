@@ -21,9 +21,9 @@ function about(
 export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
   const { node, config } = tools;
 
-  /** No attempt that has been begun by now can have a later deadline than this. */
+  /** No attempt that has been begun by now can have a later deadline than this, however far our reading of the clock lags. */
   const doubtOf = ({ doubt }: Occasion) => {
-    const latest = node.now() + config.driverTimeoutMs;
+    const latest = node.now() + config.driverTimeoutMs + config.claimTtlMs;
     return {
       quietAt: doubt === null ? null : latest,
       failed: (reason: DriverFailureReason) =>

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { MoorlineError } from "../../errors.ts";
 import { delays } from "../../limits.ts";
+import type { Result } from "../../machines/core/chart.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
@@ -24,11 +25,7 @@ export interface StoredInput {
   readonly secrets?: readonly string[];
 }
 
-export interface CannotStart {
-  readonly type: "failed";
-  readonly reason: string;
-  readonly detail: string;
-}
+export type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreachable" }>;
 
 type Params = RunCalls["watch"]["params"];
 
@@ -74,6 +71,7 @@ const secretsOf = Effect.fnUntraced(function* (
       return yield* Effect.fail<CannotStart>({
         type: "failed",
         reason: "secret_missing",
+        permanent: true,
         detail: `the secret ${name} is not set for the supervisor`,
       });
     }
@@ -96,7 +94,7 @@ export const turnOf: (
 
   if (node.drivers.get(resource.driver)?.launch === undefined) {
     const detail = `this node has no driver ${resource.driver} that can execute a command`;
-    return yield* Effect.fail<CannotStart>({ type: "failed", reason: "driver_cannot_launch", detail });
+    return yield* Effect.fail<CannotStart>({ type: "failed", reason: "driver_cannot_launch", permanent: true, detail });
   }
   const { ref, generation } = resource;
   const call = {
@@ -111,7 +109,12 @@ export const turnOf: (
   const launch = yield* callDriver(tools, resource.driver, isLaunch, async (driver, limits) =>
     driver.launch?.({ ...call, ...limits, launch: { command: stored.command ?? [], env, cwd } }),
   ).pipe(
-    Effect.mapError((reason): CannotStart => ({ type: "failed", reason, detail: driverFailures[reason].message })),
+    Effect.mapError((reason): CannotStart => {
+      const { remedy, message: detail } = driverFailures[reason];
+      return remedy === "wait"
+        ? { type: "unreachable" }
+        : { type: "failed", reason, detail, permanent: remedy === "fix" };
+    }),
   );
 
   const url = config.toolsUrl();

@@ -5,7 +5,12 @@ import { derivedId } from "../../machines/core/digest.ts";
 import type { Holder } from "../../machines/lease/protocol.ts";
 import { describeFailure, type WorkspaceFailure, workspaceFailure } from "../../machines/workspace/failure.ts";
 import { isClean, soundRemovalId } from "../../machines/workspace/judge.ts";
-import type { Assessment, ProviderParams, WorkspaceCalls } from "../../machines/workspace/protocol.ts";
+import type {
+  Assessment,
+  ProviderParams,
+  WorkspaceCalls,
+  WorkspaceContext,
+} from "../../machines/workspace/protocol.ts";
 import type { Inspection, PullRequest } from "../../machines/workspace/storage.ts";
 import type { ProviderConnection } from "../../providers/connection.ts";
 import type { ProviderRequest } from "../../providers/provider.ts";
@@ -131,7 +136,12 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
   return {
     prepare: (params, occasion) =>
       Effect.gen(function* () {
-        const { holder, mode, strategy, branch, binding, generation } = params;
+        const { mode, strategy, branch, binding, generation } = params;
+        // Whom it is for is read now, not when it was asked for: that run may have gone.
+        const { holders, exports, doubted, reopened } = occasion.context as WorkspaceContext;
+        const holder = holders[0] ?? exports[0] ?? null;
+        if (params.forRun && holder === null && occasion.doubt === null && !doubted && !reopened)
+          return { type: "needless" } as const;
         const provider = yield* connection(tools, params.provider, occasion);
         const base = request(params, occasion, derivedId("prepare", occasion.id, generation), holder);
         const storage = yield* provider.prepare({

@@ -33,5 +33,5 @@ export function makeCollect(
         }
         return { dryRun, workspaces: yield* collectWorkspaces(from, dryRun), ...(yield* collectOrphans(from, dryRun)) };
       }),
-    )(input, { tenant: options?.tenant });
+    )(input, { ...options, transaction: undefined });
 }

@@ -49,7 +49,7 @@ export function makeOrphanCollector(
       generation: Number.MAX_SAFE_INTEGER,
       twins: [ref],
     });
-    yield* gateway.transact(from, (unit) => unit.send(toEnsured("sweep", sweep, { type: "open" })));
+    yield* gateway.transact({ tenant: from.tenant }, (unit) => unit.send(toEnsured("sweep", sweep, { type: "open" })));
     const after = yield* outcomeOf({ tenant: from.tenant, kind: "sweep", id });
     return after._tag === "None" ? "it is still being destroyed" : (after.value.wait?.reason ?? null);
   });

@@ -73,7 +73,7 @@ export function makeWorkspaceCollector(
         : { ...kept, reason: `it is on ${host}` };
     }
     yield* gateway
-      .transact(from, (unit) => unit.send(to("workspace", id, { type: "retry" })))
+      .transact({ tenant: from.tenant }, (unit) => unit.send(to("workspace", id, { type: "retry" })))
       .pipe(
         Effect.catchIf(
           ({ code }) => code === "not_accepted",

@@ -112,9 +112,13 @@ const states = chart.createStateConfig({
     refused: {
       entry: [
         assign({ routes: [] }),
-        send(({ context: { id, refusedBy: check } }) =>
-          check === null ? null : to("run", id, { type: "handover.refused", reason: refusalCode(check), check }),
-        ),
+        send(({ context: { id, refusedBy: check }, event }) => {
+          // With a wrong id, it is a live runner that has been refused.
+          const alive = !("alive" in event) || event.alive;
+          return check === null
+            ? null
+            : to("run", id, { type: "handover.refused", reason: refusalCode(check), check, alive });
+        }),
       ],
       on: { abort: ignore },
     },

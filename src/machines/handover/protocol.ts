@@ -33,7 +33,10 @@ export type HandoverEvent = { type: "open" } | { type: "recover"; claim: Claim |
 
 type Params = { lane: string; handover: HandoverContext };
 /** A step of a recovery, which is taken only if the whole proof holds just before it. */
-type Proved<Done> = { params: Params; results: { done: Done; refused: { check: string }; gone: Nothing } };
+type Proved<Done> = {
+  params: Params;
+  results: { done: Done; refused: { check: string; alive: boolean }; gone: Nothing };
+};
 
 export type HandoverCalls = {
   attach: { params: Params; results: { done: { receipt: Receipt }; gone: Nothing } };

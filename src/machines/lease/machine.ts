@@ -16,7 +16,7 @@ import {
 } from "./chart.ts";
 import { type LeaseCalls, newLease } from "./protocol.ts";
 
-const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder } : {}));
+const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
 const giveUp = chart.assign(({ context: { settlement } }) => ({
   settlement: settlement && { ...settlement, disposition: "destroy", unexported: false },
 }));
@@ -232,7 +232,11 @@ const states = chart.createStateConfig({
     stopped,
     destroyed: {
       entry: [
-        assign({ resource: "destroyed", keptUntil: null }),
+        // What an unanswered `acquire` made is for its sweep to find.
+        assign(({ context: { ref, quietAt } }) => ({
+          resource: ref === null && quietAt !== null ? "unknown" : "destroyed",
+          keptUntil: null,
+        })),
         send(({ context, event }) => [
           turnAway(context, context.heir?.run, true),
           context.warm && clearRunner(context.warm.runner, context.warm.host),

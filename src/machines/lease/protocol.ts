@@ -102,7 +102,7 @@ export function newLease(
 export type LeaseEvent =
   | { type: "open" }
   | { type: "register"; ref: string; lease: Pick<LeaseContext, "terms" | "reuseKey" | "host" | "holder"> }
-  | { type: "take"; holder: Holder }
+  | { type: "take"; holder: Holder; terms: LeaseTerms }
   | { type: "settle"; run: string; settlement: Settlement; warm: WarmAgent | null }
   | { type: "retry" }
   | { type: "discard" };

@@ -5,10 +5,11 @@ import type { Disposition, LeaseContext, LeaseTerms } from "./protocol.ts";
 /** What two runs must share for one to reuse the other's resource, or null if nobody may. */
 export function reuseKey(
   terms: LeaseTerms,
-  place: { task: string; workspace: string | null; host: string | null },
+  place: { task: string; workspace: string | null; path: string | null; host: string | null },
 ): string | null {
   const { driver, environment, spec, policy } = terms;
-  if (policy === "reuse_by_environment") return derivedId("reuse", driver, spec, environment, place.host);
+  // A resource is made for one checkout on its machine, if for any: a container mounts it.
+  if (policy === "reuse_by_environment") return derivedId("reuse", driver, spec, environment, place.host, place.path);
   // A run without a workspace works in the resource itself, so there the task stands in for the workspace.
   if (policy === "reuse_by_workspace")
     return derivedId("reuse", driver, spec, environment, place.workspace ?? [place.task]);

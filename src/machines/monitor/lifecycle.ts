@@ -14,7 +14,7 @@ export const monitor: Lifecycle<MonitorContext> = defineLifecycle({
   // Its attempts and its wakes' keys count over the task's whole life, so it is never pruned.
   isHistory: () => false,
   wait: ({ context, is }) => {
-    const fix = ["monitor", "trigger", "--task", context.id];
+    const fix = ["monitor", "trigger", `--task=${context.id}`];
     if (is("schedule.scheduled.armed")) return { reason: "its next check is not yet due", fix };
     if (is("schedule.scheduled.due"))
       return { reason: `it is due, and run ${context.task?.owner} still has the task`, fix };

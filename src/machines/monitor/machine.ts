@@ -92,7 +92,7 @@ const schedule = chart.createStateConfig({
           ],
         },
         yield: {
-          guard: ({ context }) => !isReserved(context.schedule?.serviceName),
+          guard: ({ context, event }) => event.agent === context.agent && !isReserved(context.schedule?.serviceName),
           actions: assign(({ context: { yields, number, schedule }, event: { run, agent } }) => ({
             yields: [
               ...yields,

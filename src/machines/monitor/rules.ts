@@ -1,3 +1,4 @@
+import { limits } from "../../limits.ts";
 import type { Refusal } from "../core/chart.ts";
 import { derivedId } from "../core/digest.ts";
 import type { Message, Moment } from "../core/entity.ts";
@@ -27,6 +28,8 @@ export function outOfBounds(context: MonitorContext, schedule: Schedule, { now }
   const { nextCheckAt, timeoutAt, maxAttempts } = schedule;
   const invalid = (message: string) => ({ code: "invalid_input", message }) as const;
   if (nextCheckAt <= now) return invalid(`nextCheckAt must be in the future; it is now ${new Date(now).toISOString()}`);
+  if ((timeoutAt ?? nextCheckAt) > now + limits.durationMsMax)
+    return invalid("nextCheckAt and timeoutAt must be within ten years");
   if (timeoutAt !== null && timeoutAt <= nextCheckAt) return invalid("timeoutAt must be later than nextCheckAt");
   return maxAttempts !== null && maxAttempts <= context.attempts
     ? invalid(`maxAttempts counts the task's whole life, and ${context.attempts} are spent; give a higher number`)

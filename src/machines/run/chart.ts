@@ -1,4 +1,4 @@
-import { setup } from "xstate";
+import { and, not, setup, stateIn } from "xstate";
 import { delays } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, effects, until } from "../core/chart.ts";
@@ -17,6 +17,8 @@ export const chart = setup({
   guards: {
     isHosted: ({ context }) => context.spec.execution === "hosted",
     hasResult: ({ context }) => context.result !== null,
+    isInterrupted: ({ context: { outcome } }) => outcome?.status === "cancelled" || outcome?.status === "timed_out",
+    isSpawning: and([stateIn("#spawning"), not("isInterrupted")]),
     hasRunner: ({ context }) => context.runner !== null,
     hasEnded: ({ context }) => context.status !== null,
     isCommitted: ({ context }) => context.decision !== null,
@@ -27,6 +29,7 @@ export const chart = setup({
     queue: ({ context }) => context.spec.queueMs,
     retryBackoff: ({ context }) => backoff(context.id, context.spent, delays.firstSetUpRetryMs, delays.firstRetryMs),
     deadline: ({ context, event }) => until(deadlineAt(context), event),
+    launchRetry: 5 * delays.firstSetUpRetryMs,
     heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
     progress: ({ context, event }) => until(plus(context.progressAt, context.spec.noProgressMs), event),
     finalizationRetry: ({ context }) =>

@@ -1,4 +1,5 @@
 import { defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
+import { driverFailures } from "../lease/failure.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { runMachine } from "./machine.ts";
 import { EndStatus, RunContext } from "./protocol.ts";
@@ -43,8 +44,10 @@ function wait(view: View<RunContext>): Wait | null {
   if (is("work.ended")) return null;
   if (is("work.finalizing.workspace_finalizing")) return { reason: `workspace ${workspace?.id} is being exported` };
   if (is("work.finalizing")) return { reason: "its task's next status is being decided" };
-  if (is("work.running.stopping")) return { reason: "its processes are being ended" };
+  if (is("work.running.stopping")) return { reason: "its processes are being ended", fix: ["resolve", id] };
   if (is("work.queued.waiting")) return { reason: `another run owns task ${task}`, fix: ["task", task, "--release"] };
+  if (is("work.running.managed.waiting_to_launch"))
+    return { reason: driverFailures.unavailable.message, stuck: true, fix: ["retry", "run", id] };
   const fix = ["cancel", id];
   if (is("work.queued.backing_off")) return { reason: "it is a retry, and waits a moment before it starts", fix };
   if (is("work.queued.preparing")) return { reason: `workspace ${workspace?.id} is being prepared`, fix };

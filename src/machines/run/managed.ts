@@ -2,13 +2,12 @@ import { assign, not } from "xstate";
 import { send } from "../core/chart.ts";
 import { derivedId } from "../core/digest.ts";
 import { lane, needs } from "../core/lanes.ts";
-import { clearRunner } from "../errand/protocol.ts";
 import { newHandover } from "../handover/protocol.ts";
 import { to, toNew } from "../protocols.ts";
 import { chart, conclude, deadlineAt } from "./chart.ts";
 import { block, spendAttempt, stakeClaim } from "./claims.ts";
 import { cancelled, failed, isResult, noProgress, outcomeOf, pastDeadline, survivorsHold } from "./outcomes.ts";
-import type { RunCalls, RunContext } from "./protocol.ts";
+import type { Outcome, RunCalls, RunContext } from "./protocol.ts";
 import type { LocalIdentity } from "./runner.ts";
 import { savedDisposition, scopeOf } from "./settlement.ts";
 
@@ -87,7 +86,8 @@ const handingOver = chart.createStateConfig({
         "handover.stranded": "examining",
         "handover.refused": {
           target: "#concluding",
-          actions: assign(({ event: { reason, check } }) => ({
+          actions: assign(({ context, event: { reason, check, alive } }) => ({
+            hold: alive ? "its processes may still be alive" : context.hold,
             outcome: failed(
               reason,
               `its handover cannot be recovered (${check}); check its work, then start a new run`,
@@ -119,11 +119,22 @@ const handingOver = chart.createStateConfig({
   },
 });
 
+const recordRunner = chart.assign(({ event }) =>
+  event.type === "spawn.done" ? { runner: event.runner, host: event.host } : {},
+);
+
+/** A spawn is seen through, or the runner that it makes would be known to no row. A second cancel does not wait. */
+const interruptWith = (outcome: Outcome) =>
+  [
+    { guard: "isSpawning", actions: conclude(outcome) },
+    { target: "stopping", actions: conclude(outcome) },
+  ] as const;
+
 /** A run that our runner executes. */
 export const managed = chart.createStateConfig({
   initial: "placing",
-  after: { deadline: { target: "stopping", actions: conclude(pastDeadline) } },
-  on: { cancel: { target: "stopping", actions: conclude(cancelled) } },
+  after: { deadline: interruptWith(pastDeadline) },
+  on: { cancel: interruptWith(cancelled) },
   states: {
     placing: {
       always: [
@@ -144,17 +155,26 @@ export const managed = chart.createStateConfig({
         }),
       },
       on: {
-        "terminate.done": {
-          target: "spawning",
-          actions: [
-            send(({ context: { warm } }) => warm && clearRunner(warm.runner, warm.host)),
-            assign({ warm: null }),
-          ],
-        },
+        "terminate.done": [
+          {
+            guard: ({ event }) => event.survivors.length > 0,
+            target: "#concluding",
+            actions: assign(({ event }) => ({
+              outcome: failed(
+                "processes_alive",
+                "the agent that an earlier run left in its lease could not be ended",
+                "block",
+              ),
+              hold: survivorsHold(event.survivors),
+            })),
+          },
+          { target: "spawning" },
+        ],
       },
     },
     // The runner waits at a gate. Only `watch` opens it, and by then its identity is stored.
     spawning: {
+      id: "spawning",
       entry: {
         type: "spawn",
         params: ({ context }) => ({
@@ -164,13 +184,19 @@ export const managed = chart.createStateConfig({
         }),
       },
       on: {
-        "spawn.done": { target: "watching", actions: assign(({ event: { runner, host } }) => ({ runner, host })) },
-        "spawn.failed": {
-          target: "#concluding",
-          actions: conclude(
-            failed("runner_failed", "its runner could not be started; check the data directory", "retry"),
-          ),
-        },
+        "spawn.done": [
+          { guard: "isInterrupted", target: "#stopping", actions: recordRunner },
+          { target: "watching", actions: recordRunner },
+        ],
+        "spawn.failed": [
+          { guard: "isInterrupted", target: "#concluding" },
+          {
+            target: "#concluding",
+            actions: conclude(
+              failed("runner_failed", "its runner could not be started; check the data directory", "retry"),
+            ),
+          },
+        ],
       },
     },
     watching: {
@@ -184,10 +210,13 @@ export const managed = chart.createStateConfig({
         },
         "watch.exited": { target: "#concluding", actions: recordExit },
         "watch.lost": "examining",
+        "watch.unreachable": "waiting_to_launch",
         "watch.unresponsive": { target: "#stopping", actions: conclude(noProgress) },
         "watch.failed": {
           target: "#stopping",
-          actions: assign({ outcome: ({ event }) => failed(event.reason, event.detail, "nothing") }),
+          actions: assign({
+            outcome: ({ event }) => failed(event.reason, event.detail, event.permanent ? "nothing" : "retry"),
+          }),
         },
       },
     },
@@ -218,6 +247,7 @@ export const managed = chart.createStateConfig({
         { target: "#stopping" },
       ],
     },
+    waiting_to_launch: { after: { launchRetry: "watching" }, on: { retry: "watching" } },
     setting_aside: {
       entry: { type: "setAside", params: ({ context }) => atRunner(context) },
       on: { "setAside.done": { target: "spawning", actions: assign({ session: null }) } },
@@ -235,5 +265,7 @@ export const stopping = chart.createStateConfig({
       actions: assign({ hold: ({ context, event }) => survivorsHold(event.survivors) ?? context.hold }),
     },
     cancel: { actions: "ignore" },
+    // For a machine that will never answer, an operator vouches that the processes are gone.
+    resolve: "#concluding",
   },
 });

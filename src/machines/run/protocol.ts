@@ -157,7 +157,7 @@ export type RunEvent =
   | { type: "handover.done"; runner: Runner }
   | { type: "handover.abandoned" }
   | { type: "handover.stranded" }
-  | { type: "handover.refused"; reason: string; check: string };
+  | { type: "handover.refused"; reason: string; check: string; alive: boolean };
 
 type AtRunner = { lane: string; runner: Runner | null };
 
@@ -189,7 +189,9 @@ export type RunCalls = {
       exited: { exit: Exit; checkpoint: Checkpoint | null };
       lost: { restart: Restart };
       unresponsive: Nothing;
-      failed: { reason: string; detail: string };
+      /** The driver cannot reach its engine just now. */
+      unreachable: Nothing;
+      failed: { reason: string; detail: string; permanent: boolean };
     };
   };
   examine: {

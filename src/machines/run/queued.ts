@@ -12,7 +12,7 @@ import { cancelled, failed, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
 
 export function placeOf({ task, workspace, host }: RunContext): Parameters<typeof reuseKey>[1] {
-  return { task, workspace: workspace?.id ?? null, host };
+  return { task, workspace: workspace?.id ?? null, path: workspace?.path ?? null, host };
 }
 
 /** For each lease that is still to be found: what a reusable one would be filed under. */
@@ -47,7 +47,7 @@ const requestLeases = chart.enqueueActions(({ context, event, enqueue }) => {
     });
     enqueue({
       type: "send",
-      params: found ? to("lease", id, { type: "take", holder }) : toNew("lease", lease, { type: "open" }),
+      params: found ? to("lease", id, { type: "take", holder, terms }) : toNew("lease", lease, { type: "open" }),
     });
     return { id, ready: null };
   });

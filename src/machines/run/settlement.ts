@@ -94,7 +94,7 @@ export function endMessages(context: RunContext, moment: Moment): (Message | nul
 
 /** Lets go of the task, the workspace and the leases, all in the transaction that ends the run or lifts its hold. */
 export function releaseMessages(context: RunContext): (Message | null)[] {
-  const { id, task, key, workspace, runner, host, outcome, result, spec } = context;
+  const { id, task, key, workspace, runner, warm, host, outcome, result, spec } = context;
   const retry = retryOf(context);
   const fate = retry ? "retried" : result ? "reported" : outcome?.status === "cancelled" ? "cancelled" : "lost";
   const keepsRunner = outcome?.next === "block" || warmAgent(context) !== null;
@@ -104,5 +104,7 @@ export function releaseMessages(context: RunContext): (Message | null)[] {
     workspace && to("workspace", workspace.id, { type: "release", run: id }),
     ...settleLeases(context),
     runner === null || keepsRunner ? null : clearRunner(runner, host),
+    // An agent that it found in its lease, and did not take over.
+    warm === null || warm.runner.id === runner?.id ? null : clearRunner(warm.runner, warm.host),
   ];
 }

@@ -190,16 +190,19 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
       ignore,
     ],
     spend: { actions: assign({ budgets: ({ context, event }) => spend(context, event.cause) }) },
-    bind: [
-      { guard: ({ context, event }) => context.binding?.workspace === event.binding.workspace, ...ignore },
-      {
-        actions: [
-          send(({ context, event }) => makeRoom(context, event.binding)),
-          assign(({ context, event }) => bound(context, event.binding)),
-        ],
-      },
-    ],
+    bind: {
+      actions: enqueueActions(({ context, event: { binding }, enqueue }) => {
+        // A workspace takes the task of a run that holds it to be open.
+        const finished = to("workspace", binding.workspace, { type: "task.changed", task: context.id, open: false });
+        enqueue({ type: "send", params: [makeRoom(context, binding), context.reportedOpen ? null : finished] });
+        if (context.binding?.workspace !== binding.workspace) enqueue.assign(bound(context, binding));
+      }),
+    },
     choose: [
+      {
+        guard: ({ context }) => context.choice !== null,
+        actions: refuse("conflict", ({ context }) => `task ${context.id} already has a choice pending`),
+      },
       {
         guard: ({ context, event }) => event.revision !== context.bindingRevision,
         actions: refuse(

@@ -53,9 +53,13 @@ export const addHolder = chart.assign(({ context, event }) =>
     ? {
         holders: [...context.holders, event.holder],
         openTasks: [...new Set([...context.openTasks, event.task])],
-        branch: context.storage === null && !context.doubted ? event.branch : context.branch,
       }
     : {},
+);
+
+/** Only between calls, and only while nothing can have been made: a repeat of `prepare` must not differ. */
+export const takeBranch = chart.assign(({ context, event }) =>
+  event.type === "hold" && context.storage === null && !context.doubted ? { branch: event.branch } : {},
 );
 
 export const recordFailure = chart.assign(({ context, event }) =>

@@ -10,6 +10,7 @@ import {
   providerParams,
   recordAssessment,
   recordFailure,
+  takeBranch,
   tellFailed,
   tellReady,
 } from "./chart.ts";
@@ -41,9 +42,9 @@ const preparation = chart.createStateConfig({
         type: "prepare",
         params: ({ context }) => {
           const { holders, exports, mode, strategy, branch, storage } = context;
-          const holder = holders[0] ?? exports[0] ?? null;
-          const params = providerParams(holder === null ? needs.cleanup : needs.checkout, context);
-          return { ...params, holder, mode, strategy, branch, binding: storage?.binding ?? null };
+          const forRun = holders.length + exports.length > 0;
+          const params = providerParams(forRun ? needs.checkout : needs.cleanup, context);
+          return { ...params, forRun, mode, strategy, branch, binding: storage?.binding ?? null };
         },
       },
       on: {
@@ -62,6 +63,7 @@ const preparation = chart.createStateConfig({
             send(({ context }) => tellReady(context, context.holders)),
           ],
         },
+        "prepare.needless": "#workspace.removed",
         "prepare.failed": {
           target: "waiting",
           actions: [
@@ -87,7 +89,11 @@ const preparation = chart.createStateConfig({
       on: {
         retry: "preparing",
         reopen: "preparing",
-        hold: { guard: "hasRoomForTask", target: "preparing", actions: [addHolder, assign({ attempts: 0 })] },
+        hold: {
+          guard: "hasRoomForTask",
+          target: "preparing",
+          actions: [addHolder, takeBranch, assign({ attempts: 0 })],
+        },
       },
     },
   },
@@ -110,7 +116,8 @@ const whileStored = chart.createStateConfig({
 const inspecting = chart.createStateConfig({
   entry: { type: "assess", params: ({ context }) => assessParams(context) },
   on: {
-    ...whileCalling,
+    // One that is parked has no call in flight, and trying again would not help.
+    retire: { guard: ({ context }) => context.finalizedHead !== null, actions: busy },
     retry: ignore,
     "assess.done": [
       { guard: "mayRemove", target: "#workspace.closed.approving", actions: recordAssessment },
@@ -291,7 +298,7 @@ const states = chart.createStateConfig({
     },
   },
   states: {
-    new: { on: { hold: { target: "reserved", actions: addHolder } } },
+    new: { on: { hold: { target: "reserved", actions: [addHolder, takeBranch] } } },
     reserved: preparation,
     ready,
     closed,
@@ -300,6 +307,7 @@ const states = chart.createStateConfig({
       always: { guard: "isHeld", target: "restoring", actions: nextGeneration },
       on: {
         reopen: { target: "restoring", actions: [nextGeneration, assign({ reopened: true })] },
+        hold: { guard: "hasRoomForTask", actions: [addHolder, takeBranch] },
         retire: "retired",
         discard: ignore,
       },

@@ -110,7 +110,7 @@ type Failed = { failure: WorkspaceFailure };
 export type WorkspaceCalls = {
   prepare: {
     params: ProviderParams & {
-      holder: Holder | null;
+      forRun: boolean;
       mode: Mode;
       strategy: Strategy;
       branch: string | null;
@@ -118,6 +118,8 @@ export type WorkspaceCalls = {
     };
     results: {
       done: { storage: Prepared; host: string | null };
+      /** Its run went before anything had been sent. */
+      needless: Nothing;
       failed: Failed & { doubted: boolean; host: string | null };
     };
   };

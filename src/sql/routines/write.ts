@@ -54,6 +54,7 @@ export interface Written {
  * The only statement that changes an entity. A row is written only if its version is the expected one, its fence
  * holds, and the database's clock has reached the step's time. It never waits: a row locked by another is left out.
  * A claim that is not the writer's own is never touched, because its actor sets the next due time as it lets go.
+ * Nor is a row that is parked or backing off, unless what it has pending has changed.
  */
 export const write: Routine<WriteInput, Written> = routine(
   "write_entities",
@@ -73,7 +74,7 @@ begin
     )) with ordinality
   ), admitted as materialized (
     select i.*, e.ctid as entity_row, coalesce(e.watched, false) as watched,
-      c.kind is not null as scheduled, c.node, c.epoch as claimed_epoch, c.due_ms, c.lane as old_lane
+      c.kind is not null as scheduled, c.node, c.epoch as claimed_epoch, c.due_ms, c.lane as old_lane, c.cause
     from input i
     left join lateral (
       select e.ctid, e.watched from ${s}.entities e
@@ -117,6 +118,7 @@ begin
       format = a.format, due_ms = a.due, lane = a.lane, queued_ms = a.queued, node = null, epoch = null, cause = null,
       doubt = case when a.epoch is null then c.doubt else a.doubt end, strikes = coalesce(a.strikes, c.strikes)
     from free a where ${sameKey("c", "a")} and a.scheduled and (a.due is not null or a.lane is not null)
+      and (a.epoch is not null or a.cause is null or a.poke)
   ), progressed as (
     update ${s}.schedule c set doubt = a.doubt, strikes = a.strikes, cause = null
     from admitted a where ${sameKey("c", "a")} and a.keep and (c.doubt, c.strikes) is distinct from (a.doubt, a.strikes)
@@ -127,7 +129,8 @@ begin
       union all select a.ordinality from inserted n join admitted a on ${sameKey("n", "a")}),
     array(
       select 'work' from free
-      where (arg->>'notify')::boolean and (due < coalesce(due_ms, due + 1) or lane <> coalesce(old_lane, ''))
+      where (arg->>'notify')::boolean and (cause is null or poke)
+        and (due < coalesce(due_ms, due + 1) or lane <> coalesce(old_lane, ''))
       union select 'poke ' || claimed_epoch from admitted where poke and epoch is null and node is not null
       union select 'change ' || json_build_array(tenant, kind, id, status) from admitted where watched or followed)
   into accepted, hints;
