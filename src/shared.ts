@@ -6,15 +6,35 @@ export { fromPostgresJs } from "./adapters/postgres-js.ts";
 export type { Change } from "./api/following.ts";
 export type { Options } from "./api/options.ts";
 export type { CallOptions, Transaction } from "./api/transaction.ts";
-export type { Explanation } from "./api/views.ts";
-export { type Driver, DriverError } from "./drivers/driver.ts";
+export type { Explanation, Status, Summary } from "./api/views.ts";
+export {
+  type AcquireCall,
+  type Driver,
+  type DriverCall,
+  DriverError,
+  type Launch,
+  type ListedResource,
+  type ResourceCall,
+} from "./drivers/driver.ts";
+export { fenced } from "./drivers/fence.ts";
 export { localDriver } from "./drivers/local.ts";
 export { type ErrorCode, MoorlineError } from "./errors.ts";
-export type { Hooks } from "./hooks.ts";
+export type { HookCall, Hooks } from "./hooks.ts";
 export type { Handler } from "./http/handler.ts";
 export { nodeListener } from "./http/node.ts";
 export type { HandlerOptions } from "./http/options.ts";
 export type { Kind } from "./machines/core/entity.ts";
+export type { DriverFailureReason } from "./machines/lease/failure.ts";
+export type { WorkspaceFailureReason } from "./machines/workspace/failure.ts";
+export type {
+  Contract as ProviderContract,
+  Finalized,
+  Inspection,
+  Prepared,
+  Removal,
+} from "./machines/workspace/storage.ts";
+export { type EmbeddedPostgres, startPostgres } from "./postgres/index.ts";
 export { gitProvider } from "./providers/git/index.ts";
 export { pluginProvider, serveProvider } from "./providers/plugin/index.ts";
+export type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./providers/provider.ts";
 export { type Provider, WorkspaceError } from "./providers/provider.ts";
