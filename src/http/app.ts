@@ -6,35 +6,26 @@ import * as HttpServerRequest from "effect/http/HttpServerRequest";
 import * as HttpServerResponse from "effect/http/HttpServerResponse";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
-import type { Fx } from "../api/gateway.ts";
 import { type Api, Moorline } from "../api/service.ts";
 import { dashboardResponse } from "../dashboard/index.ts";
-import { refusal } from "../errors.ts";
+import { type MoorlineError, refusal } from "../errors.ts";
 import { accessOf, bearerToken, foreignRefusal } from "./access.ts";
-import { commands } from "./commands.ts";
 import { describe } from "./description.ts";
 import type { Handler } from "./handler.ts";
-import { operations } from "./operations.ts";
 import type { Mount } from "./options.ts";
-import { queries } from "./queries.ts";
-import { errorReply, type Reply, withSafeHeaders } from "./responses.ts";
+import { errorReply, noRoute, type Reply, withSafeHeaders, wrongMethod } from "./responses.ts";
 import { readJson } from "./route.ts";
+import { makeRouter, type Router } from "./router.ts";
 
 /** A request, and the handler that it came to. */
 interface Visit {
   readonly api: Api;
+  readonly router: Router;
   readonly mount: Mount;
   readonly closed: Effect.Effect<void>;
   readonly request: HttpServerRequest.HttpServerRequest;
   /** The same request, as the host passed it. */
   readonly source: Request;
-}
-
-const routes = new Map([...queries, ...commands, ...operations].map((route) => [route.endpoint.path, route]));
-const noRoute = refusal("not_found", "there is no such route; /openapi.json lists them");
-
-function wrongMethod(allow: string): Reply {
-  return HttpServerResponse.setHeader(errorReply(refusal("invalid_input", `use ${allow}`), 405), "allow", allow);
 }
 
 const isRead = ({ method }: Request) => method === "GET" || method === "HEAD";
@@ -55,20 +46,14 @@ const serveTools = Effect.fnUntraced(function* ({ api, request, source }: Visit)
   return HttpServerResponse.fromWeb(yield* answerMcp(api.tools, bearer.success, source, body));
 });
 
-const serveApi = Effect.fnUntraced(function* ({ api, mount, closed, request, source }: Visit, path: string) {
+const serveApi = Effect.fnUntraced(function* ({ api, router, mount, closed, request, source }: Visit, path: string) {
   const access = yield* accessOf(mount, source);
   if (access === null) {
     const why = "token" in mount.operator ? "the bearer token is missing or wrong" : "you are not signed in";
     return errorReply(refusal("forbidden", why), 401);
   }
-  const route = routes.get(path);
-  if (route === undefined) return yield* noRoute;
-  if (!access.operator && operations.includes(route)) {
-    return yield* refusal("forbidden", `${path} concerns every tenant, so it is for operators only`);
-  }
-  const { method } = route.endpoint;
-  if (method !== (isRead(source) ? "GET" : source.method)) return wrongMethod(method);
-  return yield* route.answer({ api, options: { tenant: access.tenant }, request, closed });
+  const url = path + new URL(source.url).search;
+  return yield* router({ api, options: { tenant: access.tenant }, request: request.modify({ url }), closed }, access);
 });
 
 /** The description and the dashboard's files hold no data, so they need no credentials. */
@@ -80,7 +65,7 @@ const serveFile = Effect.fnUntraced(function* ({ mount: { basePath }, source }: 
   return file === null ? yield* noRoute : HttpServerResponse.fromWeb(file);
 });
 
-function serve(visit: Visit): Fx<Reply> {
+function serve(visit: Visit): Effect.Effect<Reply, MoorlineError, Scope.Scope> {
   const { mount, source } = visit;
   const { pathname } = new URL(source.url);
   if (!`${pathname}/`.startsWith(`${mount.basePath}/`)) return Effect.fail(noRoute);
@@ -90,7 +75,7 @@ function serve(visit: Visit): Fx<Reply> {
   const foreign = foreignRefusal(mount, source);
   if (foreign !== null) return Effect.fail(foreign);
   if (path === "/mcp") return serveTools(visit);
-  return path.startsWith("/api/") || routes.has(path) ? serveApi(visit, path) : serveFile(visit, path);
+  return path.startsWith("/api/") || path === "/metrics" ? serveApi(visit, path) : serveFile(visit, path);
 }
 
 const broken = (defect: unknown) =>
@@ -103,6 +88,7 @@ const broken = (defect: unknown) =>
 export const makeApp: (mount: Mount) => Effect.Effect<Handler, never, Moorline | Scope.Scope> = Effect.fnUntraced(
   function* (mount) {
     const api = yield* Moorline;
+    const router = yield* makeRouter;
     const closing = Latch.makeUnsafe();
     yield* Effect.addFinalizer(() => closing.open);
     const closed = closing.await;
@@ -111,7 +97,7 @@ export const makeApp: (mount: Mount) => Effect.Effect<Handler, never, Moorline |
     const app = HttpServerRequest.HttpServerRequest.use((request) =>
       Effect.raceFirst(
         gone,
-        Effect.suspend(() => serve({ api, mount, closed, request, source: request.source as Request })),
+        Effect.suspend(() => serve({ api, router, mount, closed, request, source: request.source as Request })),
       ),
     ).pipe(
       Effect.catch((error) => Effect.succeed(errorReply(error))),
@@ -120,7 +106,9 @@ export const makeApp: (mount: Mount) => Effect.Effect<Handler, never, Moorline |
       Effect.interruptible,
     );
     const context = Context.omit(Scope.Scope)(yield* Effect.context<Moorline>());
-    const handler = HttpEffect.toWebHandlerWith<Moorline, HttpServerRequest.HttpServerRequest>(context)(app);
+    const handler = HttpEffect.toWebHandlerWith<Moorline, HttpServerRequest.HttpServerRequest | Scope.Scope>(context)(
+      app,
+    );
     return (request) => handler(request);
   },
 );

@@ -41,19 +41,19 @@ const healthz = HttpApiEndpoint.get("healthz", "/healthz", {
   error: Pulse.pipe(HttpApiSchema.status(503)),
 }).annotate(OpenApi.Summary, "Whether this node is well; needs no token");
 
-const api = HttpApi.make("moorline")
+/** Every route that needs credentials, with its Schemas. */
+export const httpApi: HttpApi.HttpApi<"moorline", ReturnType<typeof group>> = HttpApi.make("moorline")
   .add(
     group("queries", queries, [tenantHeader]),
     group("commands", commands, [tenantHeader]),
     group("operations", operations, []),
-    HttpApiGroup.make("probes").add(healthz),
   )
   .annotate(HttpApi.AdditionalSchemas, [Failure.annotate({ identifier: "Failure" })])
   .annotateMerge(OpenApi.annotations({ title: "Moorline", version }));
 
 /** The OpenAPI document. It is made from the routes themselves, and holds no data. */
 export function describe(basePath: string): OpenApi.OpenAPISpec {
-  const document = OpenApi.fromApi(api);
+  const document = OpenApi.fromApi(httpApi.add(HttpApiGroup.make("probes").add(healthz)));
   return {
     ...document,
     servers: [{ url: basePath || "/" }],

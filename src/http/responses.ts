@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect";
 import * as HttpServerResponse from "effect/http/HttpServerResponse";
 import * as Stream from "effect/Stream";
-import type { ErrorCode, MoorlineError } from "../errors.ts";
+import { type ErrorCode, type MoorlineError, refusal } from "../errors.ts";
 import { httpLimits } from "../limits.ts";
 
 export type Reply = HttpServerResponse.HttpServerResponse;
@@ -30,13 +30,19 @@ const statuses: Record<ErrorCode, number> = {
 };
 
 /** An error as callers see it. Its cause stays behind, since that may name the database. */
-export function errorBody({ code, message, retryable }: MoorlineError): object {
+function errorBody({ code, message, retryable }: MoorlineError): object {
   return { error: { code, message, retryable } };
 }
 
 export function errorReply(error: MoorlineError, status: number = statuses[error.code]): Reply {
   const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
   return HttpServerResponse.jsonUnsafe(errorBody(error), { status, headers });
+}
+
+export const noRoute: MoorlineError = refusal("not_found", "there is no such route; /openapi.json lists them");
+
+export function wrongMethod(allow: string): Reply {
+  return HttpServerResponse.setHeader(errorReply(refusal("invalid_input", `use ${allow}`), 405), "allow", allow);
 }
 
 /** Server-sent events, one JSON value each. A failure after the first byte is a last event, named `error`. */
