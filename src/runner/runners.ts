@@ -60,7 +60,7 @@ export interface Runners {
   examine(runner: Runner, run: string): Promise<Evidence>;
   /** Moves a dead runner's directory out of the way, whole. */
   setAside(runner: Runner): Promise<void>;
-  /** Removes the directory of a runner that has ended, and what was set aside from it. Leaves a live one alone. */
+  /** Removes a directory for good, with what was set aside from it. Ends an idle runner, and refuses one at work. */
   clear(runner: Runner): Promise<void>;
 
   /** Has a warm runner journal its intent to pass to `to`, with its checkpoint rebound. Throws `RunnerGone`. */

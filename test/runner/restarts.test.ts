@@ -75,7 +75,7 @@ describe.concurrent("a runner's directory", () => {
     await expect(runners.begin(first, rig.shell(counted), signal)).rejects.toThrow(RunnerGone);
     await runners.setAside(first);
     await runners.terminate(first, "a", signal);
-    await runners.clear(first);
+    await expect(runners.clear(first)).rejects.toThrow("at work");
     writeFileSync(join(rig.cwd, "go"), "");
     expect((await rig.ended(second)).exit.code).toBe(0);
     expect(rig.log()).toBe("started\n");

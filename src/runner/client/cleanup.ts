@@ -4,9 +4,11 @@ import { dirname, join } from "node:path";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { createOnce, list, syncDirectory } from "../state/files.ts";
-import { paths } from "../state/layout.ts";
-import { occupant, seats, wasSeated } from "../state/seats.ts";
+import { readJournal } from "../state/journal.ts";
+import { keyOf, paths } from "../state/layout.ts";
+import { occupant } from "../state/seats.ts";
 import { soon } from "./call.ts";
+import { terminate } from "./terminate.ts";
 
 const everything = { recursive: true, force: true };
 
@@ -28,15 +30,28 @@ export async function setAside({ directory, process }: Runner): Promise<void> {
 }
 
 /** Removes the directory and its archives. The marker goes last, so a half-cleared directory says that it is. */
-export async function clear({ directory, process }: Runner): Promise<void> {
+export async function clear(runner: Runner): Promise<void> {
+  const { directory } = runner;
   const marker = paths.clearing(directory);
   if (!existsSync(marker)) {
-    if (!(await soon(() => !occupant(directory), runnerLimits.exitMs))) return;
-    if (seats(directory).length > 0 && !wasSeated(directory, process)) return;
+    await vacate(runner);
     if (existsSync(directory)) createOnce(marker, "");
   }
   await rm(paths.archives(directory), everything);
   const contents = list(directory).map((name) => join(directory, name));
   await Promise.all(contents.filter((path) => path !== marker).map((path) => rm(path, everything)));
   await rm(directory, everything);
+}
+
+/** Ends a runner that idles in the directory: a warm one, or a successor that was never given its turn. */
+async function vacate(runner: Runner): Promise<void> {
+  const { directory } = runner;
+  await soon(() => !occupant(directory), runnerLimits.exitMs);
+  const seat = occupant(directory);
+  if (!seat) return;
+  const journal = readJournal(directory)?.journal;
+  const hasLaunched = journal?.launched && keyOf(journal.launched.runner) === keyOf(seat.process);
+  if (!journal || (hasLaunched && !journal.runs.at(-1)?.exit)) throw new Error("A runner may be at work there.");
+  const { survivors } = await terminate({ ...runner, ...seat }, journal.identity.run, new AbortController().signal);
+  if (survivors.length > 0) throw new Error(`Processes ${survivors.join(", ")} may still be alive.`);
 }
