@@ -28,15 +28,14 @@ const mediaTypes: Readonly<Record<string, string>> = {
   [extension]: "text/javascript",
 };
 
+const styles = ["base", "frame", "pages", "entity", "chart"];
 const page = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Moorline</title>
 <link rel="icon" href="assets/icon.svg">
-<link rel="stylesheet" href="assets/base.css">
-<link rel="stylesheet" href="assets/pages.css">
-<link rel="stylesheet" href="assets/chart.css">
+${styles.map((name) => `<link rel="stylesheet" href="assets/${name}.css">`).join("\n")}
 <script type="module" src="assets/main${extension}"></script>
 <noscript>Moorline's dashboard needs JavaScript.</noscript>
 </html>

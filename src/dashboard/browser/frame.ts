@@ -1,7 +1,7 @@
 import type { Status } from "../../api/views.ts";
 import { type Content, h } from "./dom.ts";
 import { headings, kinds, listAddress, type Route } from "./routes.ts";
-import { hasToken, keepToken } from "./session.ts";
+import { hasToken, keepToken, tenant } from "./session.ts";
 
 function brand(): HTMLElement {
   return h("div", { class: "brand" }, h("img", { src: "assets/icon.svg", alt: "" }), "Moorline");
@@ -24,7 +24,8 @@ export function menuItems(route: Route, status: Status | null): HTMLElement[] {
 export function sidebar(menu: HTMLElement, connection: HTMLElement): HTMLElement {
   const key = (keys: string, meaning: string): Content => [h("dt", {}, h("kbd", {}, keys)), h("dd", {}, meaning)];
   const keys = [key("0–9", "go to"), key("/", "search"), key("j k", "move"), key("r", "read again")];
-  return h("aside", {}, brand(), menu, h("dl", { "aria-label": "Keys" }, keys), connection);
+  const scope = tenant && h("p", { class: "note id" }, `tenant ${tenant}`);
+  return h("aside", {}, brand(), scope, menu, h("dl", { "aria-label": "Keys" }, keys), connection);
 }
 
 /** What is shown instead of the dashboard when the server does not know the operator. */

@@ -1,6 +1,6 @@
 import type { Health, Status, Summary } from "../../api/views.ts";
 import type { Kind } from "../../machines/core/entity.ts";
-import { get } from "./api.ts";
+import { get, Refused } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { badge, count, link, sentence, toneOf, type View } from "./parts.ts";
 import { headings, kinds, listAddress } from "./routes.ts";
@@ -41,7 +41,17 @@ function tile(kind: Kind, status: Status): HTMLElement {
   );
 }
 
-function warnings({ restoring, drained }: Status, { problems }: Health): HTMLElement[] {
+/** A node's health concerns every tenant, so someone who is let in to just one is not told. */
+async function nodeProblems(): Promise<readonly string[]> {
+  try {
+    return (await get<Health>("node/health")).problems;
+  } catch (error) {
+    if (error instanceof Refused && error.status === 403) return [];
+    throw error;
+  }
+}
+
+function warnings({ restoring, drained }: Status, problems: readonly string[]): HTMLElement[] {
   const all = [
     ...problems,
     ...(drained ? ["this node is drained, and takes no new work until: moorline resume"] : []),
@@ -54,12 +64,12 @@ function warnings({ restoring, drained }: Status, { problems }: Health): HTMLEle
 export function overview(): View {
   const body = h("div", { class: "stack" });
   const refresh = async (status: Status) => {
-    const health = await get<Health>("node/health");
+    const problems = await nodeProblems();
     const present = kinds.filter((kind) => Object.keys(status.counts[kind] ?? {}).length > 0);
     const tiles = present.map((kind) => tile(kind, status));
     fill(
       body,
-      warnings(status, health),
+      warnings(status, problems),
       status.stuck.length === 0 ? allClear() : h("ul", { class: "card stuck" }, status.stuck.map(stuckRow)),
       tiles.length > 0 && [h("h2", { class: "section" }, "Everything"), h("div", { class: "tiles" }, tiles)],
     );

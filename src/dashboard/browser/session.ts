@@ -23,8 +23,14 @@ export function hasToken(): boolean {
   return Boolean(sessionStorage.getItem(key));
 }
 
-/** The header that carries the token. What no header can hold is left out, and so is refused like any wrong token. */
+/** The tenant that the address names, as in `?tenant=acme`. Without one, the server chooses. */
+export const tenant: string | null = new URLSearchParams(location.search).get("tenant");
+
+/** The headers that say who asks. A token that no header can hold is left out, and refused like any wrong one. */
 export function credentials(): Record<string, string> {
   const token = sessionStorage.getItem(key) ?? "";
-  return /^[ -~]+$/.test(token) ? { authorization: `Bearer ${token}` } : {};
+  return {
+    ...(/^[ -~]+$/.test(token) ? { authorization: `Bearer ${token}` } : {}),
+    ...(tenant ? { "moorline-tenant": encodeURIComponent(tenant) } : {}),
+  };
 }
