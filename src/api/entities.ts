@@ -39,7 +39,7 @@ export interface Entities {
   readonly status: (options?: CallOptions) => Fx<Status>;
   /** Brings a failed step forward, or revives a parked entity. For a run that has ended, it exports again. */
   readonly retry: Operation<typeof inputs.Retry, EntityAnswer>;
-  /** Gives up a kept workspace, a kept lease or an errand, with whatever only it holds. This is journalled. */
+  /** Gives up a kept workspace, a kept lease, a run's failed export or an errand, with whatever only it holds. This is journalled. */
   readonly discard: Operation<typeof inputs.Target, EntityAnswer>;
   /** Brings back a workspace that was removed. */
   readonly reopen: Operation<typeof Id, EntityAnswer>;

@@ -88,7 +88,7 @@ export function summarize(row: FullRow, now: number): Summary {
 
 const operable: Record<Kind, readonly Action[]> = {
   task: ["release"],
-  run: ["cancel", "retry", "resolve"],
+  run: ["cancel", "retry", "resolve", "discard"],
   monitor: ["trigger", "clear"],
   handover: [],
   source: [],

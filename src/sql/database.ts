@@ -19,7 +19,7 @@ export function runner(schema: string, query: Query): Run {
   return (statement, input) =>
     Effect.mapBoth(query(statement.sql(schema), JSON.stringify(input)), {
       onFailure: databaseFailure,
-      onSuccess: ([row]) => JSON.parse((row as { out?: string | null } | undefined)?.out ?? "null"),
+      onSuccess: ([row]) => JSON.parse(Object.values(row ?? {})[0] ?? "null"),
     });
 }
 

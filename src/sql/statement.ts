@@ -2,7 +2,7 @@ import type * as Effect from "effect/Effect";
 import type { MoorlineError } from "../errors.ts";
 
 /**
- * Every statement takes one JSON value as text, and answers with one as text in a column named `out`. So it means
+ * Every statement takes one JSON value as text, and answers with one as text in its first column. So it means
  * the same through any client, whatever that client does to arrays, numbers, JSON or column names.
  */
 export interface Statement<Input, Output> {

@@ -5,7 +5,8 @@ import { Id, text } from "../machines/core/text.ts";
 import { RecoveryPolicy } from "../machines/monitor/protocol.ts";
 import { Verdict } from "../machines/run/protocol.ts";
 
-const described = <S extends Schema.Top>(description: string, schema: S) => schema.annotate({ description });
+const described = <S extends Schema.Top>(description: string, schema: S) =>
+  schema.pipe(Schema.annotateEncoded({ description }));
 /** Models send null for what they would leave out, and some providers make them. */
 const optional = <S extends Schema.Top>(description: string, schema: S) =>
   Schema.optionalKey(described(description, Schema.NullOr(schema)));

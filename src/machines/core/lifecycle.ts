@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { type AnyStateMachine, type AnyStateNode, matchesState, type StateValue } from "xstate";
+import { type AnyMachineSnapshot, type AnyStateMachine, type AnyStateNode, type StateValue } from "xstate";
 import { type Entity, type Kind, nothingPending } from "./entity.ts";
 
 /** An entity as a lifecycle's own functions see it. */
@@ -46,6 +46,8 @@ export interface Lifecycle<Context = unknown> extends Definition<Context> {
   readonly format: number;
   readonly initialState: StateValue;
   readonly isContext: (value: unknown) => boolean;
+  /** The XState snapshot of a stored state and context. */
+  readonly restore: (state: StateValue, context: unknown) => AnyMachineSnapshot;
   /** For each named entry action, the states that have it. */
   readonly askers: ReadonlyMap<string, readonly string[]>;
 }
@@ -70,8 +72,17 @@ export function defineLifecycle<Context>(definition: Definition<Context>): Lifec
         askers.set(action.type, [...(askers.get(action.type) ?? []), node.path.join(".")]);
     }
   }
+  // Resolving a state walks the chart, and there are only so many states.
+  const resolved = new Map<string, AnyMachineSnapshot>();
+  const restore: Lifecycle["restore"] = (value, context) => {
+    const key = JSON.stringify(value);
+    const snapshot = resolved.get(key) ?? definition.machine.resolveState({ value, context: {} });
+    resolved.set(key, snapshot);
+    return { ...snapshot, context };
+  };
   return {
     ...definition,
+    restore,
     format: (definition.upgrades?.length ?? 0) + 1,
     initialState: definition.machine.resolveState({ value: {}, context: {} }).value,
     isContext: Schema.is(definition.context),
@@ -79,8 +90,19 @@ export function defineLifecycle<Context>(definition: Definition<Context>): Lifec
   };
 }
 
+/** XState's `matchesState`, without parsing the path anew each time: every write asks this dozens of times. */
+function isIn(state: StateValue, path: string): boolean {
+  let inner: StateValue | undefined = state;
+  for (const key of (paths[path] ??= path.split("."))) {
+    inner = typeof inner === "string" ? (inner === key ? {} : undefined) : inner[key];
+    if (inner === undefined) return false;
+  }
+  return true;
+}
+const paths: Record<string, readonly string[]> = {};
+
 export function viewOf<Context>({ state, context }: Pick<Entity<Context>, "state" | "context">): View<Context> {
-  return { context, is: (path) => matchesState(path, state) };
+  return { context, is: (path) => isIn(state, path) };
 }
 
 /** An entity before its first step. */

@@ -1,4 +1,4 @@
-import { transition } from "xstate";
+import { type AnyStateMachine, transition } from "xstate";
 import { refusal } from "../../errors.ts";
 import type { Outgoing, PayloadCopy, Refusal } from "./chart.ts";
 import type { AnyEvent, Call, Entity, Message, Moment } from "./entity.ts";
@@ -22,8 +22,11 @@ interface Action {
  * Throws a `MoorlineError` when the machine refuses the event or has no transition for it.
  */
 export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, moment: Moment): Step {
-  const snapshot = lifecycle.machine.resolveState({ value: before.state, context: before.context });
-  const [next, actions] = transition(lifecycle.machine, snapshot, { ...event, now: moment.now, hooks: moment.hooks });
+  const snapshot = lifecycle.restore(before.state, before.context);
+  // `transition` begins by making the machine's initial snapshot, only to drop it. This spares it the work.
+  const { machine } = lifecycle;
+  const logic = { transition: machine.transition, getInitialSnapshot: () => snapshot } as unknown as AnyStateMachine;
+  const [next, actions] = transition(logic, snapshot, { ...event, now: moment.now, hooks: moment.hooks });
   if (next.status === "error") throw next.error;
   const status = lifecycle.status(viewOf(before));
   if (next === snapshot && actions.length === 0) {

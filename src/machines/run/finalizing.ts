@@ -59,7 +59,10 @@ export const finalizing = chart.createStateConfig({
         "export.done": { target: "observed", actions: assign({ exported: true, attempts: 0, failure: null }) },
         "export.failed": [
           {
-            guard: ({ context, event }) => event.failure.retryable && context.attempts + 1 < limits.exportAttemptsMax,
+            guard: ({ context, event }) =>
+              event.failure !== "workspace_retired" &&
+              event.failure.retryable &&
+              context.attempts + 1 < limits.exportAttemptsMax,
             target: "retryable_failure",
             actions: noteFailure,
           },

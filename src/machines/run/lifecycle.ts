@@ -3,6 +3,7 @@ import { driverFailures } from "../lease/failure.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { runMachine } from "./machine.ts";
 import { EndStatus, RunContext } from "./protocol.ts";
+import { owesExport } from "./settlement.ts";
 
 const phases = ["workspace_finalizing", "arbitrating", "retryable_failure", "committed", "terminal_failure"] as const;
 
@@ -15,31 +16,24 @@ export function phaseOf({ context, is }: View<RunContext>): Phase | null {
 }
 
 export function describeFinalizationFailure(failure: NonNullable<RunContext["failure"]>): string {
+  if (failure === "workspace_retired") return "its workspace has been retired, so nothing can be exported to it";
   if (failure === "arbiter_failed") return "the host's arbiter failed";
   if (failure === "monitor_wait_authority_lost")
     return "it yielded to a monitor that has fired without waking its successor";
   return describeFailure(failure);
 }
 
-/** An export was asked for, and has not yet succeeded. */
-function owesExport({ context, is }: View<RunContext>): boolean {
-  return (
-    is("work.ended") &&
-    context.startedAt !== null &&
-    context.failure !== null &&
-    !context.exported &&
-    context.workspace !== null
-  );
-}
-
-function wait(view: View<RunContext>): Wait | null {
-  const { context, is } = view;
+function wait({ context, is }: View<RunContext>): Wait | null {
   const { id, task, hold, failure, workspace, runner } = context;
   if (hold !== null) {
     return { reason: `it is on hold: ${hold}`, stuck: true, fix: runner === null ? ["resolve", id] : ["cancel", id] };
   }
-  if (failure !== null && (is("work.finalizing") || owesExport(view))) {
-    return { reason: describeFinalizationFailure(failure), stuck: true, fix: ["retry", "run", id] };
+  if (failure !== null && (is("work.finalizing") || owesExport(context))) {
+    return {
+      reason: describeFinalizationFailure(failure),
+      stuck: true,
+      fix: [failure === "workspace_retired" && is("work.ended") ? "discard" : "retry", "run", id],
+    };
   }
   if (is("work.ended")) return null;
   if (is("work.finalizing.workspace_finalizing")) return { reason: `workspace ${workspace?.id} is being exported` };
@@ -63,7 +57,7 @@ export const run: Lifecycle<RunContext> = defineLifecycle({
   statuses: ["queued", "running", ...EndStatus.literals],
   unjournalled: ["heartbeat"],
   status: ({ context }) => context.status ?? (context.startedAt === null ? "queued" : "running"),
-  isHistory: (view) => view.is("work.ended") && view.is("custody.released") && !owesExport(view),
+  isHistory: (view) => view.is("work.ended") && view.is("custody.released") && !owesExport(view.context),
   wait,
   task: ({ task }) => task,
   violation: ({ context, is }) => {

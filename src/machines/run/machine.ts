@@ -15,7 +15,15 @@ import { atRunner, managed, stopping } from "./managed.ts";
 import { cancelled, failed, noProgress, pastDeadline, succeeded, survivorsHold, timedOut } from "./outcomes.ts";
 import { newRun, type RunCalls } from "./protocol.ts";
 import { placeOf, queued } from "./queued.ts";
-import { endMessages, releaseMessages, retryOf, saveDisposition, settleLeases, startMessages } from "./settlement.ts";
+import {
+  endMessages,
+  owesExport,
+  releaseMessages,
+  retryOf,
+  saveDisposition,
+  settleLeases,
+  startMessages,
+} from "./settlement.ts";
 
 const acceptResult = chart.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== "report") return;
@@ -129,6 +137,14 @@ const ended = chart.createStateConfig({
           attempts: 0,
           ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
         })),
+        send(({ context }) => (context.released ? settleLeases(context) : null)),
+      ],
+    },
+    // An operator writes off an export that will never succeed, and the leases are settled as if it had.
+    discard: {
+      guard: ({ context }) => owesExport(context),
+      actions: [
+        assign(({ context }) => ({ exported: true, failure: context.decision === null ? context.failure : null })),
         send(({ context }) => (context.released ? settleLeases(context) : null)),
       ],
     },

@@ -94,7 +94,10 @@ export const RunContext = Schema.Struct({
   exportDisposition: Schema.optionalKey(Schema.Unknown),
   attempts: Schema.Int,
   failure: Schema.NullOr(
-    Schema.Union([WorkspaceFailure, Schema.Literals(["arbiter_failed", "monitor_wait_authority_lost"])]),
+    Schema.Union([
+      WorkspaceFailure,
+      Schema.Literals(["workspace_retired", "arbiter_failed", "monitor_wait_authority_lost"]),
+    ]),
   ),
   /** Set once, by the commit. */
   decision: Schema.NullOr(Schema.String),
@@ -138,6 +141,7 @@ export type RunEvent =
   | { type: "retry"; disposition?: Disposition }
   | { type: "hold"; reason: string }
   | { type: "resolve" }
+  | { type: "discard" }
   | ({ type: "recover" } & Findings)
   | { type: "register"; lease: string; terms: LeaseTerms; ref: string; host: string | null }
   | { type: "admit"; mode: WorkMode; spent: number; binding: Binding | null }
@@ -148,7 +152,7 @@ export type RunEvent =
   | { type: "workspace.failed"; failure: WorkspaceFailure }
   | { type: "workspace.full" }
   | { type: "export.done" }
-  | { type: "export.failed"; failure: WorkspaceFailure }
+  | { type: "export.failed"; failure: WorkspaceFailure | "workspace_retired" }
   | { type: "lease.ready"; lease: string; ref: string; host: string | null; generation: number; warm: WarmAgent | null }
   | { type: "lease.refused"; lease: string; stateLost: boolean }
   | { type: "lease.failed"; reason: DriverFailureReason }

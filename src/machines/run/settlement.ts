@@ -23,6 +23,11 @@ export function isUnexported({ workspace, exported, startedAt, result }: RunCont
   return workspace !== null && !exported && startedAt !== null && (result !== null || workspace.path === null);
 }
 
+/** An export was asked for, and has failed. */
+export function owesExport({ startedAt, failure, exported, workspace }: RunContext): boolean {
+  return startedAt !== null && failure !== null && !exported && workspace !== null;
+}
+
 function settlementOf(context: RunContext, index: number): Settlement {
   const committed = context.decision !== null;
   const unexported = isUnexported(context);

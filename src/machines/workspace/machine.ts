@@ -325,7 +325,9 @@ const states = chart.createStateConfig({
           actions: send(({ event }) => to("run", event.holder.run, { type: "workspace.failed", failure: unusable })),
         },
         export: {
-          actions: send(({ event }) => to("run", event.holder.run, { type: "export.failed", failure: unusable })),
+          actions: send(({ event }) =>
+            to("run", event.holder.run, { type: "export.failed", failure: "workspace_retired" }),
+          ),
         },
         retire: ignore,
       },
