@@ -1,0 +1,78 @@
+import * as Command from "effect/cli/Command";
+import type { EntityAnswer } from "../../api/entities.ts";
+import { Disposition } from "../../machines/lease/protocol.ts";
+import { TaskStatus, WorkMode } from "../../machines/task/protocol.ts";
+import { misuse } from "../failure.ts";
+import { argument, choice, optional, runId, target, text, toggle } from "../flags.ts";
+import { handler, type Invocation } from "../invocation.ts";
+import { quote } from "../text.ts";
+
+/** These commands are committed at once and carried out afterwards, so the status may be about to change. */
+function report(cli: Invocation, answer: object, done: string, { kind, id, status }: EntityAnswer): Promise<void> {
+  const more = cli.command(`explain ${kind} ${id.startsWith("-") ? "-- " : ""}${quote(id)}`);
+  return cli.print(answer, `${done} ${kind} ${id}, which is ${status} now. See: ${more}`);
+}
+
+const onRun = (name: "cancel" | "resolve", done: string) =>
+  Command.make(
+    name,
+    { runId },
+    handler(async (input, cli) => {
+      const answer = await cli.client.post(`runs/${name}`, input);
+      await report(cli, answer, done, { kind: "run", id: answer.runId, status: answer.status });
+    }),
+  );
+
+export const cancel = Command.withDescription(onRun("cancel", "Cancelling"), "End a run and its processes");
+
+export const resolve = Command.withDescription(
+  onRun("resolve", "Lifted the hold on"),
+  "Lift a run's hold, on your word that its processes are gone",
+);
+
+export const retry = Command.make(
+  "retry",
+  { ...target, after: choice("after", Disposition.literals, "For a run's export, what then becomes of its sandbox") },
+  handler(async ({ after, ...ref }, cli) => {
+    const answer = await cli.client.post("retry", { ...ref, disposition: after });
+    await report(cli, answer, "Retrying", answer);
+  }),
+).pipe(Command.withDescription("Try a failed step again now"));
+
+export const discard = Command.make(
+  "discard",
+  target,
+  handler(async (ref, cli) => {
+    const answer = await cli.client.post("discard", ref);
+    await report(cli, answer, "Discarding", answer);
+  }),
+).pipe(Command.withDescription("Give up a kept workspace, lease or errand, and lose whatever only it holds"));
+
+export const reopen = Command.make(
+  "reopen",
+  { workspaceId: argument("workspace", "The workspace's id") },
+  handler(async (input, cli) => {
+    const answer = await cli.client.post("reopen", input);
+    await report(cli, answer, "Reopening", answer);
+  }),
+).pipe(Command.withDescription("Bring back a workspace that was removed"));
+
+export const task = Command.make(
+  "task",
+  {
+    taskId: argument("id", "The task's id"),
+    status: choice("status", TaskStatus.literals, "Its new status"),
+    assignee: optional(text("assignee", "NAME", "Its new assignee; empty for none")),
+    mode: choice("mode", WorkMode.literals, "Its new work mode"),
+    release: toggle("release", "Take it from the run that owns it. That run goes on"),
+  },
+  handler(async ({ taskId, release, status, assignee, mode }, cli) => {
+    if (release === ((status ?? assignee ?? mode) !== undefined))
+      throw misuse("give either --release, or any of --status, --assignee and --mode");
+    const answer = await (release
+      ? cli.client.post("tasks/release", { taskId })
+      : cli.client.post("tasks/update", { taskId, status, mode, assignee: assignee === "" ? null : assignee }));
+    const owner = answer.ownerRunId === null ? "no run" : `run ${answer.ownerRunId}`;
+    await cli.print(answer, `Task ${taskId} is ${answer.status}, and ${owner} owns it.`);
+  }),
+).pipe(Command.withDescription("Change a task, or release it from its run"));

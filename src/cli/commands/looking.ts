@@ -1,0 +1,64 @@
+import * as Command from "effect/cli/Command";
+import { cliLimits } from "../../limits.ts";
+import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
+import { logOf } from "../following.ts";
+import { handler, type Invocation } from "../invocation.ts";
+import { pointed, renderExplanation, renderList, renderStatus } from "../render.ts";
+import { note, withProgress, write } from "../terminal.ts";
+import { inertLines } from "../text.ts";
+
+export const status = Command.make(
+  "status",
+  {},
+  handler(async (_, cli) => {
+    const found = await cli.client.get("status", {});
+    const shown = { ...found, stuck: found.stuck.map((one) => pointed(cli, one)) };
+    await cli.print(shown, ...renderStatus(cli, shown));
+  }),
+).pipe(Command.withDescription("Count everything by kind and status, and say what is stuck"));
+
+export const explain = Command.make(
+  "explain",
+  target,
+  handler(async (ref, cli) => {
+    const found = pointed(cli, await cli.client.explain(ref.kind, ref.id));
+    const journal = cli.json ? [] : await cli.client.get("journal", { ...ref, limit: cliLimits.journalEntriesShown });
+    await cli.print(found, ...renderExplanation(found, journal));
+  }),
+).pipe(Command.withDescription("Say where one thing stands, what it waits for, and what moves it on"));
+
+export const list = Command.make(
+  "list",
+  {
+    kind,
+    status: optional(text("status", "STATUS", "Only those with this status")),
+    task: optional(taskId),
+    prefix: optional(text("prefix", "TEXT", "Only ids that begin with this")),
+    limit: integer("limit", "How many to show (default: 50)"),
+    cursor: optional(text("cursor", "CURSOR", "Where the last page ended")),
+  },
+  handler(async ({ task, status: typed, ...query }, cli) => {
+    const page = await cli.client.get("list", { ...query, taskId: task, status: typed && asWord(typed) });
+    const items = page.items.map((item) => pointed(cli, item));
+    await cli.print({ ...page, items }, ...(items.length === 0 ? [`No ${query.kind}s.`] : renderList(items)));
+    if (page.nextCursor !== null && !cli.json) note(`For more, add: --cursor ${page.nextCursor}`);
+  }),
+).pipe(Command.withDescription("List things of one kind, the newest first"));
+
+export async function showLog({ client }: Invocation, id: string, follow: boolean): Promise<void> {
+  for await (const part of logOf(client, id, follow)) if (!(await write(inertLines(part)))) return;
+}
+
+async function printLog(cli: Invocation, id: string, follow: boolean): Promise<void> {
+  let whole = "";
+  for await (const part of logOf(cli.client, id, follow)) whole += part;
+  await cli.print({ runId: id, text: whole });
+}
+
+export const logs = Command.make(
+  "logs",
+  { runId, follow: toggle("follow", "Go on until the run ends") },
+  handler(({ runId: id, follow }, cli) =>
+    withProgress(`Waiting for ${id}`, (cli.json ? printLog : showLog)(cli, id, follow)),
+  ),
+).pipe(Command.withDescription("Print a run's log"));

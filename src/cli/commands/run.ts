@@ -1,0 +1,105 @@
+import * as Command from "effect/cli/Command";
+import type { Explanation } from "../../api/views.ts";
+import { anchorCommand } from "../command-paths.ts";
+import { failure, misuse } from "../failure.ts";
+import { runEnded } from "../following.ts";
+import { handler, type Invocation } from "../invocation.ts";
+import { checkedRepository, sourceFor, tracks } from "../repository.ts";
+import { note, withProgress } from "../terminal.ts";
+import { showLog } from "./looking.ts";
+import { runFlags } from "./run-flags.ts";
+
+type Flags = Command.Command.Config.Infer<typeof runFlags>;
+
+function contradiction(flags: Flags): string | null {
+  const given = (...names: (keyof Flags)[]) => names.find((name) => flags[name] !== undefined);
+  if (!flags.command[0]) return "give the command to run after --, as in: run --task ID -- echo hello";
+  if (flags.acp && !flags.prompt) return "--acp needs --prompt TEXT";
+  if (!flags.acp && given("prompt", "permissions")) return `--${given("prompt", "permissions")} needs --acp`;
+  if (given("repo") && given("source")) return "give --repo or --source, not both";
+  if (given("branch") && !given("repo", "source")) return "--branch needs --repo or --source";
+  const setting = given("base", "disposable", "cooldown");
+  return setting && !given("repo") ? `--${setting} needs --repo` : null;
+}
+
+/** Checks all that can be checked, and only then changes anything. */
+async function start(flags: Flags, cli: Invocation) {
+  const { client } = cli;
+  const { repo, base: baseRef, branch, driver, prompt, after } = flags;
+  const problem = contradiction(flags);
+  if (problem !== null) throw misuse(problem);
+  const repository = repo === undefined ? null : await checkedRepository(cli, { repository: repo, branch, baseRef });
+  const [{ drivers }, task] = await Promise.all([client.get("node/health", {}), client.find("task", flags.task)]);
+  if (!drivers.includes(driver))
+    throw failure(`there is no driver ${driver}; use ${drivers.join(" or ")}, or add it to moorline.config.ts`);
+
+  const workspaceId = task?.workspaceId;
+  const sourceId = repository === null ? flags.source : await sourceFor(client, { repository, baseRef, workspaceId });
+  const origin = repository ?? (sourceId === undefined ? null : (await client.explain("source", sourceId)).repository);
+  const command = await anchorCommand(flags.command, {
+    name: origin === null ? "sandbox" : "checkout",
+    local: cli.isLocal && driver === "local",
+    empty: origin === null && task === null,
+    has: async (path) => origin !== null && tracks({ repository: origin, branch, baseRef }, path),
+    searchPath: flags.env.PATH ?? process.env.PATH ?? "",
+  });
+
+  if (repository !== null && sourceId !== undefined) {
+    const { disposable, cooldown } = flags;
+    await client.post("sources/define", { sourceId, repository, baseRef, disposable, cooldown });
+  }
+  const { key, agent, mode, onBusy, spec, keepWarm, keepStopped, deadline, queueTimeout, retries, env } = flags;
+  const policy = after === "destroy" ? "ephemeral" : "reuse_by_workspace";
+  return client.post("runs/start", {
+    ...{ taskId: flags.task, parentTaskId: flags.parent, key, agent, mode, onBusy, sourceId, branch },
+    ...{ command, env, secrets: flags.secret, acp: prompt ? { prompt, permissions: flags.permissions } : undefined },
+    ...{ leases: [{ driver, policy, spec, keepWarm, keepStopped }], disposition: after },
+    ...{ deadline, noProgressTimeout: flags.noProgress, queueTimeout, retries },
+  });
+}
+
+/** The run that follows this one automatically. It is made in the commit that ends this one. */
+async function retryOf({ client }: Invocation, { id, taskId }: Explanation<"run">): Promise<string | null> {
+  const { runs } = await client.explain("task", taskId);
+  for (const later of runs.slice(runs.findIndex((one) => one.id === id) + 1)) {
+    if ((await client.explain("run", later.id)).retryOf === id) return later.id;
+  }
+  return null;
+}
+
+async function awaitEnd(cli: Invocation, runId: string, flags: Flags): Promise<void> {
+  const shown = cli.json ? Promise.resolve() : showLog(cli, runId, true);
+  const ending = shown.then(() => runEnded(cli.client, runId));
+  const run = await withProgress(`Waiting for ${runId}; Ctrl-C leaves it running`, ending);
+  const { status, exitCode, reason, detail, workspacePath } = run;
+  const program = reason === "program_missing" || reason === "spawn_failed" ? ` (${flags.command[0]})` : "";
+  const outcome = `run ${runId} ${status.replace("_", " ")}${detail === null ? "" : `: ${detail}`}${program}`;
+  const next = status === "succeeded" || !flags.retries ? null : await retryOf(cli, run);
+  if (next !== null) {
+    note(`${outcome}; run ${next} tries again`);
+    return awaitEnd(cli, next, flags);
+  }
+  await cli.print({ runId, status, exitCode, reason, detail });
+  if (status !== "succeeded") throw failure(`${outcome}; see ${cli.command(`explain run ${runId}`)}`);
+  if (!cli.json) note(workspacePath === null ? outcome : `${outcome}, in ${workspacePath}`);
+}
+
+export const run = Command.make(
+  "run",
+  runFlags,
+  handler(async (flags, cli) => {
+    const started = await start(flags, cli);
+    const { runId } = started;
+    if (started.replayed && !cli.json)
+      note("That key has been used for this task, so this is the run that it started.");
+    if (flags.wait) return awaitEnd(cli, runId, flags);
+    await cli.print(started, runId);
+    if (!cli.json) note(`Follow it with: ${cli.command(`logs ${runId} --follow`)}`);
+  }),
+).pipe(
+  Command.withDescription("Run a command or an agent on a task, in a sandbox or a checkout"),
+  Command.withExamples([
+    { command: "moorline run --task fix-login --repo . --wait -- npm test" },
+    { command: 'moorline run --task docs --acp --prompt "Fix the typos" --after keep_running -- my-agent' },
+  ]),
+);

@@ -1,0 +1,130 @@
+import { basename, resolve } from "node:path";
+import * as Flag from "effect/cli/Flag";
+import * as GlobalFlag from "effect/cli/GlobalFlag";
+import * as Effect from "effect/Effect";
+import { Client } from "./client.ts";
+import { readConnection } from "./data-dir.ts";
+import { Failure, misuse, toFailure } from "./failure.ts";
+import { optional, text, toggle } from "./flags.ts";
+import { print } from "./terminal.ts";
+import { quote } from "./text.ts";
+
+const defaultDataDir = ".moorline";
+
+const DataDir = GlobalFlag.Setting("data-dir")({
+  flag: text("data-dir", "DIR", `The supervisor's directory (default: ${defaultDataDir})`).pipe(
+    Flag.filter((given) => given !== "", () => "a directory"),
+    Flag.withDefault(defaultDataDir),
+  ),
+});
+const Json = GlobalFlag.Setting("json")({ flag: toggle("json", "Print the result as one JSON value") });
+const Url = GlobalFlag.Setting("url")({
+  flag: optional(text("url", "URL", "A remote supervisor, whose token is in MOORLINE_TOKEN")),
+});
+const Tenant = GlobalFlag.Setting("tenant")({ flag: optional(text("tenant", "NAME", "The tenant to act in")) });
+
+/** The flags that every command takes, before or after its name. */
+export const globalFlags = [DataDir, Json, Url, Tenant] as const;
+type Globals = Effect.Services<(typeof globalFlags)[number]>;
+
+/** The program as it was started, since in a checkout or under npx there is no `moorline` on the PATH. */
+export function programName(): string {
+  const [, script = ""] = process.argv;
+  if (basename(script) !== "moorline") return `${quote(process.argv0)} ${quote(script)}`;
+  return script.includes("/node_modules/.bin/") ? "npx moorline" : "moorline";
+}
+
+/** One use of the program: where it points, and how it answers. */
+export class Invocation {
+  /** Absolute. */
+  readonly dataDir: string;
+  readonly json: boolean;
+  readonly url: string | undefined;
+  readonly tenant: string | undefined;
+  readonly client: Client;
+  readonly #flags: string;
+
+  constructor(given: { dataDir: string; json: boolean; url: string | undefined; tenant: string | undefined }) {
+    const { url, tenant } = given;
+    this.dataDir = resolve(given.dataDir);
+    this.json = given.json;
+    this.url = url;
+    this.tenant = tenant;
+    const place = url ? ["--url", url] : given.dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
+    this.#flags = [...place, ...(tenant ? ["--tenant", tenant] : [])].map((word) => ` ${quote(word)}`).join("");
+    const advice = url ? "check --url, and that it is running" : `start one with: ${this.command("serve")}`;
+    this.client = new Client({ tenant, advice, locate: () => (url ? remote(url) : this.#local(advice)) });
+  }
+
+  #local(advice: string) {
+    const connection = readConnection(this.dataDir);
+    if (connection !== null) return connection;
+    const message = `no supervisor is running in ${this.dataDir}; ${advice}`;
+    throw new Failure({ message, code: "unreachable", retryable: true });
+  }
+
+  /** Whether the supervisor shares this machine's files. */
+  get isLocal(): boolean {
+    return this.url === undefined || /^(localhost|127\.0\.0\.1|\[::1\])$/.test(URL.parse(this.url)?.hostname ?? "");
+  }
+
+  /** A command line that reaches the same supervisor and tenant. `words` are already quoted. */
+  command(words: string, program = programName()): string {
+    return words.includes(" -- ") ? `${program}${this.#flags} ${words}` : `${program} ${words}${this.#flags}`;
+  }
+
+  print(value: unknown, ...lines: string[]): Promise<void> {
+    return print(this.json, value, lines);
+  }
+}
+
+function remote(given: string) {
+  const url = URL.parse(given.trim());
+  if (url === null || !/^https?:$/.test(url.protocol) || url.password) {
+    throw misuse("--url: must be an address such as http://127.0.0.1:7433, with no password in it");
+  }
+  const token = process.env.MOORLINE_TOKEN?.trim();
+  if (!token) throw misuse("--url needs MOORLINE_TOKEN: set it to the token in that supervisor's connection.json");
+  return { url: url.origin + url.pathname.replace(/\/+$/, ""), token };
+}
+
+export const invocation: Effect.Effect<Invocation, never, Globals> = Effect.map(
+  Effect.all({ dataDir: DataDir, json: Json, url: Url, tenant: Tenant }),
+  (given) => new Invocation(given),
+);
+
+/** Runs a Promise. Whatever it throws becomes one line. */
+export function attempt<A>(work: (signal: AbortSignal) => PromiseLike<A>): Effect.Effect<A, Failure> {
+  return Effect.tryPromise({ try: work, catch: toFailure });
+}
+
+/** The flags whose names are not those of the API's fields. */
+const flagOf: Readonly<Record<string, string>> = {
+  taskId: "task",
+  parentTaskId: "parent",
+  secrets: "secret",
+  repository: "repo",
+  baseRef: "base",
+  serviceName: "service",
+  externalRef: "ref",
+  recoveryPolicy: "recovery",
+};
+
+/** Has a refusal of input name the flag that was typed, where it names a field. */
+function inFlags(refused: Failure, input: object): Failure {
+  const [, field = "", said] = /^(?:leases\.0\.|acp\.)?(\w+)[.\d]*: (.*)/s.exec(refused.message) ?? [];
+  const name = flagOf[field] ?? field;
+  if (refused.code !== "invalid_input" || !(name in input)) return refused;
+  const flag = `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+  return process.argv.some((word) => word.split("=")[0] === flag) ? misuse(`${flag}: ${said}`) : refused;
+}
+
+/** A command's handler, written with Promises. */
+export function handler<Input extends object>(
+  handle: (input: Input, cli: Invocation) => Promise<void>,
+): (input: Input) => Effect.Effect<void, Failure, Globals> {
+  return (input) =>
+    Effect.flatMap(invocation, (cli) => attempt(() => handle(input, cli))).pipe(
+      Effect.mapError((refused) => inFlags(refused, input)),
+    );
+}

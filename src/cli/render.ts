@@ -1,0 +1,81 @@
+import type { Explanation, JournalEntry, Status, Summary } from "../api/views.ts";
+import { type Invocation, programName } from "./invocation.ts";
+import { span, table } from "./text.ts";
+
+/** Makes the commands in a wait reach the supervisor and tenant that it came from. */
+export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
+  const { wait } = summary;
+  if (wait === null) return summary;
+  const point = (words: string) => cli.command(words, cli.json ? "moorline" : programName());
+  const reason = wait.reason.replace(/"moorline (discard \w+ \w+)"/, (_, words: string) => `"${point(words)}"`);
+  return { ...summary, wait: { ...wait, reason, fix: wait.fix && point(wait.fix.replace(/^moorline /, "")) } };
+}
+
+function waitRows({ wait, since }: Summary): string[][] {
+  if (wait === null) return [];
+  // Reckoned on the database's clock, which may not be this machine's.
+  const untilMs = Date.parse(wait.nextAt ?? "") - (Date.parse(since) + wait.ageMs);
+  return [
+    [wait.stuck ? "stuck" : "waiting", wait.reason],
+    ["for", span(wait.ageMs)],
+    ["next", wait.nextAt === null ? "nothing is scheduled" : `in ${span(untilMs)}, at ${wait.nextAt}`],
+    ...(wait.fix === null ? [] : [[wait.stuck ? "fix" : "to end it", wait.fix]]),
+  ];
+}
+
+const isSaid = (value: unknown) => value !== null && value !== undefined && !(Array.isArray(value) && !value.length);
+const inWords = (name: string) => name.replace(/Ms$/, "").replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
+
+function phrase(value: unknown, name = ""): string {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "number" && name.endsWith("Ms")) return span(value);
+  if (Array.isArray(value)) return value.map((item) => phrase(item)).join("; ");
+  if (typeof value !== "object" || value === null) return String(value);
+  const said = Object.entries(value).filter(([, member]) => isSaid(member));
+  return said.map(([key, member]) => `${inWords(key)}: ${phrase(member, key)}`).join(", ");
+}
+
+/** A row for each field that has something to say, and for each item of a list. */
+function fieldRows(fields: object): string[][] {
+  return Object.entries(fields)
+    .filter(([, value]) => isSaid(value) && value !== false)
+    .flatMap(([name, value]) => [value].flat().map((item, index) => [index ? "" : inWords(name), phrase(item, name)]));
+}
+
+export function renderExplanation(found: Explanation, journal: readonly JournalEntry[]): string[] {
+  const { kind, id, status, wait, since: _, actions, ...fields } = found;
+  const history = journal.toReversed().map(({ at, event, state }) => [at, event, `→ ${state}`]);
+  return [
+    `${kind} ${id}: ${status}`,
+    ...(wait === null ? [] : ["", ...table(waitRows(found), "  ")]),
+    "",
+    ...table(fieldRows({ ...fields, accepts: actions.join(", ") || null }), "  "),
+    ...(history.length === 0 ? [] : ["", "Latest in its journal:", ...table(history, "  ")]),
+  ];
+}
+
+export function renderStatus(cli: Invocation, { counts, countLimit, stuck, restoring, drained }: Status): string[] {
+  const counted = Object.entries(counts).flatMap(([kind, byStatus]) => {
+    const parts = Object.entries(byStatus).map(([status, n]) => `${n}${n >= countLimit ? "+" : ""} ${status}`);
+    return parts.length === 0 ? [] : [[`${kind}s`, parts.join(", ")]];
+  });
+  return [
+    ...(drained ? [`This supervisor is drained. To go on: ${cli.command("resume")}`] : []),
+    ...(restoring ? [`A restore is declared. When it is over: ${cli.command("settings restoring off")}`] : []),
+    ...(counted.length === 0 ? [`Nothing yet. Try: ${cli.command("run --task hello --wait -- echo hello")}`] : []),
+    ...table(counted),
+    "",
+    stuck.length === 0 ? "Nothing is stuck." : `Needs attention (${stuck.length}):`,
+    ...stuck.flatMap((one) => ["", `${one.kind} ${one.id}: ${one.status}`, ...table(waitRows(one), "  ")]),
+  ];
+}
+
+export function renderList(items: readonly Summary[]): string[] {
+  const rows = items.map(({ id, status, since, wait }) => [
+    id,
+    status,
+    since,
+    wait === null ? "" : `${wait.stuck ? "STUCK: " : ""}${wait.reason}`,
+  ]);
+  return table([["ID", "STATUS", "SINCE", "WAITING"], ...rows]);
+}

@@ -1,0 +1,45 @@
+import { randomBytes } from "node:crypto";
+import { mkdir, writeFile } from "node:fs/promises";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
+import { EmbeddedPostgresError } from "../../postgres/error.ts";
+import { takeOwnership } from "../../postgres/ownership.ts";
+import { paths, readRecord, writePrivate } from "../data-dir.ts";
+import { type Failure, failure, toFailure } from "../failure.ts";
+
+const Identity = Schema.Struct({ host: Schema.NonEmptyString, token: Schema.NonEmptyString });
+
+async function take(dataDir: string): Promise<() => Promise<void>> {
+  const made = await mkdir(dataDir, { recursive: true, mode: 0o700 });
+  // The default lies in the current directory, which is often a repository, and it holds a token.
+  if (made !== undefined) await writeFile(join(dataDir, ".gitignore"), "*\n");
+  return takeOwnership(dataDir);
+}
+
+/** Makes the data directory if need be, and keeps every other supervisor out of it. */
+export function occupy(dataDir: string): Effect.Effect<void, Failure, Scope.Scope> {
+  const taken = Effect.tryPromise({
+    try: () => take(dataDir),
+    catch: (error) =>
+      error instanceof EmbeddedPostgresError
+        ? failure(error.message.replace("The database in", "the data directory"))
+        : failure(`${dataDir} cannot be used (${toFailure(error).message}); choose another --data-dir`),
+  });
+  return Effect.asVoid(Effect.acquireRelease(taken, (release) => Effect.promise(release)));
+}
+
+/**
+ * The directory's host name and token, made on first use. Local work is bound to that name, so it must not follow the
+ * machine's, which changes with every container, and two directories on one machine must differ.
+ */
+export function identityOf(dataDir: string): typeof Identity.Type & { readonly used: boolean } {
+  const path = paths.identity(dataDir);
+  const stored = readRecord(path, Identity, 'it must be {"host", "token"}, with the host that its leases name');
+  if (stored !== null) return { ...stored, used: true };
+  const made = { host: `${hostname()}-${randomBytes(3).toString("hex")}`, token: randomBytes(32).toString("hex") };
+  writePrivate(path, JSON.stringify(made));
+  return { ...made, used: false };
+}
