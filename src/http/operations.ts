@@ -1,3 +1,5 @@
+import * as Effect from "effect/Effect";
+import * as Metric from "effect/Metric";
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics";
 import * as Schema from "effect/Schema";
 import * as inputs from "../api/inputs.ts";
@@ -7,9 +9,23 @@ import { command, Nothing, query, type Route, text } from "./route.ts";
 
 const Switch = Schema.Struct({ on: Schema.Boolean });
 
+const degraded = Metric.gauge("moorline_degraded", { description: "1 while this node's health is degraded" });
+const drained = Metric.gauge("moorline_drained", { description: "1 while this node is drained" });
+const actors = Metric.gauge("moorline_actors", { description: "Actors at work on this node" });
+
+/** Reads no table, so scraping keeps an idle database idle. */
+const scrape = Effect.fnUntraced(function* (health: Health) {
+  yield* Metric.update(degraded, Number(health.status === "degraded"));
+  yield* Metric.update(drained, Number(health.drained));
+  yield* Metric.update(actors, health.actors);
+  return yield* PrometheusMetrics.format();
+});
+
 /** What all tenants share, and so only an operator may reach. */
 export const operations: readonly Route[] = [
-  text("/metrics", "This process's metrics, for Prometheus", "text/plain; version=0.0.4", PrometheusMetrics.format()),
+  text("/metrics", "This process's metrics, for Prometheus", "text/plain; version=0.0.4", ({ api }) =>
+    Effect.flatMap(api.node.health(), scrape),
+  ),
   query("/api/node/health", { summary: "How this node is doing", input: Nothing, output: Health }, (_, { api }) =>
     api.node.health(),
   ),

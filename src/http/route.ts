@@ -53,8 +53,9 @@ function get(path: `/${string}`, input: Codec, success: Schema.Top): HttpApiEndp
 }
 
 function readQuery<Input extends Codec>(input: Input, { url }: Request): Fx<Input["Type"]> {
-  const params = HttpServerRequest.searchParamsFromURL(new URL(url, "http://localhost"));
-  return parse(Schema.toCodecStringTree(input), params);
+  const params = Object.entries(HttpServerRequest.searchParamsFromURL(new URL(url, "http://localhost")));
+  // `cursor=` is what a form or a script sends when it has none.
+  return parse(Schema.toCodecStringTree(input), Object.fromEntries(params.filter(([, value]) => value !== "")));
 }
 
 /** The request's JSON, whatever its content type says. An empty body is an empty object. */
@@ -96,8 +97,9 @@ export function events<Input extends Codec, Output extends Schema.Top>(
   { summary, input, output }: Shape<Input, Output>,
   open: (input: Input["Type"], call: Call) => Fx<Stream.Stream<NoInfer<Output["Type"]>, MoorlineError>>,
 ): Route {
+  const data = Schema.fromJsonString(output).pipe(HttpApiSchema.asText({ contentType: "text/event-stream" }));
   return {
-    endpoint: get(path, input, HttpApiSchema.StreamSse({ data: output })),
+    endpoint: get(path, input, data),
     summary,
     answer: Effect.fnUntraced(function* (call) {
       return eventsReply(yield* open(yield* readQuery(input, call.request), call), call.closed);
@@ -106,11 +108,16 @@ export function events<Input extends Codec, Output extends Schema.Top>(
 }
 
 /** A GET that takes no input and is answered with plain text. */
-export function text(path: `/${string}`, summary: string, contentType: string, read: Effect.Effect<string>): Route {
+export function text(
+  path: `/${string}`,
+  summary: string,
+  contentType: string,
+  read: (call: Call) => Fx<string>,
+): Route {
   return {
     endpoint: get(path, Nothing, Schema.String.pipe(HttpApiSchema.asText({ contentType }))),
     summary,
-    answer: () => Effect.map(read, (body) => HttpServerResponse.text(body, { contentType })),
+    answer: (call) => Effect.map(read(call), (body) => HttpServerResponse.text(body, { contentType })),
   };
 }
 
@@ -120,6 +127,8 @@ export function command<Input extends Codec, Output extends Schema.Top>(
   { summary, input, output }: Shape<Input, Output>,
   run: (input: Input["Encoded"], call: Call) => Fx<NoInfer<Output["Type"]>>,
 ): Route {
+  // JSON has no `undefined`, so null stands for it wherever null means nothing else.
+  const written = Schema.toCodecJson(Schema.toEncoded(input));
   return {
     endpoint: HttpApiEndpoint.post(nameOf(path), path, {
       payload: input as never,
@@ -127,8 +136,7 @@ export function command<Input extends Codec, Output extends Schema.Top>(
     }) as never,
     summary,
     answer: Effect.fnUntraced(function* (call) {
-      const body = yield* readJson(call.request);
-      yield* parse(input, body);
+      const body = yield* parse(written, yield* readJson(call.request));
       return HttpServerResponse.jsonUnsafe((yield* run(body, call)) ?? {});
     }),
   };

@@ -35,7 +35,7 @@ test("a hosted run goes from start to settled over HTTP, under an id that no pat
 test("lists are paged, and an id that looks like a number stays text", async () => {
   const { get, post } = operatorOf((await startKit()).moorline);
   for (const id of ["007", "1e3", "null"]) await post("/api/tasks/create", { taskId: id });
-  const first = (await get("/api/list", { kind: "task", limit: "2" })).body;
+  const first = (await get("/api/list", { kind: "task", limit: "2", cursor: "" })).body;
   const second = (await get("/api/list", { kind: "task", limit: "2", cursor: first.nextCursor })).body;
   expect([first.items.length, second.nextCursor]).toEqual([2, null]);
   expect(new Set([...first.items, ...second.items].map(({ id }) => id))).toEqual(new Set(["007", "1e3", "null"]));
@@ -59,6 +59,14 @@ test("commands that take a bare id or flag in the library take it by name", asyn
   expect((await get("/api/status")).body).toMatchObject({ restoring: false, drained: false });
 });
 
+test("null leaves an optional field out, unless null means something there", async () => {
+  const { get, post } = operatorOf((await startKit()).moorline);
+  expect((await post("/api/runs/start", { taskId, agent: "a", key: null, deadline: null })).status).toBe(200);
+  await post("/api/tasks/update", { taskId, status: null, assignee: null });
+  const { body } = await get("/api/explain", { kind: "task", id: taskId });
+  expect(body).toMatchObject({ status: "in_progress", assignee: null });
+});
+
 test("a refusal has a fitting status, and the library's own code and message", async () => {
   const { moorline } = await startKit();
   const { get, post, send } = operatorOf(moorline);
@@ -66,11 +74,16 @@ test("a refusal has a fitting status, and the library's own code and message", a
   for (const [status, input] of [
     [400, { taskId, deadline: "soon" }],
     [400, { taskId, dedline: "1h" }],
+    [400, { taskId, agent: 7 as never }],
+    [400, { taskId, onBusy: "wait" as never }],
+    [400, { taskId: "a\u0000" }],
+    [400, { taskId, leases: [{ driver: "no such" }] }],
     [404, { taskId, sourceId: "nowhere" }],
     [409, { taskId, onBusy: "refuse" }],
   ] as const) {
-    const { code, message, retryable } = await moorline.runs.start(input).catch((error) => error);
-    expect(await post("/api/runs/start", input)).toEqual({ status, body: { error: { code, message, retryable } } });
+    const { code, message, retryable } = await moorline.runs.start(input).catch((refused) => refused);
+    const error = { code, message: message.replace("| undefined", "| null"), retryable };
+    expect(await post("/api/runs/start", input)).toEqual({ status, body: { error } });
   }
 
   const said = async (answer: ReturnType<typeof get>) =>
@@ -82,6 +95,8 @@ test("a refusal has a fitting status, and the library's own code and message", a
   expect(await said(get("/api/list", { kind: "run", limit: "many" }))).toMatch(/^400 limit: /);
   expect(await said(get("/api/list", { kind: "run", limit: "501" }))).toMatch(/^400 limit: .*500/);
   expect(await said(get("/api/runs/log/stream", { runId: "r" }))).toBe("404 there is no run r");
+  const bottomless = `{"taskId":"t","input":${"[".repeat(100_000)}${"]".repeat(100_000)}}`;
+  expect(await said(post("/api/runs/start", bottomless))).toMatch(/^400 input: /);
   expect(await said(get("/api/nothing"))).toMatch(/^404 .*openapi/);
   const wrongMethod = await send("/api/node/drain");
   expect([wrongMethod.status, wrongMethod.headers.get("allow")]).toEqual([405, "POST"]);
