@@ -44,5 +44,5 @@ export const dbos: System = {
   },
   unfinished: "select from dbos.workflow_status where status in ('ENQUEUED', 'PENDING', 'DELAYED')",
   settled,
-  share: 0.1,
+  share: 0.2,
 };

@@ -1,7 +1,6 @@
 // A plugin's worker. The supervisor starts it with:
 //   pluginProvider({ name: "worktrees", command: ["node", "worker.ts", "/var/lib/checkouts"] })
-import { gitProvider } from "../../src/providers/git/index.ts";
-import { serveProvider } from "../../src/providers/plugin/index.ts";
+import { gitProvider, serveProvider } from "moorline";
 
 const directory = process.argv[2] ?? "checkouts";
 console.log(`Keeping checkouts in ${directory}`);

@@ -17,7 +17,12 @@ afterAll(() => rmSync(root, { recursive: true, force: true }));
 const suite = (make: MakeProvider) =>
   providerConformance(make, { source: sourceOf(repository), addWork: ({ path = root }) => write(path, { work: "" }) });
 
-const command = [process.execPath, join(import.meta.dirname, "../../examples/plugin-provider/worker.ts"), directory];
+const command = [
+  process.execPath,
+  "--conditions=moorline-source",
+  join(import.meta.dirname, "../../examples/plugin-provider/worker.ts"),
+  directory,
+];
 
 describe.each<[string, MakeProvider]>([
   ["in process", () => gitProvider({ directory })],
