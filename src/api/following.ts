@@ -27,10 +27,13 @@ export type Change =
 
 type Outside = Omit<CallOptions, "transaction">;
 
+/** One status of a kind, or any of several. */
+export type Wanted<K extends Kind> = Explanation<K>["status"] | readonly Explanation<K>["status"][] | undefined;
+
 export interface Following {
   /** Waits, without polling, until an entity has a status. Fails as `conflict` if it ends with another. */
   readonly waitFor: <K extends Kind>(
-    target: typeof inputs.WaitFor.Encoded & { readonly kind: K },
+    target: { readonly kind: K; readonly id: string; readonly status?: Wanted<K> },
     options?: Outside,
   ) => Fx<Explanation<K>>;
   /** Every change in the tenant, as it commits. For at-least-once delivery, use hooks instead. */

@@ -20,43 +20,43 @@ export interface Options {
   /** Postgres 15 or newer. */
   readonly databaseUrl: string;
   /** A direct connection for LISTEN, if `databaseUrl` goes through a transaction pooler. Without one, the node polls. */
-  readonly listenUrl?: string;
+  readonly listenUrl?: string | undefined;
   /** The default is `moorline`. */
-  readonly schema?: string;
+  readonly schema?: string | undefined;
   /** The default is 10. The listener has one more connection. */
-  readonly poolSize?: number;
+  readonly poolSize?: number | undefined;
   /** False only checks the schema, for hosts that migrate separately. */
-  readonly migrate?: boolean;
+  readonly migrate?: boolean | undefined;
   /** False makes this a client, which sends commands while a supervisor runs elsewhere. */
-  readonly supervise?: boolean;
+  readonly supervise?: boolean | undefined;
   /** The database is a copy of another, so nothing outside is touched until a stored setting allows it. */
-  readonly copy?: boolean;
+  readonly copy?: boolean | undefined;
   /** For runners, logs, local sandboxes and checkouts. The default is `.moorline`. */
-  readonly dataDir?: string;
+  readonly dataDir?: string | undefined;
   /** Names the machine, for work that is bound to its disk. It must outlast restarts. The default is its hostname. */
-  readonly host?: string;
+  readonly host?: string | undefined;
   /** Beside `local`, which one of that name replaces. */
-  readonly drivers?: readonly Driver[];
+  readonly drivers?: readonly Driver[] | undefined;
   /** Beside `git`, which one of that name replaces. */
-  readonly providers?: readonly (Provider | PluginProvider)[];
+  readonly providers?: readonly (Provider | PluginProvider)[] | undefined;
   /** A supervisor that is given hooks declares them as the whole set for the database. */
-  readonly hooks?: Hooks;
+  readonly hooks?: Hooks | undefined;
   /** Looks up a secret that a run names. The default reads this process's environment, less Moorline's own variables. */
-  readonly secrets?: (name: string) => string | undefined | PromiseLike<string | undefined>;
+  readonly secrets?: ((name: string) => string | undefined | PromiseLike<string | undefined>) | undefined;
   /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
-  readonly toolsUrl?: string | (() => string | undefined);
+  readonly toolsUrl?: string | (() => string | undefined) | undefined;
   /** Calls in flight for each driver, provider and hook. Acquiring and releasing are counted apart. The default is 64. */
-  readonly callsPerDriver?: number;
+  readonly callsPerDriver?: number | undefined;
   /** How long a dead node's work waits for another. The default is 10 seconds. */
-  readonly claimTtl?: string | number;
+  readonly claimTtl?: string | number | undefined;
   /** The default is 2 minutes. Keep it the same on every node. */
-  readonly driverTimeout?: string | number;
+  readonly driverTimeout?: string | number | undefined;
   /** How long closing waits for calls in flight. The default is 5 seconds. */
-  readonly shutdownGrace?: string | number;
+  readonly shutdownGrace?: string | number | undefined;
   /** How much silence makes the listener check itself. The default is 5 minutes. */
-  readonly probeAfter?: string | number | false;
-  /** How long what has ended is kept. The default is 30 days. */
-  readonly keepHistory?: string | number;
+  readonly probeAfter?: string | number | false | undefined;
+  /** How long what has ended is kept, or `forever`. The default is 30 days. */
+  readonly keepHistory?: string | number | undefined;
 }
 
 const { optional } = Schema;

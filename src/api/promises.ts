@@ -4,7 +4,7 @@ import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Stream from "effect/Stream";
 import { refusal } from "../errors.ts";
 import type { Kind } from "../machines/core/entity.ts";
-import type { Change } from "./following.ts";
+import type { Change, Wanted } from "./following.ts";
 import type { Options } from "./options.ts";
 import { type Api, Moorline as Service, withInternals } from "./service.ts";
 import type { CallOptions } from "./transaction.ts";
@@ -34,7 +34,7 @@ export interface Moorline extends Promised<Omit<Api, "explain" | "waitFor" | "fo
   status(options?: CallOptions & Abortable): Promise<Status>;
   /** Waits, without polling, for a status; by default until a run has ended, or anything else is at rest. */
   waitFor<K extends Kind>(
-    target: Target<K> & { readonly status?: string | readonly [string, ...string[]] },
+    target: Target<K> & { readonly status?: Wanted<K> },
     options?: Outside,
   ): Promise<Explanation<K>>;
   /** Every change in the tenant, as it commits, until you stop iterating or abort. */

@@ -1,11 +1,13 @@
 import * as Schema from "effect/Schema";
 import { kinds } from "../machines/core/entity.ts";
+import { leaseStatuses } from "../machines/lease/lifecycle.ts";
 import { Policy, Resource } from "../machines/lease/protocol.ts";
 import { RecoveryPolicy, WakeReason } from "../machines/monitor/protocol.ts";
 import { EndStatus, Verdict } from "../machines/run/protocol.ts";
 import { Claim } from "../machines/run/recovery.ts";
 import { TaskStatus, WorkMode } from "../machines/task/protocol.ts";
 import { WorkspaceFailure } from "../machines/workspace/failure.ts";
+import { workspaceStatuses } from "../machines/workspace/lifecycle.ts";
 import { Inspection, Mode, Strategy } from "../machines/workspace/storage.ts";
 
 const { String: Text, Int, Boolean: Flag, NullOr, Array: Many, Struct, Literals } = Schema;
@@ -119,6 +121,7 @@ export const views = {
     wake: NullOr(Struct({ reason: WakeReason, notes: Text, attempt: Int })),
   }),
   lease: view("lease", {
+    status: Literals(leaseStatuses),
     driver: Text,
     policy: Policy,
     resource: Resource,
@@ -132,6 +135,7 @@ export const views = {
     holdsUnexportedWork: Flag,
   }),
   workspace: view("workspace", {
+    status: Literals(workspaceStatuses),
     sourceId: Text,
     provider: Text,
     mode: Mode,

@@ -5,6 +5,7 @@ import { LeaseContext } from "./protocol.ts";
 import { finalStatus, isReusable } from "./rules.ts";
 
 const live = ["acquiring", "active", "pending_cleanup", "retained"] as const;
+export const leaseStatuses = [...live, "released", "expired", "failed"] as const;
 
 function wait({ context, is }: View<LeaseContext>): Wait | null {
   const { id, failure, holder, keptUntil } = context;
@@ -31,7 +32,7 @@ export const lease: Lifecycle<LeaseContext> = defineLifecycle({
   kind: "lease",
   machine: leaseMachine,
   context: LeaseContext,
-  statuses: [...live, "released", "expired", "failed"],
+  statuses: leaseStatuses,
   status: ({ context, is }) => live.find(is) ?? finalStatus(context),
   isHistory: ({ is }) => is("destroyed"),
   wait,

@@ -5,7 +5,15 @@ import { workspaceMachine } from "./machine.ts";
 import { WorkspaceContext } from "./protocol.ts";
 import { describeRisk } from "./risks.ts";
 
-const statuses = ["reserved", "ready", "closed", "removing", "removed", "restoring", "retired"];
+export const workspaceStatuses = [
+  "reserved",
+  "ready",
+  "closed",
+  "removing",
+  "removed",
+  "restoring",
+  "retired",
+] as const;
 
 /** What was last decided about removing a workspace, and why. */
 export function lastVerdict({ assessment, objection, rules }: WorkspaceContext): string | null {
@@ -40,8 +48,8 @@ export const workspace: Lifecycle<WorkspaceContext> = defineLifecycle({
   kind: "workspace",
   machine: workspaceMachine,
   context: WorkspaceContext,
-  statuses,
-  status: ({ is }) => statuses.find(is) ?? "reserved",
+  statuses: workspaceStatuses,
+  status: ({ is }) => workspaceStatuses.find(is) ?? "reserved",
   // A removed workspace can be reopened, so it is not history.
   isHistory: ({ is }) => is("retired"),
   wait,
