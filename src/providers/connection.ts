@@ -21,6 +21,6 @@ export interface ProviderConnection {
 /** A provider that runs as a supervised child process. Nothing starts until a supervisor connects. */
 export interface PluginProvider {
   readonly name: string;
-  /** @internal `onContract` is called whenever a worker declares a contract other than the last. */
+  /** For Moorline's own use. `onContract` is called whenever a worker declares a contract other than the last. */
   readonly connect: (onContract: () => void) => Effect.Effect<ProviderConnection, never, Scope.Scope>;
 }
