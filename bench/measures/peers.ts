@@ -24,7 +24,7 @@ export async function drain(trial: Trial, leases: number, delayMs: number, profi
 }
 
 /** Ends a run in a host's transaction. Says how long the ending took, and when COMMIT was sent. */
-async function commit({ pool }: Database, end: Awaited<ReturnType<Host["begin"]>>) {
+export async function commit({ pool }: Database, end: Awaited<ReturnType<Host["begin"]>>) {
   const client = await pool.connect();
   try {
     await client.query("begin");

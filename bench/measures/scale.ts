@@ -6,7 +6,7 @@ import { median, monotonicMs, timed } from "../numbers.ts";
 import type { Database, Trial } from "../rig.ts";
 import { numbers } from "../systems/leases.ts";
 import { clientOf, cloneLease, result } from "../systems/moorline.ts";
-import { running, wakes } from "./peers.ts";
+import { commit, running, wakes } from "./peers.ts";
 
 async function connect(trial: Trial, { settings }: Database): Promise<Moorline> {
   const client = await clientOf(settings.url);
@@ -39,13 +39,14 @@ function history(trial: Trial, settled: number, waiting: number): Promise<string
     await ask.stop();
     await host.schedule(0, new Date(Date.now() + 86_400_000));
     await cloneLease(database.pool, Math.ceil(settled / 3));
+    await filling.requireSettled(database, Math.ceil(settled / 3));
     await cloneTask(database.pool, "timer-0", waiting - 1, { "timer-0": "'timer-' || n" });
   });
 }
 
-let visits = 0;
+let added = 0;
 
-/** Start-up, wake time, memory and the two commonest queries, beside a history. */
+/** Start-up until a first call, wake time, memory and the two commonest queries, beside a history. */
 export async function besideHistory(trial: Trial, settled: number, waiting: number) {
   // A large history is too slow to copy, so each trial adds its few runs to the same one.
   const name = await history(trial, settled, waiting);
@@ -59,13 +60,17 @@ export async function besideHistory(trial: Trial, settled: number, waiting: numb
   };
   const statusMs = await medianOf(() => timed(() => client.status()));
   const listMs = await medianOf(() => timed(() => client.list({ kind: "run" })));
+  const host = await trial.host(database);
   const startUpMs = await medianOf(async () => {
-    // Closing waits for the first look at the schedule, so timing both takes that in.
-    const ms = await node.ask.start(database.settings);
-    return ms + (await timed(() => node.ask.stop()));
+    await commit(database, await host.begin(settled + ++added));
+    const ms = await timed(() => node.ask.start(database.settings).then(() => node.ask.called(1)));
+    await trial.finished(database);
+    await node.ask.stop();
+    return ms;
   });
   await node.ask.start(database.settings);
-  const { wakeP50Ms } = await wakes(trial, database, node, settled + ++visits * 2 * trial.flags.samples);
+  const { wakeP50Ms } = await wakes(trial, database, node, settled + added);
+  added += 2 * trial.flags.samples;
   return { startUpMs, wakeMs: wakeP50Ms, residentMb: await node.ask.residentMb(), statusMs, listMs };
 }
 

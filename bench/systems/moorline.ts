@@ -69,6 +69,7 @@ export const moorline: System = {
     return () => node.close();
   },
   unfinished: `select from moorline.entities
-    where (tenant, kind) = ('default', 'lease') and status in ('acquiring', 'active', 'pending_cleanup')`,
+    where (tenant, kind) = ('default', 'lease') and status in ('acquiring', 'active', 'pending_cleanup')
+    order by status, created_ms`,
   settled: "select count(*) from moorline.entities where (tenant, kind, status) = ('default', 'lease', 'released')",
 };

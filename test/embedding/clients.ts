@@ -1,7 +1,7 @@
 import * as PgClient from "@effect/sql-pg/PgClient";
 import { sql as drizzleSql } from "drizzle-orm";
 import { drizzle as drizzleOverPg } from "drizzle-orm/node-postgres";
-import type { PgDatabase, PgQueryResultHKT, PgTransaction } from "drizzle-orm/pg-core";
+import type { PgDatabase, PgQueryResultHKT } from "drizzle-orm/pg-core";
 import { drizzle as drizzleOverPostgresJs } from "drizzle-orm/postgres-js";
 import * as Effect from "effect/Effect";
 import * as ManagedRuntime from "effect/ManagedRuntime";
@@ -64,7 +64,7 @@ function postgresJsAt(url: string) {
 }
 
 function drizzleClient<H extends PgQueryResultHKT>(db: PgDatabase<H>, close: Client["close"]): Client {
-  const hostOf = (tx: PgTransaction<H>): HostTransaction => ({
+  const hostOf = (tx: Parameters<Parameters<typeof db.transaction>[0]>[0]): HostTransaction => ({
     adapt: async () => fromDrizzle(tx),
     execute: (statement) => tx.execute(drizzleSql.raw(statement)),
     savepoint: (body) => tx.transaction((inner) => body(hostOf(inner))),
