@@ -1,0 +1,35 @@
+// One supervisor process. Its driver, provider and hooks are in the process that started it.
+import { connect } from "node:net";
+import { createMoorline, type Driver, type Provider } from "../src/index.ts";
+import { type Part, type Remote, rpcOver } from "./link.ts";
+import type { NodeSetup } from "./node.ts";
+
+const { options, port, skewMs = 0, contract, hooks } = JSON.parse(process.argv[2]!) as NodeSetup;
+
+const trueNow = Date.now;
+Date.now = () => trueNow() + skewMs;
+
+const socket = connect(port, "127.0.0.1").on("close", () => process.exit(1));
+const remote = rpcOver<Remote>(socket, {});
+
+function stubs(part: Part, methods: readonly string[]): object {
+  const stub = (method: string) => async (input: { deadline?: number }) => {
+    // A deadline is on this machine's clock, so it is put right on its way out.
+    const deadline = input.deadline === undefined ? undefined : input.deadline - skewMs;
+    const reply = await remote.call(part, method, { ...input, deadline, signal: undefined });
+    if ("error" in reply) throw Object.assign(new Error("the far side failed"), reply.error);
+    return reply.value;
+  };
+  return Object.fromEntries(methods.map((method) => [method, stub(method)]));
+}
+
+const driver = { name: "fake", ...stubs("driver", ["acquire", "inspect", "stop", "resume", "destroy", "list"]) };
+const provider = { name: "fake", contract, ...stubs("provider", ["prepare", "inspect", "finalize", "remove"]) };
+const moorline = await createMoorline({
+  ...options,
+  drivers: [driver as Driver],
+  providers: contract ? [provider as Provider] : [],
+  hooks: hooks && stubs("hooks", hooks),
+});
+process.on("SIGTERM", () => void moorline.close().then(() => process.exit(0)));
+process.send?.("ready");
