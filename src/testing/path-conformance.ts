@@ -1,0 +1,92 @@
+import type { Driver } from "../drivers/driver.ts";
+import type { Hooks } from "../hooks.ts";
+import { type Kind, kinds } from "../machines/core/entity.ts";
+import { lifecycles } from "../machines/lifecycles.ts";
+import type { Origin } from "../machines/workspace/storage.ts";
+import type { Provider } from "../providers/provider.ts";
+import { fakeDriver } from "./fake-driver.ts";
+import { fakeProvider } from "./fake-provider.ts";
+import { type Path, survey } from "./paths/graph.ts";
+import { type Crash, crashes, Replay } from "./paths/replay.ts";
+import { dawn } from "./paths/samples.ts";
+import { SharedClock } from "./paths/shared-clock.ts";
+import { openTheatre } from "./paths/theatre.ts";
+
+/** The integration that paths are run against. A fake stands in for whatever is left out. */
+export interface PathConformanceOptions {
+  /** Called once for each path. */
+  readonly driver?: () => Driver | Promise<Driver>;
+  /** The spec of every lease. */
+  readonly spec?: Readonly<Record<string, unknown>>;
+  /** Called once for each path. */
+  readonly provider?: () => Provider | Promise<Provider>;
+  /** A source with at least one commit, whose fresh checkouts can be removed. */
+  readonly source?: Origin;
+  /** They are told of made-up tasks and runs, and must not throw. Their answers are not used. */
+  readonly hooks?: Hooks;
+  /** The default is all of them. */
+  readonly machines?: readonly Kind[];
+  /** How many paths run side by side, each with its own resources. The default is 8. */
+  readonly atOnce?: number;
+  /** Without one, each case starts a throwaway Postgres. */
+  readonly databaseUrl?: string;
+}
+
+const titles: Record<Crash, string> = {
+  before: "with a crash before each call",
+  after: "with a crash after each call, before its result is stored",
+  twice: "with each call made twice",
+};
+
+const surveys = new Map<string, readonly Path[]>();
+
+/** A machine's paths. Under crashes, those without a call have nothing more to show. */
+export function pathsOf(kind: Kind, crashing: boolean): readonly Path[] {
+  const key = `${kind}/${crashing}`;
+  const paths = surveys.get(key) ?? survey(kind, crashing).paths;
+  surveys.set(key, paths);
+  return paths.filter(({ steps }) => !crashing || steps.some(({ type }) => type === "answer"));
+}
+
+async function replayAll(paths: readonly Path[], crash: Crash | null, hooked: boolean, options: PathConformanceOptions) {
+  const { driver = fakeDriver, provider = fakeProvider, spec = {}, source, hooks = {}, atOnce = 8 } = options;
+  const theatre = await openTheatre(options.databaseUrl, hooks, hooked);
+  const queue = [...paths];
+  const users = Math.max(1, Math.min(Math.floor(atOnce), paths.length));
+  const clock = new SharedClock(dawn, users, (to, byMs) => theatre.setClock(to, byMs));
+  const failures: unknown[] = [];
+  const work = async () => {
+    try {
+      for (let path = queue.shift(); path !== undefined && failures.length === 0; path = queue.shift()) {
+        const integration = { driver: await driver(), provider: await provider(), spec, source };
+        await new Replay(theatre, clock, integration, path, crash).run();
+      }
+    } catch (error) {
+      failures.push(error);
+    }
+    clock.leave();
+  };
+  await Promise.all(Array.from({ length: users }, work));
+  await theatre[Symbol.asyncDispose]();
+  if (failures.length > 0) throw failures[0];
+}
+
+/**
+ * Generated paths through every state and transition of each machine, as cases for any test runner. They are replayed
+ * through real actors on real Postgres, plainly and with a crash at every call. Each removes what it has made.
+ */
+export function pathConformance(options: PathConformanceOptions = {}): ReadonlyArray<{ name: string; run(this: void): Promise<void> }> {
+  return (options.machines ?? kinds).flatMap((kind) => {
+    if (!kinds.includes(kind)) throw new Error(`machines: there is no ${kind}; there are ${kinds.join(", ")}`);
+    const makesCalls = [...lifecycles[kind].askers.keys()].some((action) => action !== "send");
+    return [null, ...(makesCalls ? crashes : [])].map((crash) => ({
+      name: `every path of the ${kind} machine${crash === null ? "" : `, ${titles[crash]}`}`,
+      run: async () => {
+        // Hooks are declared for a whole database, so the paths that need them have one of their own.
+        for (const [hooked, paths] of Map.groupBy(pathsOf(kind, crash !== null), ({ scene }) => scene.hooked === true)) {
+          await replayAll(paths, crash, hooked, options);
+        }
+      },
+    }));
+  });
+}

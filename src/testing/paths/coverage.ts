@@ -1,0 +1,38 @@
+import type { AnyStateMachine, AnyTransitionDefinition } from "xstate";
+import { type Lifecycle, stateNodes } from "../../machines/core/lifecycle.ts";
+import { delayName } from "./world.ts";
+
+/** The name of every state and transition of a machine. */
+export interface Parts {
+  readonly states: readonly string[];
+  readonly transitions: ReadonlyMap<AnyTransitionDefinition, string>;
+}
+
+export function partsOf({ root }: AnyStateMachine): Parts {
+  const transitions = new Map<AnyTransitionDefinition, string>();
+  for (const node of stateNodes(root)) {
+    for (const [type, choices] of [...node.transitions, ["always", node.always ?? []] as const]) {
+      const trigger = delayName(type) === type ? type : `after ${delayName(type)}`;
+      choices.forEach((choice, index) => transitions.set(choice, `${node.path.join(".") || "anywhere"}: ${trigger} #${index + 1}`));
+    }
+  }
+  return { states: stateNodes(root).slice(1).map(({ path }) => path.join(".")), transitions };
+}
+
+/** The same lifecycle, which names each state that it is in and each transition that it takes, in every microstep. */
+export function traced(lifecycle: Lifecycle, { transitions }: Parts, note: (part: string) => void): Lifecycle {
+  const { machine } = lifecycle;
+  const transition: AnyStateMachine["transition"] = (snapshot, event, scope) => {
+    const noteStates = ({ _nodes }: typeof snapshot) => {
+      for (const { path } of _nodes) if (path.length > 0) note(path.join("."));
+    };
+    scope.system.inspect((inspected) => {
+      if (inspected.type !== "@xstate.microstep" || inspected._transitions.length === 0) return;
+      for (const taken of inspected._transitions) note(transitions.get(taken) ?? "");
+      noteStates(snapshot);
+      noteStates(inspected.snapshot as typeof snapshot);
+    });
+    return machine.transition(snapshot, event, scope);
+  };
+  return { ...lifecycle, machine: Object.assign(Object.create(machine) as AnyStateMachine, { transition }) };
+}

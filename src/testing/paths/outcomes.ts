@@ -1,0 +1,165 @@
+import type { Result } from "../../machines/core/chart.ts";
+import type { AnyEvent, Entity, Kind } from "../../machines/core/entity.ts";
+import { viewOf } from "../../machines/core/lifecycle.ts";
+import { handoverId } from "../../machines/handover/receipt.ts";
+import type { Protocols } from "../../machines/protocols.ts";
+import type { RunCalls } from "../../machines/run/protocol.ts";
+import { standingOf } from "../../machines/run/recovery.ts";
+import type { Evidence } from "../../machines/run/runner.ts";
+import { workspaceFailure } from "../../machines/workspace/failure.ts";
+import type { WorkspaceCalls } from "../../machines/workspace/protocol.ts";
+import { claimTtlMs, driverTimeoutMs, exit, host, merged, receipt, runner } from "./samples.ts";
+import { all, find, type World } from "./world.ts";
+
+interface Occasion {
+  readonly world: World;
+  readonly id: string;
+  /** An earlier attempt at the call was cut short. */
+  readonly doubted: boolean;
+}
+
+type Calls<K extends Kind> = Protocols[K]["calls"];
+type Outcomes<Call> = Call extends { params: { lane: string }; results: Record<string, object> }
+  ? (params: Call["params"], occasion: Occasion) => { succeeds: Result<Call> } & Record<string, Result<Call>>
+  : never;
+
+const done = { type: "done" } as const;
+const gone = { type: "gone" } as const;
+const doubt = ({ world, doubted }: Occasion) => ({ quietAt: doubted ? world.now + driverTimeoutMs + claimTtlMs : null });
+const lostReply = (occasion: Occasion) =>
+  ({ type: "failed", reason: "outcome_unknown", ...doubt({ ...occasion, doubted: true }) }) as const;
+const change = (_: unknown, occasion: Occasion) => ({
+  succeeds: { ...done, ...doubt(occasion) },
+  "finds it gone": gone,
+  "loses its reply": lostReply(occasion),
+});
+const unanswered = { type: "failed", failure: workspaceFailure("provider") } as const;
+const denied = { type: "failed", failure: workspaceFailure("provider", "credential_unavailable") } as const;
+const assessed = (dirty: boolean) => ({
+  ...done,
+  assessment: { inspection: { ...merged, dirty }, pullRequest: null, hinted: false },
+});
+const proved = <Done>(succeeds: Done) => ({
+  succeeds,
+  "finds it gone": gone,
+  "finds its claim expired": { type: "refused", check: "claim_expired", alive: false } as const,
+  "finds the journal changed": { type: "refused", check: "journal_changed", alive: false } as const,
+});
+
+const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart }, { world, id }) => {
+  const owner = find(world, "task", task);
+  const standing = owner ? standingOf(owner.context, agent, mode) : "current";
+  const checkpoint = {
+    ...{ tenant: "default", agent, task, run: id, session: "session" },
+    ...{ resumable: true, failed: false, processes: [] },
+  };
+  const finding = (changes: Partial<Evidence>) => {
+    const evidence = { runner: "dead", processes: "dead", started: true, checkpoint, exit: null, ...changes } as const;
+    return { ...done, evidence, standing, restart, tenant: "default", owner: "node" };
+  };
+  return {
+    succeeds: finding({}),
+    "finds it alive": finding({ runner: "alive", processes: "alive" }),
+    "finds orphans": finding({ processes: "alive" }),
+    "finds nothing begun": finding({ started: false, checkpoint: null }),
+    "finds an exit record": finding({ exit: exit() }),
+  };
+};
+
+const prepare: Outcomes<WorkspaceCalls["prepare"]> = ({ forRun }, { world, id, doubted }) => {
+  const now = find(world, "workspace", id)?.context;
+  const isWanted = now !== undefined && (now.holders.length + now.exports.length > 0 || now.doubted || now.reopened);
+  const storage = { binding: merged.binding, branch: "work", baseCommit: "base" };
+  const answered = {
+    succeeds: { ...done, storage, host: null },
+    "loses its reply": { ...unanswered, doubted: true, host: null },
+    "is denied": { ...denied, doubted, host: null },
+  };
+  return forRun && !isWanted && !doubted ? { succeeds: { type: "needless" } } : answered;
+};
+
+/** For every effect, the ways in which it can turn out. An effect that is missing here is a compile error. */
+const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcomes<Calls<K>[C]> } } = {
+  task: {},
+  monitor: {},
+  source: {},
+  lease: {
+    acquire: (_, occasion) => ({
+      succeeds: { ...done, ref: `${occasion.id}.box`, host: null, ...doubt(occasion) },
+      "loses its reply": { ...lostReply(occasion), host: null },
+      "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(occasion) },
+    }),
+    resume: change,
+    stop: change,
+    destroy: (_, occasion) => ({ succeeds: done, "loses its reply": lostReply(occasion) }),
+  },
+  sweep: {
+    list: () => ({
+      succeeds: { ...done, refs: [] },
+      "finds a twin": { ...done, refs: ["twin"] },
+      "is denied": { type: "failed", reason: "unauthorized" },
+    }),
+    destroy: () => ({ succeeds: done, "loses its reply": { type: "failed", reason: "outcome_unknown" } }),
+  },
+  workspace: {
+    prepare,
+    finalize: () => ({ succeeds: { ...done, head: "base" }, "loses its reply": unanswered, "is denied": denied }),
+    assess: () => ({ succeeds: assessed(false), "finds work": assessed(true), "loses its reply": unanswered }),
+    approve: () => ({ succeeds: { type: "granted" }, "is denied": { type: "refused" } }),
+    remove: ({ removal }) => ({
+      succeeds: removal === null ? { type: "unsound" } : { ...done, evidence: removal },
+      "loses its reply": unanswered,
+      ...(removal?.discard ? {} : { "finds work": { type: "kept", risks: [] }, "is unsound": { type: "unsound" } }),
+    }),
+  },
+  errand: { perform: () => ({ succeeds: done, "loses its reply": { type: "failed" } }) },
+  run: {
+    findLeases: ({ keys }, { world }) => {
+      const filedUnder = (key: string | null) =>
+        all(world, "lease").find((lease) => key !== null && world.machines.lease.lookup?.(viewOf(lease)) === key);
+      return { succeeds: { ...done, found: keys.map((key) => filedUnder(key)?.id ?? null) } };
+    },
+    spawn: ({ identity }) => ({
+      succeeds: { ...done, runner: runner(identity.runner), host },
+      fails: { type: "failed" },
+    }),
+    watch: ({ session, keepWarm }) => ({
+      succeeds:
+        session === null
+          ? { type: "checkpoint", session: "session" }
+          : { type: "exited", exit: exit({ warm: keepWarm }), checkpoint: null },
+      "sees it fail": { type: "exited", exit: exit({ code: 1 }), checkpoint: null },
+      "sees survivors": { type: "exited", exit: exit({ survivors: [1001] }), checkpoint: null },
+      "loses the runner": { type: "lost", restart: "runner_lost" },
+      "hears nothing": { type: "unresponsive" },
+      "cannot reach the engine": { type: "unreachable" },
+      fails: { type: "failed", reason: "secret_missing", detail: "a secret is not set", permanent: true },
+    }),
+    examine,
+    setAside: () => ({ succeeds: done }),
+    terminate: () => ({ succeeds: { ...done, survivors: [] }, "leaves survivors": { ...done, survivors: [1001] } }),
+    arbitrate: ({ proposed }) => ({ succeeds: { ...done, status: proposed }, "loses its reply": { type: "failed" } }),
+  },
+  handover: {
+    attach: () => ({ succeeds: { ...done, receipt }, "finds it gone": gone }),
+    activate: () => ({ succeeds: done, "finds it gone": gone }),
+    confirm: () => ({
+      succeeds: { ...done, handoverId: handoverId(receipt) },
+      "gives another id": { ...done, handoverId: "another" },
+      "finds it gone": gone,
+    }),
+    route: () => proved({ ...done, journalDigest: "journal" }),
+    bootstrap: () => proved(done),
+    spawn: ({ handover }) => proved({ ...done, runner: handover.runner }),
+    authenticate: () => proved(done),
+  },
+};
+
+type AnyOutcomes = Record<string, (params: unknown, occasion: Occasion) => Record<string, AnyEvent>>;
+
+/** The events that could answer an entity's call, by the name of the outcome. The first is `succeeds`. */
+export function outcomesOf(world: World, { kind, id, pending: { call } }: Entity, doubted = false): [string, AnyEvent][] {
+  if (call === null) return [];
+  const results = (outcomes[kind] as AnyOutcomes)[call.type]?.(call.params, { world, id, doubted }) ?? {};
+  return Object.entries(results).map(([name, result]) => [name, { ...result, type: `${call.type}.${result.type}` }]);
+}

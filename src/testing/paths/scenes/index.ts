@@ -1,0 +1,19 @@
+import type { Kind } from "../../../machines/core/entity.ts";
+import { leaseScenes, sweepScenes } from "./lease.ts";
+import { handoverScenes, runScenes } from "./run.ts";
+import type { Scene } from "./scene.ts";
+import { errandScenes, monitorScenes, taskScenes } from "./task.ts";
+import { sourceScenes, workspaceScenes } from "./workspace.ts";
+
+/** Between them, a kind's scenes must reach every state and transition of its machine. */
+export const scenes: Readonly<Record<Kind, readonly Scene[]>> = {
+  task: taskScenes,
+  run: runScenes,
+  monitor: monitorScenes,
+  handover: handoverScenes,
+  source: sourceScenes,
+  workspace: workspaceScenes,
+  lease: leaseScenes,
+  sweep: sweepScenes,
+  errand: errandScenes,
+};

@@ -1,0 +1,70 @@
+import { type LeaseEvent, newLease, type Policy, type Settlement } from "../../../machines/lease/protocol.ts";
+import { to, toEnsured, toNew } from "../../../machines/protocols.ts";
+import { newSweep } from "../../../machines/sweep/protocol.ts";
+import { agent, minute, terms } from "../samples.ts";
+import { find, type World } from "../world.ts";
+import { type Command, facets, type Scene } from "./scene.ts";
+
+const tell = (event: LeaseEvent) => to("lease", "l", event);
+const leaseOf = (world: World) => find(world, "lease", "l")?.context;
+const holder = { run: "a", agent };
+const deed = (policy: Policy) => ({ terms: terms(policy), reuseKey: policy === "ephemeral" ? null : "key", host: null, holder });
+const fresh = (policy: Policy) => newLease({ id: "l", workspacePath: null, ...deed(policy) });
+
+const settle = (changes: Partial<Settlement>, by: "holder" | "heir" = "holder"): Command => (world) =>
+  tell({
+    type: "settle",
+    run: leaseOf(world)?.[by]?.run ?? "stranger",
+    settlement: { disposition: "stop_and_retain", outcome: "succeeded", unexported: false, exportFailed: false, unused: false, ...changes },
+    warm: null,
+  });
+
+const register = (world: World) =>
+  toEnsured("lease", fresh("ephemeral"), { type: "register", ref: leaseOf(world)?.ref ?? "host's own", lease: deed("ephemeral") });
+
+const commands = {
+  "settles to stop": settle({}),
+  "settles to destroy": settle({ disposition: "destroy" }),
+  "settles unexported": settle({ unexported: true }),
+  retry: tell({ type: "retry" }),
+  discard: tell({ type: "discard" }),
+};
+
+const about = {
+  kind: "lease",
+  id: "l",
+  facets: facets("lease", ({ settlement, heir, quietAt, reuseKey }, { now }) => [
+    [settlement?.disposition, settlement?.unexported],
+    [heir !== null, (quietAt ?? 0) > now, reuseKey],
+  ]),
+} as const;
+
+export const leaseScenes: readonly Scene[] = [
+  {
+    ...about,
+    name: "a reusable lease",
+    opening: toNew("lease", fresh("reuse_by_environment"), { type: "open" }),
+    commands: {
+      ...commands,
+      register,
+      "settles to stay warm": settle({ disposition: "keep_running" }),
+      "its heir gives up": settle({}, "heir"),
+      take: (world) => tell({ type: "take", holder: { run: `heir${leaseOf(world)?.generation}`, agent }, terms: terms("reuse_by_environment") }),
+    },
+  },
+  { ...about, name: "a registered lease", opening: register, commands },
+];
+
+const sweep = (now: number, twins: readonly string[]) =>
+  newSweep({ id: "l", lease: "l", driver: "fake", host: null, generation: 1, lookAt: now + minute, twins });
+const sweeping = {
+  kind: "sweep",
+  id: "l",
+  commands: { retry: to("sweep", "l", { type: "retry" }), open: to("sweep", "l", { type: "open" }) },
+  facets: () => null,
+} as const;
+
+export const sweepScenes: readonly Scene[] = [
+  { ...sweeping, name: "a search for twins", opening: ({ now }) => toNew("sweep", sweep(now, []), { type: "open" }) },
+  { ...sweeping, name: "an orphan", opening: ({ now }) => toNew("sweep", sweep(now, ["orphan"]), { type: "open" }) },
+];

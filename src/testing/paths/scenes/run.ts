@@ -1,0 +1,127 @@
+import { limits } from "../../../limits.ts";
+import { newHandover } from "../../../machines/handover/protocol.ts";
+import type { WarmAgent } from "../../../machines/lease/protocol.ts";
+import { newMonitor } from "../../../machines/monitor/protocol.ts";
+import { to, toEnsured, toNew } from "../../../machines/protocols.ts";
+import { newRun, type RunEvent, type RunSpec, type Verdict } from "../../../machines/run/protocol.ts";
+import type { Liveness } from "../../../machines/run/runner.ts";
+import { workspaceFailure } from "../../../machines/workspace/failure.ts";
+import { agent, host, hour, minute, runSpec, schedule, terms, warmAgent } from "../samples.ts";
+import { find, type World } from "../world.ts";
+import { facets, type Scene } from "./scene.ts";
+
+const tell = (event: RunEvent) => to("run", "r", event);
+const open = (spec: Partial<RunSpec>, retryOf: string | null = null) =>
+  toNew("run", newRun({ id: "r", task: "t", agent, key: null, spec: runSpec(spec), retryOf }), { type: "open" });
+const admit = tell({ type: "admit", mode: "standard", spent: 0, binding: null });
+const report = (verdict: Verdict) => tell({ type: "report", digest: verdict, verdict, status: "succeeded", disposition: null });
+const register = (ref: string) => tell({ type: "register", lease: ref, terms: terms("ephemeral"), ref, host: null });
+const firstLease = (world: World) => find(world, "run", "r")?.context.leases[0]?.id ?? "l";
+const leaseReady = (warm: WarmAgent | null) => (world: World) =>
+  tell({ type: "lease.ready", lease: firstLease(world), ref: "box", host, generation: 1, warm });
+const recover = (runner: Liveness) =>
+  tell({
+    type: "recover",
+    evidence: { runner, processes: runner, started: true, checkpoint: null, exit: null },
+    ...{ standing: "current", restart: "crash", tenant: "default", owner: "node" },
+  });
+
+const source = { id: "app", branch: null };
+const [bound, ready] = [tell({ type: "workspace.bound", workspace: "w" }), tell({ type: "workspace.ready", path: null, host: null })];
+const cancel = tell({ type: "cancel" });
+const retry = tell({ type: "retry" });
+const resolve = tell({ type: "resolve" });
+const wake = { taskId: "t", agent, key: "wake", startKey: "wake:1", reason: "due", notes: "check CI", attempt: 1 } as const;
+const taskView = { status: "in_progress", assignee: agent, mode: "standard", owner: "r" } as const;
+
+const about = {
+  kind: "run",
+  id: "r",
+  facets: facets("run", ({ result, runner, decision, exported, failure, outcome, status }, world) => [
+    [result !== null, runner !== null, decision !== null, exported, failure !== null, status !== null],
+    [result?.verdict === "yielded", outcome?.status === "cancelled", find(world, "monitor", "t")?.state],
+  ]),
+} as const;
+
+const managed = (name: string, warm: WarmAgent | null, spec: Partial<RunSpec>): Scene => ({
+  ...about,
+  name,
+  opening: [open({ execution: "acp", leases: [terms("ephemeral")], ...spec }), admit],
+  commands: { "its lease is ready": leaseReady(warm), report: report("done"), cancel, resolve, retry },
+});
+
+export const runScenes: readonly Scene[] = [
+  {
+    ...about,
+    name: "a retry that waits for all it needs",
+    opening: open({ source, leases: [terms("reuse_by_environment")] }, "earlier"),
+    commands: {
+      admit,
+      cancel,
+      disown: tell({ type: "disown" }),
+      "its workspace is ready": [bound, ready],
+      "its workspace fails": tell({ type: "workspace.failed", failure: workspaceFailure("timeout") }),
+      "its workspace is full": tell({ type: "workspace.full" }),
+      "its lease is ready": leaseReady(null),
+      "its lease refuses": (world) => tell({ type: "lease.refused", lease: firstLease(world), stateLost: true }),
+      "its lease fails": tell({ type: "lease.failed", reason: "unauthorized" }),
+      "stale news of an export": tell({ type: "export.done" }),
+      "stale news of a handover": tell({ type: "handover.stranded" }),
+    },
+  },
+  {
+    ...about,
+    name: "a hosted run",
+    opening: [open({ heartbeatMs: 10 * minute }), admit],
+    commands: {
+      ...{ cancel, resolve, report: report("done"), "another report": report("blocked") },
+      heartbeat: tell({ type: "heartbeat", progress: true, session: null }),
+      fail: tell({ type: "fail", detail: "it broke", permanent: false }),
+      hold: tell({ type: "hold", reason: "it may be alive" }),
+      "found alive": recover("alive"),
+      "found dead": recover("dead"),
+      "a successor is woken": tell({ type: "succeed", wake }),
+    },
+  },
+  { ...about, name: "a run with a deadline", opening: [open({ deadlineMs: hour }), admit], commands: {} },
+  { ...about, name: "a run that must make progress", opening: [open({ noProgressMs: hour }), admit], commands: {} },
+  {
+    ...about,
+    name: "a run with every lease that it may have",
+    opening: [open({}), admit, ...Array.from({ length: limits.leasesPerRunMax }, (_, index) => register(`own${index}`))],
+    commands: { "one again": register("own0"), "one more": register("more") },
+  },
+  {
+    ...about,
+    name: "a run that is finalized",
+    hooked: true,
+    opening: ({ now }) => [
+      ...[open({ source }), admit, bound, ready],
+      toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, { run: "r" }), task: taskView }),
+    ],
+    commands: {
+      ...{ cancel, retry, report: report("done"), yield: report("yielded") },
+      "its monitor fires": to("monitor", "t", { type: "trigger" }),
+      discard: { kind: "run", id: "r", event: { type: "discard" } },
+      "its export succeeds": tell({ type: "export.done" }),
+      "its export times out": tell({ type: "export.failed", failure: workspaceFailure("timeout") }),
+      "its export is denied": tell({ type: "export.failed", failure: workspaceFailure("unavailable") }),
+    },
+  },
+  managed("a managed run", null, { deadlineMs: hour }),
+  managed("a run that finds another's agent", { ...warmAgent, toolContract: "other tools" }, {}),
+  { ...managed("a run that takes an agent over", warmAgent, {}), partner: "handover", facets: (_, world) => find(world, "handover", "r")?.state },
+];
+
+const handover = newHandover(host, warmAgent, { ...warmAgent.identity, run: "r", turn: 2 });
+
+export const handoverScenes: readonly Scene[] = [
+  {
+    name: "a handover",
+    kind: "handover",
+    id: "r",
+    opening: toNew("handover", handover, { type: "open" }),
+    commands: { abort: to("handover", "r", { type: "abort" }), recover: to("handover", "r", { type: "recover", claim: null }) },
+    facets: () => null,
+  },
+];

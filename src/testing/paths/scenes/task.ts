@@ -1,0 +1,88 @@
+import { announce } from "../../../machines/errand/protocol.ts";
+import { type MonitorEvent, newMonitor, type Schedule } from "../../../machines/monitor/protocol.ts";
+import { startKey } from "../../../machines/monitor/rules.ts";
+import { to, toEnsured } from "../../../machines/protocols.ts";
+import { newTask, type TaskEvent, TaskStatus } from "../../../machines/task/protocol.ts";
+import { agent, hour, schedule } from "../samples.ts";
+import { find, type World } from "../world.ts";
+import { facets, type Scene } from "./scene.ts";
+
+const tell = (event: TaskEvent) => to("task", "t", event);
+const create = toEnsured("task", newTask({ id: "t", assignee: agent }), { type: "create", status: "todo" });
+const applicant = (run: string) => ({ run, agent, mode: null, key: null, cause: "work" });
+const binding = { workspace: "w", source: "app", sourceRevision: 1, chosen: true };
+const wake = { taskId: "t", agent, key: "wake", startKey: "wake:1", reason: "due", notes: "check CI", attempt: 1 } as const;
+
+export const taskScenes: readonly Scene[] = [
+  {
+    name: "a task",
+    kind: "task",
+    id: "t",
+    opening: create,
+    commands: {
+      create,
+      ...Object.fromEntries(TaskStatus.literals.map((status) => [`set to ${status}`, tell({ type: "update", status })])),
+      "a applies": tell({ type: "apply", applicant: applicant("a"), onBusy: "queue" }),
+      "b insists": tell({ type: "apply", applicant: applicant("b"), onBusy: "refuse" }),
+      "a's retry applies": tell({ type: "apply", applicant: applicant("c"), onBusy: "queue", retryOf: "a" }),
+      "a ends": tell({ type: "run.ended", run: "a", key: null, fate: "reported" }),
+      "a decides": tell({ type: "decide", run: "a", status: "done" }),
+      "a blocks it": tell({ type: "block", run: "a", reason: "its export failed" }),
+      release: tell({ type: "release" }),
+      spend: tell({ type: "spend", cause: "work" }),
+      bind: tell({ type: "bind", binding }),
+      choose: tell({ type: "choose", key: "key", revision: 0, binding }),
+      "a monitor is set": ({ now }) => tell({ type: "monitor.set", schedule: schedule(now) }),
+      wake: tell({ type: "wake", wake }),
+      "a child opens": tell({ type: "child.changed", open: true }),
+    },
+    facets: facets("task", (context) => [context.binding !== null, context.choice !== null]),
+  },
+];
+
+const tellMonitor = (event: MonitorEvent) => to("monitor", "t", event);
+const view = { status: "in_progress", assignee: agent, mode: "standard", owner: "a" } as const;
+const set = (changes: (now: number) => Partial<Schedule>) => ({ now }: World) =>
+  toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, changes(now)), task: view });
+const keyOfWake = (world: World) => startKey(find(world, "monitor", "t")?.context ?? newMonitor("t"));
+const wokenRunEnds = (fate: "reported" | "retried" | "lost") => (world: World) => tellMonitor({ type: "run.ended", key: keyOfWake(world), fate });
+
+const monitoring = {
+  kind: "monitor",
+  id: "t",
+  commands: {
+    clear: tellMonitor({ type: "clear", run: null }),
+    trigger: tellMonitor({ type: "trigger" }),
+    yield: tellMonitor({ type: "yield", run: "a", agent }),
+    weigh: tellMonitor({ type: "weigh", run: "a" }),
+    "its task is freed": tellMonitor({ type: "task.changed", task: { ...view, owner: null } }),
+    "its task is done": tellMonitor({ type: "task.changed", task: { ...view, status: "done" } }),
+    "the woken run starts": (world: World) => tellMonitor({ type: "run.admitted", key: keyOfWake(world), agent }),
+    "the woken run reports": wokenRunEnds("reported"),
+    "the woken run is retried": wokenRunEnds("retried"),
+    "the woken run is lost": wokenRunEnds("lost"),
+    "no run can be woken": tellMonitor({ type: "undeliverable" }),
+  },
+  facets: facets("monitor", ({ task, wake: sent }) => [task?.status, task?.owner, sent?.delivery]),
+} as const;
+
+export const monitorScenes: readonly Scene[] = [
+  // Its two timers fall due together, as they do for a node that was away for both.
+  { ...monitoring, name: "a monitor that is overdue", opening: set((now) => ({ timeoutAt: now + hour + 1 })), commands: {}, overslept: 1 },
+  { ...monitoring, name: "a monitor with one attempt", opening: set(() => ({ maxAttempts: 1 })) },
+  { ...monitoring, name: "a monitor with a timeout", opening: set((now) => ({ timeoutAt: now + 2 * hour })) },
+];
+
+const errand = announce({ now: 0, hooks: ["onRunEnded"] }, "onRunEnded", ["a"], { runId: "a", taskId: "t", status: "succeeded" });
+const id = errand?.id ?? "";
+
+export const errandScenes: readonly Scene[] = [
+  {
+    name: "a notice for the host",
+    kind: "errand",
+    id,
+    opening: errand ?? [],
+    commands: Object.fromEntries((["open", "retry", "discard"] as const).map((type) => [type, to("errand", id, { type })])),
+    facets: () => null,
+  },
+];

@@ -1,0 +1,136 @@
+import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import * as Layer from "effect/Layer";
+import * as ManagedRuntime from "effect/ManagedRuntime";
+import * as References from "effect/References";
+import type { Stage } from "../../actors/actor.ts";
+import type { Claim } from "../../actors/claim.ts";
+import { Performer } from "../../actors/handlers/index.ts";
+import { Node } from "../../actors/node.ts";
+import { fromRow } from "../../actors/rows.ts";
+import { Supervisor } from "../../actors/supervisor.ts";
+import { makeGateway } from "../../api/gateway.ts";
+import { withInternals } from "../../api/service.ts";
+import type { Hooks } from "../../hooks.ts";
+import { type AnyEvent, type Call, type Entity, type Message, type Ref } from "../../machines/core/entity.ts";
+import type { Unreadable } from "../../machines/core/snapshot.ts";
+import { Database } from "../../sql/database.ts";
+import { type Rows, withSchedules } from "../../sql/reads.ts";
+import { field, type Key, type Statement } from "../../sql/statement.ts";
+import { createTestKit } from "../kit.ts";
+import type { FarSide } from "./far-side.ts";
+import { claimTtlMs, dawn, driverTimeoutMs, host } from "./samples.ts";
+import { switchboard } from "./switchboard.ts";
+
+/** A call that an actor is about to make, held until its path lets it go on. */
+export interface Gate {
+  readonly claim: Claim;
+  readonly call: Call;
+  /** Runs the real handler. */
+  readonly make: () => Promise<AnyEvent>;
+  /** Hands the actor a result to store. */
+  readonly answer: (event: AnyEvent) => void;
+}
+
+/** One path's share of a theatre. */
+export interface Seat {
+  readonly far: FarSide;
+  readonly gates: Set<Gate>;
+  readonly isIncidental: (kind: string) => boolean;
+}
+
+/** A real node on real Postgres, whose clock stands still and whose calls wait at gates. Each path has a tenant. */
+export interface Theatre extends AsyncDisposable {
+  readonly hooks: readonly string[];
+  readonly seats: Map<string, Seat>;
+  send(tenant: string, messages: readonly Message[]): Promise<void>;
+  read(tenant: string): Promise<(Entity | Unreadable)[]>;
+  setClock(to: number, byMs: number): Promise<void>;
+  /** Ends an actor as the death of its node would: it writes nothing, and its claim stands. */
+  kill(claim: Claim): Promise<void>;
+  expire(claim: Claim): Promise<void>;
+  ended(claim: Claim): Promise<void>;
+  quiet(): Promise<void>;
+  vacate(tenant: string): Promise<void>;
+}
+
+const ofTenant = `tenant = ${field("tenant")}`;
+const readTenant: Statement<{ tenant: string }, Rows> = {
+  sql: (s) => withSchedules(s, `select * from ${s}.entities where ${ofTenant}`),
+};
+const unschedule: Statement<{ tenant: string }, null> = { sql: (s) => `delete from ${s}.schedule where ${ofTenant}` };
+const expireClaim: Statement<Key & { channel: string }, null> = {
+  sql: (s) => `
+    update ${s}.schedule set due_ms = ${s}.now_ms() where ${ofTenant} and kind = ${field("kind")} and id = ${field("id")}
+    returning 'null' as out, pg_notify(${field("channel")}, 'work')::text`,
+};
+
+function gated(seats: Theatre["seats"], perform: Stage["perform"]): Stage["perform"] {
+  return (claim, call) => {
+    const seat = seats.get(claim.tenant);
+    if (seat === undefined) return Effect.never;
+    const job = "job" in call.params ? call.params.job : null;
+    if (seat.isIncidental(claim.kind)) return job === "clearRunner" ? Effect.succeed({ type: "perform.done" }) : perform(claim, call);
+    return Effect.callback((resume) => {
+      const gate: Gate = {
+        ...{ claim, call },
+        make: () => Effect.runPromise(Effect.provideService(perform(claim, call), References.MinimumLogLevel, "Error")),
+        answer: (event) => {
+          seat.gates.delete(gate);
+          resume(Effect.succeed(event));
+        },
+      };
+      seat.gates.add(gate);
+      return Effect.sync(() => void seat.gates.delete(gate));
+    });
+  };
+}
+
+export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks, hooked: boolean): Promise<Theatre> {
+  const seats: Theatre["seats"] = new Map();
+  const sideOf = (tenant: string) => (seats.get(tenant) as Seat).far;
+  const integration = switchboard(sideOf, hooks, hooked);
+  const kit = await createTestKit({ databaseUrl, supervise: false, poolSize: 1 });
+  const runtime = ManagedRuntime.make(
+    withInternals({
+      ...{ ...kit.options, ...integration, supervise: true, poolSize: 8, host, callsPerDriver: 100_000 },
+      ...{ claimTtl: claimTtlMs, driverTimeout: driverTimeoutMs, keepHistory: "forever" },
+    }).pipe(Layer.provide(Layer.succeed(Performer, (perform) => gated(seats, perform)))),
+  );
+  const close = () => runtime.dispose().finally(() => kit.close());
+  const services = Effect.all([Effect.service(Database), Effect.service(Node), Effect.service(Supervisor), makeGateway]);
+  const [database, node, { running }, gateway] = await runtime.runPromise(services).catch(async (error: unknown) => {
+    await close();
+    throw error;
+  });
+  const { schema: s, channel } = database;
+
+  const setClock = async (to: number, byMs: number) => {
+    const statements = [
+      `lock table ${s}.schedule in exclusive mode`,
+      `create or replace function ${s}.now_ms() returns bigint language sql volatile as 'select ${to}::bigint'`,
+      `update ${s}.schedule set due_ms = due_ms + ${byMs} where node is not null`,
+    ];
+    await runtime.runPromise(database.transaction(({ exec }) => Effect.forEach(statements, exec)));
+    node.now = () => to;
+    await runtime.runPromise(database.transaction(({ exec }) => exec(`notify ${s}, 'work'`)));
+  };
+  await setClock(dawn, 0);
+
+  const kill = ({ fiber }: Claim) => runtime.runPromise(fiber ? Fiber.interrupt(fiber) : Effect.void);
+  const isGated = (ref: Ref) =>
+    [...seats.values()].some(({ gates }) => [...gates].some(({ claim }) => claim === ref));
+  return {
+    ...{ seats, setClock, kill, hooks: Object.keys(integration.hooks) },
+    send: (tenant, messages) => runtime.runPromise(gateway.transact({ tenant }, (unit) => unit.send(...messages))),
+    read: async (tenant) => (await runtime.runPromise(database.run(readTenant, { tenant }))).rows.map(fromRow),
+    expire: async ({ tenant, kind, id }) => void (await runtime.runPromise(database.run(expireClaim, { tenant, kind, id, channel }))),
+    ended: async ({ fiber }) => void (fiber && (await runtime.runPromise(Fiber.await(fiber)))),
+    quiet: () => runtime.runPromise(running?.quiet(isGated) ?? Effect.void),
+    vacate: async (tenant) => {
+      await runtime.runPromise(database.run(unschedule, { tenant }));
+      await Promise.all([...(seats.get(tenant)?.gates ?? [])].map(({ claim }) => kill(claim)));
+    },
+    [Symbol.asyncDispose]: close,
+  };
+}
