@@ -1,4 +1,3 @@
-import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as HttpEffect from "effect/http/HttpEffect";
@@ -13,7 +12,7 @@ import { accessOf, bearerToken, foreignRefusal } from "./access.ts";
 import { describe } from "./description.ts";
 import type { Handler } from "./handler.ts";
 import type { Mount } from "./options.ts";
-import { errorReply, noRoute, type Reply, withSafeHeaders, wrongMethod } from "./responses.ts";
+import { errorReply, logAndHide, noRoute, type Reply, withSafeHeaders, wrongMethod } from "./responses.ts";
 import { readJson } from "./route.ts";
 import { makeRouter, type Router } from "./router.ts";
 
@@ -78,11 +77,9 @@ function serve(visit: Visit): Effect.Effect<Reply, MoorlineError, Scope.Scope> {
   return path.startsWith("/api/") || path === "/metrics" ? serveApi(visit, path) : serveFile(visit, path);
 }
 
-const broken = (defect: unknown) =>
-  Effect.as(
-    Effect.logError("A request failed", Cause.die(defect)),
-    errorReply(refusal("outcome_unknown", "the server failed; its log says why")),
-  );
+// Unlike a closed library, a closed server may come back, or have another behind the same address.
+const gone = errorReply({ code: "unavailable", message: "this node has stopped; try again", retryable: true });
+const cutShort = errorReply(refusal("outcome_unknown", "this node stopped while it worked on the request"));
 
 /** Makes the handler. When its scope closes, streams end and requests are refused as `unavailable`. */
 export const makeApp: (mount: Mount) => Effect.Effect<Handler, never, Moorline | Scope.Scope> = Effect.fnUntraced(
@@ -92,16 +89,15 @@ export const makeApp: (mount: Mount) => Effect.Effect<Handler, never, Moorline |
     const closing = Latch.makeUnsafe();
     yield* Effect.addFinalizer(() => closing.open);
     const closed = closing.await;
-    const gone = Effect.andThen(closed, refusal("unavailable", "this Moorline has been closed"));
 
-    const app = HttpServerRequest.HttpServerRequest.use((request) =>
-      Effect.raceFirst(
-        gone,
-        Effect.suspend(() => serve({ api, router, mount, closed, request, source: request.source as Request })),
-      ),
-    ).pipe(
+    const app = HttpServerRequest.HttpServerRequest.use((request) => {
+      if (closing.isOpen()) return Effect.succeed(gone);
+      const source = request.source as Request;
+      const reply = serve({ api, router, mount, closed, request, source });
+      return Effect.raceFirst(reply, Effect.as(closed, isRead(source) ? gone : cutShort));
+    }).pipe(
+      Effect.catchDefect(logAndHide),
       Effect.catch((error) => Effect.succeed(errorReply(error))),
-      Effect.catchDefect(broken),
       Effect.map(withSafeHeaders),
       Effect.interruptible,
     );

@@ -9,6 +9,7 @@ import {
 import * as Effect from "effect/Effect";
 import type { Fx } from "../api/gateway.ts";
 import type { Tools } from "../api/tools.ts";
+import { logAndHide } from "./responses.ts";
 import { version } from "./version.ts";
 
 /** A run whose token has been checked. */
@@ -19,7 +20,7 @@ interface Bearer {
 
 /** A refusal is a result, not a protocol error, so that the model reads it and can correct its call. */
 const toResult = (call: Fx<Readonly<Record<string, unknown>>>): Effect.Effect<CallToolResult> =>
-  Effect.match(call, {
+  Effect.match(Effect.catchDefect(call, logAndHide), {
     onSuccess: (answer) => ({ content: [{ type: "text", text: JSON.stringify(answer) }], structuredContent: answer }),
     onFailure: ({ code, message }) => ({ content: [{ type: "text", text: `${code}: ${message}` }], isError: true }),
   });

@@ -1,4 +1,5 @@
-import type * as Effect from "effect/Effect";
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
 import * as HttpServerResponse from "effect/http/HttpServerResponse";
 import * as Stream from "effect/Stream";
 import { type ErrorCode, type MoorlineError, refusal } from "../errors.ts";
@@ -30,13 +31,21 @@ const statuses: Record<ErrorCode, number> = {
 };
 
 /** An error as callers see it. Its cause stays behind, since that may name the database. */
-function errorBody({ code, message, retryable }: MoorlineError): object {
+type Shown = Pick<MoorlineError, "code" | "message" | "retryable">;
+
+function errorBody({ code, message, retryable }: Shown): object {
   return { error: { code, message, retryable } };
 }
 
-export function errorReply(error: MoorlineError, status: number = statuses[error.code]): Reply {
+export function errorReply(error: Shown, status: number = statuses[error.code]): Reply {
   const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
   return HttpServerResponse.jsonUnsafe(errorBody(error), { status, headers });
+}
+
+/** What a defect says is for the log, not for the caller. */
+export function logAndHide(defect: unknown): Effect.Effect<never, MoorlineError> {
+  const hidden = refusal("outcome_unknown", "the server failed; its log says why");
+  return Effect.andThen(Effect.logError("a request failed", Cause.die(defect)), Effect.fail(hidden));
 }
 
 export const noRoute: MoorlineError = refusal("not_found", "there is no such route; /openapi.json lists them");

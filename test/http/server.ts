@@ -10,7 +10,7 @@ export const bearer = (value: string) => ({ authorization: `Bearer ${value}` });
 /** Serves a handler on a free loopback port until the test ends. */
 export async function listen(handler: Handler) {
   const server = createServer(nodeListener(handler));
-  const stop = () => void server.close().closeAllConnections();
+  const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
   await once(server.listen(0, "127.0.0.1"), "listening");
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, stop };
@@ -18,11 +18,15 @@ export async function listen(handler: Handler) {
 
 type Headers = Record<string, string>;
 
+export const read = async (response: Response) => ({
+  status: response.status,
+  body: JSON.parse(await response.text()),
+});
+
 /** A client of a handler, with no socket between them. */
 export function clientOf(handler: Handler, usual: Headers = bearer(token), base = "http://localhost") {
-  const send = (path: string, init: RequestInit & { headers?: Headers } = {}) =>
+  const send = (path: string, init: Omit<RequestInit, "headers"> & { headers?: Headers } = {}) =>
     handler(new Request(base + path, { ...init, headers: { ...usual, ...init.headers } }));
-  const read = async (response: Response) => ({ status: response.status, body: JSON.parse(await response.text()) });
   return {
     send,
     get: async (path: string, query: Record<string, string> = {}, headers: Headers = {}) =>

@@ -8,7 +8,7 @@ import { httpLimits } from "../../src/limits.ts";
 import { Database } from "../../src/sql/database.ts";
 import { readSettings } from "../../src/sql/settings.ts";
 import { startKit } from "../support/kit.ts";
-import { bearer, clientOf, eventsOf, listen, operatorOf, token } from "./server.ts";
+import { bearer, clientOf, eventsOf, listen, operatorOf, read, token } from "./server.ts";
 
 const headers = bearer(token);
 const patiently = { timeout: 20_000 };
@@ -56,18 +56,20 @@ test("a log is streamed while its run goes on, as text, and ends with the run", 
   expect(textOf((await Array.fromAsync(await stream(Buffer.byteLength(opening)))) as never)).toBe("last\n");
 });
 
-test("closing ends streams and waits, so that a server can stop", async () => {
+test("closing ends streams and waits, and does not invite a command that was under way to be repeated", async () => {
   const kit = await startKit();
   const { moorline } = kit;
   const { get, send } = operatorOf(moorline);
   const { runId } = await moorline.runs.start({ taskId: "t" });
   const waiting = get("/api/wait", { kind: "run", id: runId });
+  const starting = send("/api/runs/start", { method: "POST", body: new ReadableStream(), duplex: "half" }).then(read);
   const changes = eventsOf(await send("/api/changes"));
   await changes.next();
   const rest = Array.fromAsync(changes);
   await moorline.close();
   await rest;
-  expect(await waiting).toMatchObject({ status: 503, body: { error: { code: "unavailable" } } });
+  expect(await waiting).toMatchObject({ status: 503, body: { error: { code: "unavailable", retryable: true } } });
+  expect((await starting).body.error).toMatchObject({ code: "outcome_unknown", retryable: false });
   expect((await get("/healthz")).status).toBe(503);
   expect(await followers(await kit.startNode({ supervise: false }))).toBe(0);
 });
