@@ -9,9 +9,13 @@ export interface Proxy {
   readonly statements: readonly string[];
   /** What Postgres has sent since `reset`. */
   readonly bytesRead: number;
+  /** How many connections it has turned away. */
+  readonly refused: number;
   reset(): void;
   /** Drops all traffic of the connections that are listening, and tells neither end. Says how many there were. */
   silenceListeners(): number;
+  /** Refuses new connections, or lets them in again. */
+  setRefusing(refusing: boolean): void;
   /** Cuts every connection and refuses new ones, or lets them in again. */
   setDown(down: boolean): void;
   /** Cuts the connection that next sends such a statement: `before` Postgres gets it, or `after` it has run. */
@@ -57,8 +61,8 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
   const socketPath = join(decodeURIComponent(url.hostname), `.s.PGSQL.${url.port}`);
   const links = new Set<Link>();
   const traps: { statement: RegExp; when: "before" | "after"; sprung: () => void }[] = [];
-  const seen = { statements: [] as string[], bytesRead: 0 };
-  let isDown = false;
+  const seen = { statements: [] as string[], bytesRead: 0, refused: 0 };
+  let isRefusing = false;
 
   const cut = (link: Link) => {
     links.delete(link);
@@ -68,7 +72,10 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
   };
 
   const listener = createServer({ noDelay: true }, (client) => {
-    if (isDown) return void client.destroy();
+    if (isRefusing) {
+      seen.refused++;
+      return void client.destroy();
+    }
     const link: Link = { client, server: connect(socketPath), listens: false, silent: false, onSwallowed: null };
     const statementsIn = statementReader();
     links.add(link);
@@ -104,8 +111,9 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
       for (const link of listening) link.silent = true;
       return listening.length;
     },
+    setRefusing: (refusing: boolean) => void (isRefusing = refusing),
     setDown: (down: boolean) => {
-      isDown = down;
+      isRefusing = down;
       if (down) links.forEach(cut);
     },
     cutAt: (statement: RegExp, when: "before" | "after") =>
