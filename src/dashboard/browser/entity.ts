@@ -6,7 +6,7 @@ import { fill, h } from "./dom.ts";
 import { factList, relativeList, relativesOf } from "./facts.ts";
 import { journal } from "./journal.ts";
 import { log } from "./log.ts";
-import { badge, card, command, sentence, type View } from "./parts.ts";
+import { badge, card, command, sentence, toneOf, type View } from "./parts.ts";
 import { headings, listAddress } from "./routes.ts";
 import { statechart } from "./statechart.ts";
 import { exact, moment } from "./time.ts";
@@ -23,19 +23,26 @@ function waiting({ wait, since }: Explanation): HTMLElement | null {
   );
 }
 
+/** Why a run did not succeed. */
+function ending(entity: Explanation): HTMLElement | null {
+  if (entity.kind !== "run" || entity.detail === null) return null;
+  return h("p", { class: `notice ${toneOf(entity.status)}` }, h("strong", {}, sentence(entity.detail)));
+}
+
 /** All about one entity, and what can be done to it. */
 export function entityPage(target: Ref, signal: AbortSignal): View {
   const { kind, id } = target;
   const [badges, actions] = [h("span", { class: "line" }), h("div", { class: "line" })];
   const outcome = h("div", { role: "status", class: "slot" });
-  const [wait, facts, output] = [h("div", { class: "slot" }), h("div", { class: "slot" }), h("div", { class: "slot" })];
+  const slot = () => h("div", { class: "slot" });
+  const [wait, related, facts, output] = [slot(), slot(), slot(), slot()];
   const chart = statechart(kind);
   const timeline = journal(target);
   const columns = h(
     "div",
     { class: "columns", hidden: true },
     h("div", { class: "stack" }, output, chart.element),
-    h("div", { class: "stack" }, facts, timeline.element),
+    h("div", { class: "stack" }, related, timeline.element, facts),
   );
   let watched: readonly Ref[] = [target];
 
@@ -50,8 +57,9 @@ export function entityPage(target: Ref, signal: AbortSignal): View {
       actions,
       entity.actions.map((action) => actionButton(action, target, outcome)),
     );
-    fill(wait, waiting(entity));
-    fill(facts, relatives.length > 0 && card("Related", relativeList(relatives)), card("Details", factList(entity)));
+    fill(wait, waiting(entity) ?? ending(entity));
+    fill(related, relatives.length > 0 && card("Related", relativeList(relatives)));
+    fill(facts, card("Details", factList(entity)));
     if (entity.kind === "run" && entity.execution !== "hosted" && !output.hasChildNodes())
       fill(output, log(id, signal));
     await Promise.all([timeline.refresh(), chart.light(entity.state, stuck)]);

@@ -7,16 +7,20 @@ import { moment } from "./time.ts";
 
 const pageSize = 30;
 
+/** Each value in an event, under its path. */
+function flattened(value: unknown, path: readonly string[] = []): string[] {
+  if (value === null) return [];
+  if (typeof value !== "object") return [`${path.join(".")}: ${value as string | number | boolean}`];
+  return Object.entries(value).flatMap(([name, inner]) => flattened(inner, [...path, name]));
+}
+
 function item({ at, event, state, detail }: JournalEntry): HTMLElement {
-  const details = Object.entries(detail)
-    .filter(([, value]) => value !== null)
-    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
   return h(
     "li",
     { class: /failed|lost|refused|denied/.test(event) && "bad" },
     h("div", { class: "line" }, h("strong", {}, event), moment(at)),
     h("div", { class: "id" }, `→ ${state}`),
-    details.length > 0 && h("p", {}, details.join(" · ")),
+    flattened(detail).map((text) => h("p", {}, text)),
   );
 }
 

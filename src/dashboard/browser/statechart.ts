@@ -10,9 +10,14 @@ export interface Statechart {
   readonly light: (state: string, stuck: boolean) => Promise<void>;
 }
 
-async function load(kind: Kind): Promise<Element> {
+/** A chart shrinks to its window's width, but no further than its text can be read. */
+const smallestScale = 0.8;
+
+async function load(kind: Kind, viewport: HTMLElement): Promise<Element> {
   const drawing = await (await request(`charts/${kind}.svg`)).text();
-  return new DOMParser().parseFromString(drawing, "image/svg+xml").documentElement;
+  const chart = new DOMParser().parseFromString(drawing, "image/svg+xml").documentElement;
+  viewport.style.setProperty("--smallest", `${Number(chart.getAttribute("width")) * smallestScale}px`);
+  return viewport.appendChild(chart);
 }
 
 function mark(chart: Element, leaves: readonly string[]): void {
@@ -54,7 +59,7 @@ export function statechart(kind: Kind): Statechart {
   panByDragging(viewport);
 
   const light = async (state: string, stuck: boolean) => {
-    const chart = viewport.firstElementChild ?? viewport.appendChild(await load(kind));
+    const chart = viewport.firstElementChild ?? (await load(kind, viewport));
     // Of parallel regions, the one that is deepest in its states says the most.
     const next = state.split(" ").sort((a, b) => b.split(".").length - a.split(".").length);
     const entered = next.find((leaf) => !leaves.includes(leaf));

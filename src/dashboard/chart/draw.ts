@@ -6,6 +6,7 @@ const name = { charWidth: 7.9, padding: 14, height: 32 };
 const label = { charWidth: 6.7, height: 14 };
 const initialDotWidth = 12;
 const cornerRadius = 8;
+const smallRegionStatesMax = 6;
 
 const spacing = {
   "elk.spacing.nodeNode": "22",
@@ -40,6 +41,20 @@ function edgeOf({ from, to, labels, back }: ChartArrow, index: number): ElkExten
     targets: [idOf(back ? from : to)],
     labels: labels.length === 0 ? [] : [{ text: "label", ...size, layoutOptions: { "elk.edgeLabels.inline": "true" } }],
   };
+}
+
+const leavesIn = ({ children }: ChartState): number => children.reduce((sum, child) => sum + leavesIn(child), 0) || 1;
+
+/** Edges that are never drawn. They put a region below a large one instead of beside it, to keep the chart narrow. */
+function stacking({ children }: ChartState): ElkExtendedEdge[] {
+  return children.flatMap((state, index) => {
+    const next = children[index + 1];
+    const own = next?.region && leavesIn(state) > smallRegionStatesMax ? [next.path] : [];
+    return [
+      ...own.map((to) => ({ id: `above ${to}`, sources: [idOf(state.path)], targets: [idOf(to)] })),
+      ...stacking(state),
+    ];
+  });
 }
 
 const escaped = (text: string) => text.replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -109,7 +124,7 @@ export async function draw({ root, arrows }: Graph): Promise<string> {
   const layout = await new elk.default().layout<ElkNode>({
     id: "chart",
     children: [nodeOf(root)],
-    edges: arrows.map(edgeOf),
+    edges: [...arrows.map(edgeOf), ...stacking(root)],
     layoutOptions: {
       ...spacing,
       "elk.algorithm": "layered",
