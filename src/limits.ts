@@ -172,6 +172,8 @@ export const httpLimits = {
   /** Below the time after which proxies commonly give up on a request. */
   waitMsMax: 25 * second,
   keepAliveMs: 15 * second,
+  /** How long closing waits for a stream whose client has stopped reading. */
+  closeMs: 5 * second,
 } as const;
 
 /** The bounds of the `moorline` program. */
