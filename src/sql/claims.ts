@@ -1,5 +1,10 @@
 import { arg, field, type Key, type Statement, sameKey } from "./statement.ts";
 
+/** A fault changes only the schedule, so followers are told of it here. `c` is the schedule's row. */
+const tellFollowers = (s: string) => `(
+      select pg_notify(trim('"' from '${s}'), 'change ' || json_build_array(e.tenant, e.kind, e.id, e.status))::text
+      from ${s}.entities e where ${sameKey("e", "c")})`;
+
 export interface Release extends Key {
   readonly epoch: number;
   /** When to try again. Null parks the entity. */
@@ -20,17 +25,18 @@ export const release: Statement<readonly Release[], null> = {
     from jsonb_to_recordset(${arg}) r(
       tenant text, kind text, id text, epoch bigint, "delayMs" bigint, strikes integer, cause text, doubt text,
       "newerThan" integer)
-    where ${sameKey("c", "r")} and c.epoch = r.epoch`,
+    where ${sameKey("c", "r")} and c.epoch = r.epoch
+    returning 'null' as out, case when c.cause is not null then ${tellFollowers(s)} end`,
 };
 
 /** Makes a row due now with a clean record, unless it is claimed. Says whether it had been failing or parked. */
 export const unpark: Statement<Key & { channel: string }, boolean> = {
   sql: (s) => `
     with revived as (
-      update ${s}.schedule set due_ms = ${s}.now_ms(), strikes = 0, cause = null
+      update ${s}.schedule c set due_ms = ${s}.now_ms(), strikes = 0, cause = null
       where (tenant, kind, id) = (${field("tenant")}, ${field("kind")}, ${field("id")})
         and node is null and cause is not null
-      returning pg_notify(${field("channel")}, 'work')
+      returning pg_notify(${field("channel")}, 'work') as woken, ${tellFollowers(s)} as told
     )
     select to_json(exists (select from revived))::text as out`,
 };
@@ -41,7 +47,8 @@ export const parkUnclaimed: Statement<Key & { cause: string }, null> = {
     insert into ${s}.schedule as c (tenant, kind, id, format, cause)
     values (${field("tenant")}, ${field("kind")}, ${field("id")}, 1, ${field("cause")})
     on conflict (tenant, kind, id) do update set due_ms = null, lane = null, cause = excluded.cause
-    where c.node is null`,
+    where c.node is null and c.cause is distinct from excluded.cause
+    returning 'null' as out, ${tellFollowers(s)}`,
 };
 
 /** The nodes that hold claims. A claim expires within `ttlMs`, which keeps this to the near end of the index. */

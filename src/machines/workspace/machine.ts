@@ -197,7 +197,7 @@ const ready = chart.createStateConfig({
 const closed = chart.createStateConfig({
   initial: "approving",
   always: whileIdle.always,
-  on: { ...whileStored.on, ...whileIdle.on },
+  on: { ...whileStored.on, ...whileIdle.on, discard: { target: "removing", actions: intend(true) } },
   states: {
     approving: {
       always: [whileIdle.always, { guard: not("hostApproves"), target: "#workspace.removing", actions: intend(false) }],
