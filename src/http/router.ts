@@ -4,6 +4,7 @@ import * as HttpRouter from "effect/http/HttpRouter";
 import * as HttpServer from "effect/http/HttpServer";
 import * as HttpServerRequest from "effect/http/HttpServerRequest";
 import * as HttpApiBuilder from "effect/http-api/HttpApiBuilder";
+import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { refusal } from "../errors.ts";
@@ -48,12 +49,18 @@ function unrouted({ url }: HttpServerRequest.HttpServerRequest): Reply {
 export const makeRouter: Effect.Effect<Router, never, Scope.Scope> = Effect.gen(function* () {
   const route = yield* HttpRouter.toHttpEffect(routes);
   let open = 0;
+  const idle = Latch.makeUnsafe(true);
+  const count = (change: number) =>
+    Effect.suspend(() => {
+      open += change;
+      return open === 0 ? idle.open : idle.close;
+    });
+  // Streams tidy up in the database as they end, so it must outlast them.
+  yield* Effect.addFinalizer(() => Effect.timeoutOption(idle.await, httpLimits.closeMs));
+
   return Effect.fnUntraced(function* (call, access) {
-    const count = yield* Effect.acquireRelease(
-      Effect.sync(() => ++open),
-      () => Effect.sync(() => open--),
-    );
-    if (count > httpLimits.requestsMax) {
+    yield* Effect.acquireRelease(count(1), () => count(-1));
+    if (open > httpLimits.requestsMax) {
       return errorReply(refusal("busy", `${httpLimits.requestsMax} requests are open already`), 429);
     }
     return yield* route.pipe(
