@@ -5,8 +5,7 @@ import { Id, text } from "../machines/core/text.ts";
 import { RecoveryPolicy } from "../machines/monitor/protocol.ts";
 import { Verdict } from "../machines/run/protocol.ts";
 
-const described = <S extends Schema.Top>(description: string, schema: S) =>
-  schema.pipe(Schema.annotateEncoded({ description }));
+const described = <S extends Schema.Top>(description: string, schema: S) => schema.annotate({ description });
 /** Models send null for what they would leave out, and some providers make them. */
 const optional = <S extends Schema.Top>(description: string, schema: S) =>
   Schema.optionalKey(described(description, Schema.NullOr(schema)));
@@ -34,7 +33,10 @@ export const toolInputs = {
       "The check to schedule, or null to clear it.",
       Schema.NullOr(
         Schema.Struct({
-          nextCheckAt: described("When to be woken: ISO 8601 with an offset, such as 2030-01-31T09:00:00Z.", Time),
+          nextCheckAt: described(
+            "When to be woken: ISO 8601 with an offset, such as 2030-01-31T09:00:00Z.",
+            text(1, 64),
+          ).pipe(Schema.decodeTo(Time)),
           ...monitorFields,
         }),
       ),
