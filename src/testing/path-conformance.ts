@@ -48,7 +48,12 @@ export function pathsOf(kind: Kind, crashing: boolean): readonly Path[] {
   return paths.filter(({ steps }) => !crashing || steps.some(({ type }) => type === "answer"));
 }
 
-async function replayAll(paths: readonly Path[], crash: Crash | null, hooked: boolean, options: PathConformanceOptions) {
+async function replayAll(
+  paths: readonly Path[],
+  crash: Crash | null,
+  hooked: boolean,
+  options: PathConformanceOptions,
+) {
   const { driver = fakeDriver, provider = fakeProvider, spec = {}, source, hooks = {}, atOnce = 8 } = options;
   const theatre = await openTheatre(options.databaseUrl, hooks, hooked);
   const queue = [...paths];
@@ -75,7 +80,9 @@ async function replayAll(paths: readonly Path[], crash: Crash | null, hooked: bo
  * Generated paths through every state and transition of each machine, as cases for any test runner. They are replayed
  * through real actors on real Postgres, plainly and with a crash at every call. Each removes what it has made.
  */
-export function pathConformance(options: PathConformanceOptions = {}): ReadonlyArray<{ name: string; run(this: void): Promise<void> }> {
+export function pathConformance(
+  options: PathConformanceOptions = {},
+): ReadonlyArray<{ name: string; run(this: void): Promise<void> }> {
   return (options.machines ?? kinds).flatMap((kind) => {
     if (!kinds.includes(kind)) throw new Error(`machines: there is no ${kind}; there are ${kinds.join(", ")}`);
     const makesCalls = [...lifecycles[kind].askers.keys()].some((action) => action !== "send");
@@ -83,7 +90,10 @@ export function pathConformance(options: PathConformanceOptions = {}): ReadonlyA
       name: `every path of the ${kind} machine${crash === null ? "" : `, ${titles[crash]}`}`,
       run: async () => {
         // Hooks are declared for a whole database, so the paths that need them have one of their own.
-        for (const [hooked, paths] of Map.groupBy(pathsOf(kind, crash !== null), ({ scene }) => scene.hooked === true)) {
+        for (const [hooked, paths] of Map.groupBy(
+          pathsOf(kind, crash !== null),
+          ({ scene }) => scene.hooked === true,
+        )) {
           await replayAll(paths, crash, hooked, options);
         }
       },

@@ -13,10 +13,17 @@ export function partsOf({ root }: AnyStateMachine): Parts {
   for (const node of stateNodes(root)) {
     for (const [type, choices] of [...node.transitions, ["always", node.always ?? []] as const]) {
       const trigger = delayName(type) === type ? type : `after ${delayName(type)}`;
-      choices.forEach((choice, index) => transitions.set(choice, `${node.path.join(".") || "anywhere"}: ${trigger} #${index + 1}`));
+      choices.forEach((choice, index) =>
+        transitions.set(choice, `${node.path.join(".") || "anywhere"}: ${trigger} #${index + 1}`),
+      );
     }
   }
-  return { states: stateNodes(root).slice(1).map(({ path }) => path.join(".")), transitions };
+  return {
+    states: stateNodes(root)
+      .slice(1)
+      .map(({ path }) => path.join(".")),
+    transitions,
+  };
 }
 
 /** The same lifecycle, which names each state that it is in and each transition that it takes, in every microstep. */

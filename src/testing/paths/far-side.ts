@@ -50,7 +50,11 @@ export class FarSide {
     return this.bend("acquire", call.operationId, unauthorized, () => this.#acquire(call));
   }
 
-  change<A>(operation: string, call: ResourceCall, make: (driver: Driver, call: ResourceCall) => Promise<A>): Promise<A> {
+  change<A>(
+    operation: string,
+    call: ResourceCall,
+    make: (driver: Driver, call: ResourceCall) => Promise<A>,
+  ): Promise<A> {
     const { driver } = this.#integration;
     return this.bend<A>(operation, call.operationId, unauthorized, async () => {
       const ref = this.#refs.get(call.ref) ?? (await this.#conjure(call.ref, {}));

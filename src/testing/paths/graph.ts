@@ -41,14 +41,15 @@ function stateOf(scene: Scene, world: World): string {
   return stateName(world.entities.get(keyOf(scene))?.state ?? "");
 }
 
-function keyIn(scene: Scene, world: World): string {
+export function keyIn(scene: Scene, world: World): string {
   const entity = world.entities.get(keyOf(scene));
   return entity ? JSON.stringify([stateOf(scene, world), scene.facets(entity, world)]) : "";
 }
 
-function isAtRest(scene: Scene, world: World): boolean {
+export function isAtRest(scene: Scene, world: World): boolean {
   const entity = world.entities.get(keyOf(scene));
-  if (entity === undefined || entity.pending.call !== null || Object.keys(entity.pending.timers).length > 0) return false;
+  if (entity === undefined || entity.pending.call !== null || Object.keys(entity.pending.timers).length > 0)
+    return false;
   return world.machines[scene.kind].wait(viewOf(entity)) === null;
 }
 
@@ -80,7 +81,11 @@ function chart(scene: Scene, machines: Machines, noted: Set<string>, doubted: bo
 
   // Working back from rest gives every node the first move of its shortest way there.
   const arrivals = Map.groupBy(edges, (edge) => keyIn(scene, edge.world));
-  const ways = new Map(nodes.filter((node) => isAtRest(scene, node)).map((node): [string, string | undefined] => [keyIn(scene, node), undefined]));
+  const ways = new Map(
+    nodes
+      .filter((node) => isAtRest(scene, node))
+      .map((node): [string, string | undefined] => [keyIn(scene, node), undefined]),
+  );
   for (const key of ways.keys()) {
     for (const { previous, move } of arrivals.get(key) ?? []) {
       const from = keyIn(scene, previous?.world ?? world);
@@ -106,7 +111,9 @@ export function survey(kind: Kind, doubted = false, lifecycle: Lifecycle = lifec
   const charts = scenes[kind].map((scene) => chart(scene, machines, noted, doubted));
 
   // The shortest path to each part, and then the longest of those first, so that it covers the others on its way.
-  const candidates = charts.flatMap(({ edges, ...rest }) => edges.map((edge) => ({ ...rest, edge, length: trailOf(edge).length })));
+  const candidates = charts.flatMap(({ edges, ...rest }) =>
+    edges.map((edge) => ({ ...rest, edge, length: trailOf(edge).length })),
+  );
   const shortest = new Map<string, (typeof candidates)[number]>();
   for (const candidate of candidates.sort((a, b) => a.length - b.length)) {
     for (const part of candidate.edge.parts) if (!shortest.has(part)) shortest.set(part, candidate);
@@ -117,7 +124,9 @@ export function survey(kind: Kind, doubted = false, lifecycle: Lifecycle = lifec
     if (!uncovered.has(part)) continue;
     const trail = trailOf(toRest(edge));
     for (const visit of trail) for (const covered of visit.parts) uncovered.delete(covered);
-    const steps = trail.flatMap(({ move, world }) => (move ? { label: move.label, type: move.type, state: stateOf(scene, world) } : []));
+    const steps = trail.flatMap(({ move, world }) =>
+      move ? { label: move.label, type: move.type, state: stateOf(scene, world) } : [],
+    );
     paths.push({ scene, steps });
   }
 

@@ -33,15 +33,31 @@ export function movesOf(scene: Scene, world: World, doubted: boolean): Move[] {
   });
   if (world.entities.size === 0) return [command(scene.name, scene.opening)];
 
-  const speakers = [...world.entities.values()].filter((entity) => keyOf(entity) === keyOf(scene) || entity.kind === scene.partner);
+  const speakers = [...world.entities.values()].filter(
+    (entity) => keyOf(entity) === keyOf(scene) || entity.kind === scene.partner,
+  );
   const timer = nextTimer(world);
   return [
     ...speakers.flatMap((entity) =>
       outcomesOf(world, entity, doubted).map(([outcome, event]): Move => {
-        return { type: "answer", label: `${entity.kind}.${entity.pending.call?.type} ${outcome}`, entity, outcome, event };
+        return {
+          type: "answer",
+          label: `${entity.kind}.${entity.pending.call?.type} ${outcome}`,
+          entity,
+          outcome,
+          event,
+        };
       }),
     ),
-    ...(timer ? [{ type: "wait", label: `${timer.entity.kind} after ${delayName(timer.type)}`, until: timer.at + (scene.overslept ?? 0) } as const] : []),
+    ...(timer
+      ? [
+          {
+            type: "wait",
+            label: `${timer.entity.kind} after ${delayName(timer.type)}`,
+            until: timer.at + (scene.overslept ?? 0),
+          } as const,
+        ]
+      : []),
     ...Object.entries(scene.commands).map(([label, given]) => command(label, given)),
   ];
 }

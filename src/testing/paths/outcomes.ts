@@ -25,7 +25,9 @@ type Outcomes<Call> = Call extends { params: { lane: string }; results: Record<s
 
 const done = { type: "done" } as const;
 const gone = { type: "gone" } as const;
-const doubt = ({ world, doubted }: Occasion) => ({ quietAt: doubted ? world.now + driverTimeoutMs + claimTtlMs : null });
+const doubt = ({ world, doubted }: Occasion) => ({
+  quietAt: doubted ? world.now + driverTimeoutMs + claimTtlMs : null,
+});
 const lostReply = (occasion: Occasion) =>
   ({ type: "failed", reason: "outcome_unknown", ...doubt({ ...occasion, doubted: true }) }) as const;
 const change = (_: unknown, occasion: Occasion) => ({
@@ -158,7 +160,11 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
 type AnyOutcomes = Record<string, (params: unknown, occasion: Occasion) => Record<string, AnyEvent>>;
 
 /** The events that could answer an entity's call, by the name of the outcome. The first is `succeeds`. */
-export function outcomesOf(world: World, { kind, id, pending: { call } }: Entity, doubted = false): [string, AnyEvent][] {
+export function outcomesOf(
+  world: World,
+  { kind, id, pending: { call } }: Entity,
+  doubted = false,
+): [string, AnyEvent][] {
   if (call === null) return [];
   const results = (outcomes[kind] as AnyOutcomes)[call.type]?.(call.params, { world, id, doubted }) ?? {};
   return Object.entries(results).map(([name, result]) => [name, { ...result, type: `${call.type}.${result.type}` }]);

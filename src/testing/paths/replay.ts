@@ -36,7 +36,8 @@ function essence(entity: Entity | Unreadable): [string, unknown] {
   return [keyOf(entity), { state, context, since, ...pending, call }];
 }
 
-const portrait = (entities: Iterable<Entity | Unreadable>) => canonical(Object.fromEntries(Array.from(entities, essence)));
+const portrait = (entities: Iterable<Entity | Unreadable>) =>
+  canonical(Object.fromEntries(Array.from(entities, essence)));
 
 /** Takes one path through the real actors, with the pure machines beside them, and compares the two at every step. */
 export class Replay {
@@ -132,7 +133,10 @@ export class Replay {
       const before = portrait(this.#stored);
       first.answer(lost);
       await Promise.race([this.#theatre.ended(first.claim), this.#theatre.ended(gate.claim)]);
-      assert.ok(portrait(await this.#theatre.read(this.#tenant)) === before, "an actor wrote after it had lost its claim");
+      assert.ok(
+        portrait(await this.#theatre.read(this.#tenant)) === before,
+        "an actor wrote after it had lost its claim",
+      );
     }
 
     assert.equal(result.type, event.type, `the call's result was ${JSON.stringify(result)}, not ${event.type}`);
@@ -151,9 +155,14 @@ export class Replay {
     const { version, pending } = this.#stored.find((row) => keyOf(row) === keyOf(entity)) as Entity;
     const look = () =>
       [...this.#seat.gates].find(
-        (gate) => gate !== apartFrom && keyOf(gate.claim) === keyOf(entity) && gate.call.version === pending.call?.version && gate.claim.version >= version,
+        (gate) =>
+          gate !== apartFrom &&
+          keyOf(gate.claim) === keyOf(entity) &&
+          gate.call.version === pending.call?.version &&
+          gate.claim.version >= version,
       );
-    const nudge = () => this.#seat.gates.forEach((gate) => gate !== apartFrom && gate.claim.version < version && poke(gate.claim));
+    const nudge = () =>
+      this.#seat.gates.forEach((gate) => gate !== apartFrom && gate.claim.version < version && poke(gate.claim));
     nudge();
     await this.#eventually(async () => look() !== undefined);
     const gate = look();

@@ -13,15 +13,25 @@ export function switchboard(
   // The host's own deciders are asked, and must not throw, but it is the path that decides.
   const deciders: Hooks = {
     arbiter: (input, call) =>
-      sideOf(call.tenant).bend("arbiter", call.deliveryId, () => null, async () => {
-        await arbiter?.(input, call);
-        return input.proposed;
-      }),
+      sideOf(call.tenant).bend(
+        "arbiter",
+        call.deliveryId,
+        () => null,
+        async () => {
+          await arbiter?.(input, call);
+          return input.proposed;
+        },
+      ),
     approveRemoval: (input, call) =>
-      sideOf(call.tenant).bend("approveRemoval", call.deliveryId, () => false, async () => {
-        await approveRemoval?.(input, call);
-        return true;
-      }),
+      sideOf(call.tenant).bend(
+        "approveRemoval",
+        call.deliveryId,
+        () => false,
+        async () => {
+          await approveRemoval?.(input, call);
+          return true;
+        },
+      ),
   };
   return {
     drivers: [
@@ -51,7 +61,12 @@ export function switchboard(
       // The errand's own paths are those of the notice about run `a`.
       onRunEnded: (input, call) =>
         input.runId === "a"
-          ? sideOf(call.tenant).bend("onRunEnded", call.deliveryId, () => undefined, () => onRunEnded?.(input, call))
+          ? sideOf(call.tenant).bend(
+              "onRunEnded",
+              call.deliveryId,
+              () => undefined,
+              () => onRunEnded?.(input, call),
+            )
           : onRunEnded?.(input, call),
     },
   };

@@ -70,7 +70,8 @@ function gated(seats: Theatre["seats"], perform: Stage["perform"]): Stage["perfo
     const seat = seats.get(claim.tenant);
     if (seat === undefined) return Effect.never;
     const job = "job" in call.params ? call.params.job : null;
-    if (seat.isIncidental(claim.kind)) return job === "clearRunner" ? Effect.succeed({ type: "perform.done" }) : perform(claim, call);
+    if (seat.isIncidental(claim.kind))
+      return job === "clearRunner" ? Effect.succeed({ type: "perform.done" }) : perform(claim, call);
     return Effect.callback((resume) => {
       const gate: Gate = {
         ...{ claim, call },
@@ -98,7 +99,12 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
     }).pipe(Layer.provide(Layer.succeed(Performer, (perform) => gated(seats, perform)))),
   );
   const close = () => runtime.dispose().finally(() => kit.close());
-  const services = Effect.all([Effect.service(Database), Effect.service(Node), Effect.service(Supervisor), makeGateway]);
+  const services = Effect.all([
+    Effect.service(Database),
+    Effect.service(Node),
+    Effect.service(Supervisor),
+    makeGateway,
+  ]);
   const [database, node, { running }, gateway] = await runtime.runPromise(services).catch(async (error: unknown) => {
     await close();
     throw error;
@@ -118,13 +124,17 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
   await setClock(dawn, 0);
 
   const kill = ({ fiber }: Claim) => runtime.runPromise(fiber ? Fiber.interrupt(fiber) : Effect.void);
-  const isGated = (ref: Ref) =>
-    [...seats.values()].some(({ gates }) => [...gates].some(({ claim }) => claim === ref));
+  const isGated = (ref: Ref) => [...seats.values()].some(({ gates }) => [...gates].some(({ claim }) => claim === ref));
   return {
     ...{ seats, setClock, kill, hooks: Object.keys(integration.hooks) },
-    send: (tenant, messages) => runtime.runPromise(gateway.transact({ tenant }, (unit) => unit.send(...messages))),
+    // A unit learns the time as it takes a lock, and a new entity has none to take.
+    send: (tenant, messages) =>
+      runtime.runPromise(
+        gateway.transact({ tenant }, (unit) => Effect.andThen(unit.find("task", "clock"), unit.send(...messages))),
+      ),
     read: async (tenant) => (await runtime.runPromise(database.run(readTenant, { tenant }))).rows.map(fromRow),
-    expire: async ({ tenant, kind, id }) => void (await runtime.runPromise(database.run(expireClaim, { tenant, kind, id, channel }))),
+    expire: async ({ tenant, kind, id }) =>
+      void (await runtime.runPromise(database.run(expireClaim, { tenant, kind, id, channel }))),
     ended: async ({ fiber }) => void (fiber && (await runtime.runPromise(Fiber.await(fiber)))),
     quiet: () => runtime.runPromise(running?.quiet(isGated) ?? Effect.void),
     vacate: async (tenant) => {

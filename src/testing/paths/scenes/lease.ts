@@ -8,19 +8,37 @@ import { type Command, facets, type Scene } from "./scene.ts";
 const tell = (event: LeaseEvent) => to("lease", "l", event);
 const leaseOf = (world: World) => find(world, "lease", "l")?.context;
 const holder = { run: "a", agent };
-const deed = (policy: Policy) => ({ terms: terms(policy), reuseKey: policy === "ephemeral" ? null : "key", host: null, holder });
+const deed = (policy: Policy) => ({
+  terms: terms(policy),
+  reuseKey: policy === "ephemeral" ? null : "key",
+  host: null,
+  holder,
+});
 const fresh = (policy: Policy) => newLease({ id: "l", workspacePath: null, ...deed(policy) });
 
-const settle = (changes: Partial<Settlement>, by: "holder" | "heir" = "holder"): Command => (world) =>
-  tell({
-    type: "settle",
-    run: leaseOf(world)?.[by]?.run ?? "stranger",
-    settlement: { disposition: "stop_and_retain", outcome: "succeeded", unexported: false, exportFailed: false, unused: false, ...changes },
-    warm: null,
-  });
+const settle =
+  (changes: Partial<Settlement>, by: "holder" | "heir" = "holder"): Command =>
+  (world) =>
+    tell({
+      type: "settle",
+      run: leaseOf(world)?.[by]?.run ?? "stranger",
+      settlement: {
+        disposition: "stop_and_retain",
+        outcome: "succeeded",
+        unexported: false,
+        exportFailed: false,
+        unused: false,
+        ...changes,
+      },
+      warm: null,
+    });
 
 const register = (world: World) =>
-  toEnsured("lease", fresh("ephemeral"), { type: "register", ref: leaseOf(world)?.ref ?? "host's own", lease: deed("ephemeral") });
+  toEnsured("lease", fresh("ephemeral"), {
+    type: "register",
+    ref: leaseOf(world)?.ref ?? "host's own",
+    lease: deed("ephemeral"),
+  });
 
 const commands = {
   "settles to stop": settle({}),
@@ -49,7 +67,12 @@ export const leaseScenes: readonly Scene[] = [
       register,
       "settles to stay warm": settle({ disposition: "keep_running" }),
       "its heir gives up": settle({}, "heir"),
-      take: (world) => tell({ type: "take", holder: { run: `heir${leaseOf(world)?.generation}`, agent }, terms: terms("reuse_by_environment") }),
+      take: (world) =>
+        tell({
+          type: "take",
+          holder: { run: `heir${leaseOf(world)?.generation}`, agent },
+          terms: terms("reuse_by_environment"),
+        }),
     },
   },
   { ...about, name: "a registered lease", opening: register, commands },

@@ -14,7 +14,8 @@ const tell = (event: RunEvent) => to("run", "r", event);
 const open = (spec: Partial<RunSpec>, retryOf: string | null = null) =>
   toNew("run", newRun({ id: "r", task: "t", agent, key: null, spec: runSpec(spec), retryOf }), { type: "open" });
 const admit = tell({ type: "admit", mode: "standard", spent: 0, binding: null });
-const report = (verdict: Verdict) => tell({ type: "report", digest: verdict, verdict, status: "succeeded", disposition: null });
+const report = (verdict: Verdict) =>
+  tell({ type: "report", digest: verdict, verdict, status: "succeeded", disposition: null });
 const register = (ref: string) => tell({ type: "register", lease: ref, terms: terms("ephemeral"), ref, host: null });
 const firstLease = (world: World) => find(world, "run", "r")?.context.leases[0]?.id ?? "l";
 const leaseReady = (warm: WarmAgent | null) => (world: World) =>
@@ -27,11 +28,22 @@ const recover = (runner: Liveness) =>
   });
 
 const source = { id: "app", branch: null };
-const [bound, ready] = [tell({ type: "workspace.bound", workspace: "w" }), tell({ type: "workspace.ready", path: null, host: null })];
+const [bound, ready] = [
+  tell({ type: "workspace.bound", workspace: "w" }),
+  tell({ type: "workspace.ready", path: null, host: null }),
+];
 const cancel = tell({ type: "cancel" });
 const retry = tell({ type: "retry" });
 const resolve = tell({ type: "resolve" });
-const wake = { taskId: "t", agent, key: "wake", startKey: "wake:1", reason: "due", notes: "check CI", attempt: 1 } as const;
+const wake = {
+  taskId: "t",
+  agent,
+  key: "wake",
+  startKey: "wake:1",
+  reason: "due",
+  notes: "check CI",
+  attempt: 1,
+} as const;
 const taskView = { status: "in_progress", assignee: agent, mode: "standard", owner: "r" } as const;
 
 const about = {
@@ -88,7 +100,11 @@ export const runScenes: readonly Scene[] = [
   {
     ...about,
     name: "a run with every lease that it may have",
-    opening: [open({}), admit, ...Array.from({ length: limits.leasesPerRunMax }, (_, index) => register(`own${index}`))],
+    opening: [
+      open({}),
+      admit,
+      ...Array.from({ length: limits.leasesPerRunMax }, (_, index) => register(`own${index}`)),
+    ],
     commands: { "one again": register("own0"), "one more": register("more") },
   },
   {
@@ -102,7 +118,7 @@ export const runScenes: readonly Scene[] = [
     commands: {
       ...{ cancel, retry, report: report("done"), yield: report("yielded") },
       "its monitor fires": to("monitor", "t", { type: "trigger" }),
-      discard: { kind: "run", id: "r", event: { type: "discard" } },
+      discard: tell({ type: "discard" }),
       "its export succeeds": tell({ type: "export.done" }),
       "its export times out": tell({ type: "export.failed", failure: workspaceFailure("timeout") }),
       "its export is denied": tell({ type: "export.failed", failure: workspaceFailure("unavailable") }),
@@ -110,7 +126,11 @@ export const runScenes: readonly Scene[] = [
   },
   managed("a managed run", null, { deadlineMs: hour }),
   managed("a run that finds another's agent", { ...warmAgent, toolContract: "other tools" }, {}),
-  { ...managed("a run that takes an agent over", warmAgent, {}), partner: "handover", facets: (_, world) => find(world, "handover", "r")?.state },
+  {
+    ...managed("a run that takes an agent over", warmAgent, {}),
+    partner: "handover",
+    facets: (_, world) => find(world, "handover", "r")?.state,
+  },
 ];
 
 const handover = newHandover(host, warmAgent, { ...warmAgent.identity, run: "r", turn: 2 });
@@ -121,7 +141,10 @@ export const handoverScenes: readonly Scene[] = [
     kind: "handover",
     id: "r",
     opening: toNew("handover", handover, { type: "open" }),
-    commands: { abort: to("handover", "r", { type: "abort" }), recover: to("handover", "r", { type: "recover", claim: null }) },
+    commands: {
+      abort: to("handover", "r", { type: "abort" }),
+      recover: to("handover", "r", { type: "recover", claim: null }),
+    },
     facets: () => null,
   },
 ];

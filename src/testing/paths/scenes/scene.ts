@@ -27,6 +27,9 @@ export interface Scene {
 }
 
 /** Types a scene's facets by its kind. */
-export function facets<K extends Kind>(_kind: K, pick: (context: ContextOf<K>, world: World) => unknown): Scene["facets"] {
+export function facets<K extends Kind>(
+  _kind: K,
+  pick: (context: ContextOf<K>, world: World) => unknown,
+): Scene["facets"] {
   return ({ context }, world) => pick(context as ContextOf<K>, world);
 }

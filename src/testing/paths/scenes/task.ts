@@ -11,7 +11,15 @@ const tell = (event: TaskEvent) => to("task", "t", event);
 const create = toEnsured("task", newTask({ id: "t", assignee: agent }), { type: "create", status: "todo" });
 const applicant = (run: string) => ({ run, agent, mode: null, key: null, cause: "work" });
 const binding = { workspace: "w", source: "app", sourceRevision: 1, chosen: true };
-const wake = { taskId: "t", agent, key: "wake", startKey: "wake:1", reason: "due", notes: "check CI", attempt: 1 } as const;
+const wake = {
+  taskId: "t",
+  agent,
+  key: "wake",
+  startKey: "wake:1",
+  reason: "due",
+  notes: "check CI",
+  attempt: 1,
+} as const;
 
 export const taskScenes: readonly Scene[] = [
   {
@@ -21,7 +29,9 @@ export const taskScenes: readonly Scene[] = [
     opening: create,
     commands: {
       create,
-      ...Object.fromEntries(TaskStatus.literals.map((status) => [`set to ${status}`, tell({ type: "update", status })])),
+      ...Object.fromEntries(
+        TaskStatus.literals.map((status) => [`set to ${status}`, tell({ type: "update", status })]),
+      ),
       "a applies": tell({ type: "apply", applicant: applicant("a"), onBusy: "queue" }),
       "b insists": tell({ type: "apply", applicant: applicant("b"), onBusy: "refuse" }),
       "a's retry applies": tell({ type: "apply", applicant: applicant("c"), onBusy: "queue", retryOf: "a" }),
@@ -42,10 +52,13 @@ export const taskScenes: readonly Scene[] = [
 
 const tellMonitor = (event: MonitorEvent) => to("monitor", "t", event);
 const view = { status: "in_progress", assignee: agent, mode: "standard", owner: "a" } as const;
-const set = (changes: (now: number) => Partial<Schedule>) => ({ now }: World) =>
-  toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, changes(now)), task: view });
+const set =
+  (changes: (now: number) => Partial<Schedule>) =>
+  ({ now }: World) =>
+    toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, changes(now)), task: view });
 const keyOfWake = (world: World) => startKey(find(world, "monitor", "t")?.context ?? newMonitor("t"));
-const wokenRunEnds = (fate: "reported" | "retried" | "lost") => (world: World) => tellMonitor({ type: "run.ended", key: keyOfWake(world), fate });
+const wokenRunEnds = (fate: "reported" | "retried" | "lost") => (world: World) =>
+  tellMonitor({ type: "run.ended", key: keyOfWake(world), fate });
 
 const monitoring = {
   kind: "monitor",
@@ -68,12 +81,22 @@ const monitoring = {
 
 export const monitorScenes: readonly Scene[] = [
   // Its two timers fall due together, as they do for a node that was away for both.
-  { ...monitoring, name: "a monitor that is overdue", opening: set((now) => ({ timeoutAt: now + hour + 1 })), commands: {}, overslept: 1 },
+  {
+    ...monitoring,
+    name: "a monitor that is overdue",
+    opening: set((now) => ({ timeoutAt: now + hour + 1 })),
+    commands: {},
+    overslept: 1,
+  },
   { ...monitoring, name: "a monitor with one attempt", opening: set(() => ({ maxAttempts: 1 })) },
   { ...monitoring, name: "a monitor with a timeout", opening: set((now) => ({ timeoutAt: now + 2 * hour })) },
 ];
 
-const errand = announce({ now: 0, hooks: ["onRunEnded"] }, "onRunEnded", ["a"], { runId: "a", taskId: "t", status: "succeeded" });
+const errand = announce({ now: 0, hooks: ["onRunEnded"] }, "onRunEnded", ["a"], {
+  runId: "a",
+  taskId: "t",
+  status: "succeeded",
+});
 const id = errand?.id ?? "";
 
 export const errandScenes: readonly Scene[] = [
@@ -82,7 +105,9 @@ export const errandScenes: readonly Scene[] = [
     kind: "errand",
     id,
     opening: errand ?? [],
-    commands: Object.fromEntries((["open", "retry", "discard"] as const).map((type) => [type, to("errand", id, { type })])),
+    commands: Object.fromEntries(
+      (["open", "retry", "discard"] as const).map((type) => [type, to("errand", id, { type })]),
+    ),
     facets: () => null,
   },
 ];

@@ -9,9 +9,12 @@ import { facets, type Scene } from "./scene.ts";
 const holder = { run: "a", agent };
 const source = { id: "app", settings, revision: 1 };
 const tell = (event: WorkspaceEvent) => to("workspace", "w", event);
-const holdFor = (task: string) => toEnsured("workspace", newWorkspace("w", source), { type: "hold", holder, task, branch: null });
+const holdFor = (task: string) =>
+  toEnsured("workspace", newWorkspace("w", source), { type: "hold", holder, task, branch: null });
 const leaveTasks = (world: World) =>
-  (find(world, "workspace", "w")?.context.openTasks ?? []).map((task) => tell({ type: "task.changed", task, open: false }));
+  (find(world, "workspace", "w")?.context.openTasks ?? []).map((task) =>
+    tell({ type: "task.changed", task, open: false }),
+  );
 const leave = (world: World) => [tell({ type: "release", run: holder.run }), ...leaveTasks(world)];
 
 const about = {
@@ -32,7 +35,9 @@ const commands = {
   ...Object.fromEntries((["retry", "reopen", "discard", "retire"] as const).map((type) => [type, tell({ type })])),
 };
 
-const crowd = Array.from({ length: limits.tasksPerWorkspaceMax }, (_, index) => tell({ type: "task.changed", task: `t${index}`, open: true }));
+const crowd = Array.from({ length: limits.tasksPerWorkspaceMax }, (_, index) =>
+  tell({ type: "task.changed", task: `t${index}`, open: true }),
+);
 
 export const workspaceScenes: readonly Scene[] = [
   { ...about, name: "a workspace", commands: { ...commands, export: tell({ type: "export", holder }) } },

@@ -1,0 +1,124 @@
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { type Entity, keyOf, kinds } from "../../src/machines/core/entity.ts";
+import { fromSnapshot } from "../../src/machines/core/snapshot.ts";
+import { lifecycles } from "../../src/machines/lifecycles.ts";
+import { outcomeOf } from "../../src/machines/run/outcomes.ts";
+import { runners } from "../../src/runner/client/index.ts";
+import { seats } from "../../src/runner/state/seats.ts";
+import { migrations } from "../../src/sql/migrations/index.ts";
+import { fakeDriver, fakeProvider } from "../../src/testing/index.ts";
+import { isAtRest, keyIn } from "../../src/testing/paths/graph.ts";
+import { hooksOf, movesOf, play } from "../../src/testing/paths/moves.ts";
+import { scenes } from "../../src/testing/paths/scenes/index.ts";
+import type { Scene } from "../../src/testing/paths/scenes/scene.ts";
+import { fire, type World } from "../../src/testing/paths/world.ts";
+import { freshDatabase, query } from "../support/database.ts";
+import { startKit } from "../support/kit.ts";
+import { firstMigrationMark, released, type StoredWorld, schema, script } from "./fixtures/files.ts";
+
+function canRest(scene: Scene, from: World): boolean {
+  const found = new Map([[keyIn(scene, from), from]]);
+  for (const world of found.values()) {
+    if (isAtRest(scene, world)) return true;
+    for (const move of movesOf(scene, world, false)) {
+      const next = play(scene, world, move).world;
+      if (!found.has(keyIn(scene, next))) found.set(keyIn(scene, next), next);
+    }
+  }
+  return false;
+}
+
+describe.each(readdirSync(released))("what release %s stored", (release) => {
+  const read = (name: string) => readFileSync(join(released, release, name), "utf8");
+
+  test.each(kinds)("every snapshot of a %s opens, its timers fire, and it can be driven to rest", (kind) => {
+    for (const line of read(`snapshots/${kind}.jsonl`).trim().split("\n")) {
+      const { state, scene: name, now, rows }: StoredWorld = JSON.parse(line);
+      const opened = rows.map((row) => fromSnapshot(lifecycles[row.kind], row));
+      expect(
+        opened.filter((entity) => "unreadable" in entity),
+        state,
+      ).toEqual([]);
+
+      const scene = scenes[kind].find((candidate) => candidate.name === name)!;
+      const entities = new Map(opened.map((entity) => [keyOf(entity), entity as Entity]));
+      const world = { machines: lifecycles, now, hooks: hooksOf(scene), entities };
+      const entity = entities.get(keyOf(scene))!;
+      for (const [type, at] of Object.entries(entity.pending.timers)) {
+        expect(() => fire(world, { entity, type, at }), `${state} after ${type}`).not.toThrow();
+      }
+      expect(canRest(scene, world), state).toBe(true);
+    }
+  });
+
+  test("the first migration's text has not changed", () => {
+    const [text] = read("schema.sql")
+      .split(firstMigrationMark)[1]!
+      .split(/^-- Migration \d+$/m);
+    expect(script(migrations[0]!.statements(schema))).toBe(text);
+  });
+
+  test("its database opens, answers as it did, and all that was unfinished comes to rest", async () => {
+    const databaseUrl = await freshDatabase();
+    await query(databaseUrl, read("schema.sql") + read("data.sql"));
+    const [driver, provider] = [fakeDriver(), fakeProvider()];
+    const { resources, checkouts } = JSON.parse(read("far-side.json"));
+    for (const [ref, resource] of resources) driver.resources.set(ref, resource);
+    for (const [id, checkout] of checkouts) provider.checkouts.set(id, checkout);
+    // The successor's resource must not take the ref of one that is already there.
+    const acquire: typeof driver.acquire = async ({ lease, labels }) => {
+      driver.resources.set(lease, { state: "running", listed: true, labels, createdAt: 0 });
+      return { ref: lease };
+    };
+    const kit = await startKit({
+      databaseUrl,
+      schema: "moorline",
+      keepHistory: "forever",
+      drivers: [{ ...driver, acquire }],
+      providers: [provider],
+    });
+    const { moorline } = kit;
+
+    const working = await moorline.runs.start({ taskId: "working", key: "first" });
+    expect(working).toMatchObject({ replayed: true, status: "running" });
+    expect(await moorline.runs.input(working.runId)).toEqual({ prompt: "it's working" });
+    const finished = await moorline.runs.start({ taskId: "finished", key: "first" });
+    expect(await moorline.runs.output(finished.runId)).toEqual({ answer: 42 });
+    expect((await moorline.journal({ kind: "run", id: finished.runId })).at(-1)).toMatchObject({ event: "open" });
+
+    await kit.advance("1h");
+    const woken = (await moorline.explain({ kind: "task", id: "sleeping" })).ownerRunId!;
+    expect(await moorline.explain({ kind: "run", id: woken })).toMatchObject({ wake: { notes: "check CI" } });
+    for (const runId of [working.runId, woken]) await moorline.runs.complete({ runId, verdict: "done" });
+    await kit.quiet();
+    await kit.advance("2 days");
+    expect(await moorline.status()).toMatchObject({
+      counts: { task: { done: 3 }, workspace: { removed: 3 } },
+      stuck: [],
+    });
+    expect([...driver.resources.keys(), ...provider.checkouts.keys()]).toEqual([]);
+  });
+
+  test("its runner's journal opens, and tells how the handover and the run ended", async () => {
+    const directory = mkdtempSync(join(tmpdir(), "moorline-released-"));
+    onTestFinished(() => rmSync(directory, { recursive: true }));
+    cpSync(join(released, release, "runner"), directory, { recursive: true });
+    const runner = { id: "released", directory, ...seats(directory)[0]! };
+
+    const { journal } = await runners.readHandover(runner);
+    expect(journal).toMatchObject({ identity: { turn: 2 }, handover: { phase: "confirmed" } });
+    const { from, to, session } = journal!.handover!.receipt;
+    for (const { run } of [from, to]) {
+      const { exit, checkpoint } = await runners.examine(runner, run);
+      expect(checkpoint).toMatchObject({ run, session, resumable: true });
+      expect(outcomeOf(exit!).status).toBe("succeeded");
+    }
+    expect(await runners.watch(runner, to.run, session, new AbortController().signal)).toMatchObject({
+      type: "exited",
+      exit: { warm: true },
+    });
+  });
+});

@@ -1,0 +1,51 @@
+import { describe, expect, test } from "vitest";
+import type { Kind } from "../../src/machines/core/entity.ts";
+import { lifecycles } from "../../src/machines/lifecycles.ts";
+import { bounds } from "./world/bounds.ts";
+import { Counterexample, Exploration } from "./world/explore.ts";
+import { stories } from "./world/stories.ts";
+
+describe.each(Object.keys(stories))("when %s", { timeout: 300_000 }, (story) => {
+  test("every execution within the bound keeps the promises and comes to rest", () => {
+    expect(new Exploration(story).exhaust(bounds.departures).seen.size).toBeGreaterThan(100);
+  });
+
+  test("random walks beyond the bound do too", () => {
+    expect(new Exploration(story).walk(bounds.seed, bounds.walks, bounds.walkLength).seen.size).toBeGreaterThan(100);
+  });
+});
+
+const sandbox = "two tasks share a sandbox";
+const workspace = "two runs of a task share a workspace and a warm sandbox";
+
+const sabotages: [string, Kind, object, string, RegExp][] = [
+  ["reuses a resource at once", "lease", { guards: { isQuiet: () => true } }, sandbox, /a stop could still arrive/],
+  ["forgets unexported work", "lease", { guards: { holdsUnexportedWork: () => false } }, workspace, /the only copy/],
+  ["never ends a retention", "lease", { delays: { retention: Infinity } }, workspace, /no way to rest/],
+  ["overlooks twins", "sweep", { guards: { hasTwins: () => false } }, sandbox, /leaked/],
+  ["ignores its inspection", "workspace", { guards: { mayRemove: () => true } }, workspace, /removed with work in it/],
+  ["misses its owner's end", "task", { guards: { isFromOwner: () => false } }, sandbox, /locked by a dead run/],
+];
+
+function counterexampleOf(explore: () => unknown): Counterexample {
+  try {
+    explore();
+  } catch (error) {
+    if (error instanceof Counterexample) return error;
+    throw error;
+  }
+  throw new Error("no promise was broken");
+}
+
+test.each(sabotages)(
+  "a machine that %s is caught, with a transcript that replays",
+  (_, kind, change, story, problem) => {
+    const machines = {
+      ...lifecycles,
+      [kind]: { ...lifecycles[kind], machine: lifecycles[kind].machine.provide(change) },
+    };
+    const { message, transcript } = counterexampleOf(() => new Exploration(story, machines).exhaust(1));
+    expect(message).toMatch(problem);
+    expect(() => new Exploration(story, machines).replay(transcript)).toThrow(problem);
+  },
+);

@@ -1,0 +1,70 @@
+import type { Entity } from "../../../src/machines/core/entity.ts";
+import { viewOf } from "../../../src/machines/core/lifecycle.ts";
+import { fromSnapshot, toSnapshot } from "../../../src/machines/core/snapshot.ts";
+import { all, find } from "../../../src/testing/paths/world.ts";
+import { promise, type State } from "./state.ts";
+
+const atWork = ({ world }: State) => all(world, "run").filter((run) => viewOf(run).is("work.running"));
+const refsOf = ({ context }: ReturnType<typeof atWork>[number]) =>
+  context.leases.flatMap(({ ready }) => ready?.ref ?? []);
+
+/** What follows outside from a step: late calls lapse, and a run that has begun leaves work in its first resource. */
+export function observe(state: State): State {
+  let far = { ...state.far, late: state.far.late.filter(({ deadline }) => deadline > state.world.now) };
+  for (const run of atWork(state).filter(({ id }) => !far.begun.includes(id))) {
+    const [ref = ""] = refsOf(run);
+    const box = run.context.workspace === null ? undefined : far.boxes[ref];
+    const boxes = box ? { ...far.boxes, [ref]: { ...box, work: [...box.work, run.id] } } : far.boxes;
+    far = { ...far, boxes, begun: [...far.begun, run.id] };
+  }
+  return { ...state, far };
+}
+
+const sound = new WeakSet<Entity>();
+
+/** What must hold after every step. */
+export function checkAlways(state: State): void {
+  const { world, far } = state;
+  for (const entity of world.entities.values()) {
+    if (sound.has(entity)) continue;
+    const lifecycle = world.machines[entity.kind];
+    const read = fromSnapshot(lifecycle, { ...entity, snapshot: toSnapshot(lifecycle, entity) });
+    promise(!("unreadable" in read), `${entity.kind} ${entity.id} could not be read back`);
+    const wait = lifecycle.wait(viewOf(entity));
+    promise(!wait?.stuck || wait.fix !== undefined, `${entity.kind} ${entity.id} is stuck, and names no fix`);
+    sound.add(entity);
+  }
+
+  const keepers = all(world, "run").filter(({ context }) => context.startedAt !== null && !context.released);
+  for (const { id, context } of all(world, "task")) {
+    const owner = context.owner?.run;
+    promise(
+      owner === undefined || find(world, "run", owner)?.context.released === false,
+      `${id} is locked by a dead run`,
+    );
+    const rival = keepers.find((run) => run.context.task === id && run.id !== owner && !far.disowned.includes(run.id));
+    promise(rival === undefined, `${rival?.id} works on ${id}, which it does not own`);
+  }
+
+  const used = keepers.flatMap(refsOf);
+  promise(new Set(used).size === used.length, "two runs have one resource");
+  for (const run of keepers) {
+    const workspace = run.context.workspace?.id;
+    promise(workspace === undefined || workspace in far.checkouts, `${run.id} has lost its checkout`);
+    for (const ref of refsOf(run)) {
+      promise(far.boxes[ref]?.state === "running", `${ref} is not running under ${run.id}`);
+      const threat = far.late.find((call) => call.ref === ref && (call.type === "stop" || call.type === "destroy"));
+      promise(threat === undefined, `${run.id} was given ${ref} while a ${threat?.type} could still arrive`);
+    }
+  }
+}
+
+/** What must hold once nothing more can be done. */
+export function checkAtRest({ world, far }: State): void {
+  for (const entity of world.entities.values()) {
+    const wait = world.machines[entity.kind].wait(viewOf(entity));
+    promise(wait === null, `${entity.kind} ${entity.id} has no way to rest: ${wait?.reason}`);
+  }
+  const leaked = [...Object.keys(far.boxes), ...Object.keys(far.checkouts)];
+  promise(leaked.length === 0, `${leaked.join(", ")} leaked`);
+}

@@ -1,0 +1,62 @@
+import { saveDisposition } from "../../../src/machines/run/settlement.ts";
+import { hour, terms } from "../../../src/testing/paths/samples.ts";
+import { type Command, define, report, setMonitor, start } from "./commands.ts";
+
+/** What a host sets out to do. Each line is played when all else is quiet, unless the exploration departs from that. */
+export interface Story {
+  readonly hooks: readonly string[];
+  readonly lines: readonly (readonly [string, Command])[];
+}
+
+const source = { id: "app", branch: null };
+const reusing = { leases: [terms("reuse_by_environment")], disposition: saveDisposition("stop_and_retain") };
+const warm = { leases: [terms("reuse_by_workspace")], disposition: saveDisposition("keep_running") };
+const passing = { leases: [terms("ephemeral")], disposition: saveDisposition("destroy"), retries: 1 };
+
+export const stories: Readonly<Record<string, Story>> = {
+  "two tasks share a sandbox": {
+    hooks: [],
+    lines: [
+      ["start a", start("a", "t", reusing)],
+      ["a reports", report("a", "done")],
+      ["start b", start("b", "u", reusing)],
+      ["b reports", report("b", "done", "destroy")],
+    ],
+  },
+  "two runs of a task share a workspace and a warm sandbox": {
+    hooks: [],
+    lines: [
+      ["define", define()],
+      ["start a", start("a", "t", { ...warm, source })],
+      ["start b", start("b", "t", { ...warm, source })],
+      ["a reports", report("a", "needs_review")],
+      ["b reports", report("b", "done")],
+    ],
+  },
+  "a parent and its child share a workspace, under the host's hooks": {
+    hooks: ["arbiter", "approveRemoval"],
+    lines: [
+      ["define", define({ mode: "shared_workspace" })],
+      ["start a", start("a", "t", { ...passing, source })],
+      ["a reports", report("a", "done")],
+      ["start b", start("b", "u", { source }, "t")],
+      ["b reports", report("b", "done")],
+    ],
+  },
+  "a run yields to its monitor": {
+    hooks: [],
+    lines: [
+      ["define", define()],
+      ["start a", start("a", "t", { ...warm, source })],
+      ["a sets a monitor", setMonitor("t", (now) => ({ maxAttempts: 1, timeoutAt: now + 3 * hour }))],
+      ["a yields", report("a", "yielded")],
+    ],
+  },
+  "a warm agent is handed over": {
+    hooks: [],
+    lines: [
+      ["start a", start("a", "t", { ...warm, execution: "acp", retries: 1 })],
+      ["start b", start("b", "t", { ...warm, execution: "acp", deadlineMs: hour })],
+    ],
+  },
+};
