@@ -29,7 +29,7 @@ export function judge(samples: Samples): Verdict[] {
   const least = (what: string, measured: number, bound: number) => ({
     target: `${what}: at least ${bound}`,
     measured,
-    met: measured >= bound,
+    met: Number.isFinite(measured) && measured >= bound,
   });
   const most = (what: string, measured: number, bound: number) => ({
     target: `${what}: at most ${bound}`,
