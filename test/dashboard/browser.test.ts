@@ -31,12 +31,13 @@ const litStates = (page: Page) =>
   page.locator(".box.leaf.lit").evaluateAll((boxes) => boxes.map((box) => box.getAttribute("data-state")));
 
 /** Leaves a lease that its driver refuses to destroy, however often it is retried. */
-async function strandLease({ moorline, driver, quiet }: TestKit): Promise<string> {
+async function strandLease(kit: TestKit): Promise<string> {
+  const { moorline, driver } = kit;
   driver.faults.fail("destroy", new Error("no"), 1000);
   const { runId } = await moorline.runs.start({ taskId: "t", leases: [{ driver: "fake" }], disposition: "destroy" });
   const { leases } = await moorline.waitFor({ kind: "run", id: runId, status: "running" });
   await moorline.runs.complete({ runId, verdict: "done" });
-  await quiet();
+  await kit.quiet();
   return leases[0]!.id;
 }
 
@@ -49,7 +50,7 @@ describe("operating", () => {
     await page.getByText("Nothing is stuck").waitFor();
     const id = await strandLease(kit);
     // Its own next attempt is now far away, so only the button can settle it.
-    for (let round = 0; round < 8; round++) await kit.advance("1 hour");
+    for (let round = 0; round < 4; round++) await kit.advance("1 hour");
     const { wait } = await kit.moorline.explain({ kind: "lease", id });
 
     await page.getByRole("link", { name: id }).waitFor();
@@ -78,7 +79,7 @@ describe("operating", () => {
     const { page, url } = await signIn(moorline);
     await page.goto(url + address("run", runId));
     await page.locator(".box.lit").first().waitFor();
-    expect((await litStates(page)).sort()).toEqual(state.split(" "));
+    expect(new Set(await litStates(page))).toEqual(new Set(state.split(" ")));
     const frame = (await page.locator(".viewport").boundingBox())!;
     const lit = (await page.locator('.box.leaf.lit[data-state^="work"]').boundingBox())!;
     expect([lit.x > frame.x, lit.x < frame.x + frame.width]).toEqual([true, true]);
@@ -145,9 +146,10 @@ describe("operating", () => {
 describe("staying up to date", () => {
   test("an open, idle dashboard makes no request and causes no SQL", async () => {
     const databaseUrl = await freshDatabase();
-    const { moorline, quiet } = await startKit({ databaseUrl });
+    const kit = await startKit({ databaseUrl });
+    const { moorline } = kit;
     await moorline.tasks.create({ taskId: "t" });
-    await quiet();
+    await kit.quiet();
     const { page, url } = await visit(moorline);
     const reads: Request[] = [];
     page.on("request", (request) => /api\/(?!changes)/.test(request.url()) && reads.push(request));

@@ -26,7 +26,7 @@ export function launch(): Promise<Browser> {
 export async function serve(moorline: Moorline, options: HandlerOptions = { token }) {
   const server = createServer(nodeListener(createHandler(moorline, options))).listen(0, "127.0.0.1");
   await once(server, "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { server, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${options.basePath ?? ""}/` };
 }
 

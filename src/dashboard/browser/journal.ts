@@ -3,13 +3,18 @@ import type { Ref } from "../../machines/core/entity.ts";
 import { describe, get } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { card, sentence } from "./parts.ts";
-import { moment } from "./time.ts";
+import { exact, moment } from "./time.ts";
 
 const pageSize = 30;
+
+/** Events hold times as epoch milliseconds. A small number is something else, such as a process's start in ticks. */
+const isTime = (name: string | undefined, value: unknown): value is number =>
+  name?.endsWith("At") === true && typeof value === "number" && value > 1e12;
 
 /** Each value in an event, under its path. */
 function flattened(value: unknown, path: readonly string[] = []): string[] {
   if (value === null) return [];
+  if (isTime(path.at(-1), value)) return [`${path.join(".")}: ${exact(value)}`];
   if (typeof value !== "object") return [`${path.join(".")}: ${value as string | number | boolean}`];
   return Object.entries(value).flatMap(([name, inner]) => flattened(inner, [...path, name]));
 }

@@ -11,7 +11,7 @@ const units = [
 ] as const;
 
 function relative(at: string): string {
-  const seconds = (Date.parse(at) - Date.now() - aheadMs) / 1000;
+  const seconds = Math.round((Date.parse(at) - Date.now() - aheadMs) / 1000);
   const unit = units.find(([, size]) => Math.abs(seconds) >= size);
   if (unit === undefined) return "now";
   const span = `${Math.round(Math.abs(seconds) / unit[1])} ${unit[0]}`;
@@ -19,7 +19,7 @@ function relative(at: string): string {
 }
 
 /** A time by the operator's own calendar and zone. */
-export function exact(at: string): string {
+export function exact(at: string | number): string {
   return new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 }
 
