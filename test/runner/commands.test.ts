@@ -81,9 +81,12 @@ describe.concurrent("a plain command", () => {
   });
 
   test("under a frozen runner is reported unresponsive, and can still be ended", async ({ rig }) => {
-    const runner = await rig.start(rig.shell("while sleep 0.05; do echo up; done", { noProgressMs: 1000 }));
+    const turn = rig.shell("while sleep 0.05; do echo up; done", { noProgressMs: 1000 });
+    const runner = await rig.start(turn);
     await rig.logged("up");
     send(runner.process, "SIGSTOP");
+    // As a restarted node does before it watches.
+    await runners.begin(runner, turn, signal);
     expect(await runners.watch(runner, "a", null, signal)).toEqual({ type: "unresponsive" });
     expect(await runners.terminate(runner, "a", signal)).toEqual({ survivors: [] });
     expect(await runners.examine(runner, "a")).toMatchObject({ runner: "dead", processes: "dead" });

@@ -61,6 +61,10 @@ export async function soon(happened: () => boolean, ms: number, signal?: AbortSi
 async function exchange(path: string, request: Request, signal: AbortSignal): Promise<string> {
   signal.throwIfAborted();
   const socket = new Socket().on("error", () => {});
+  // A frozen runner accepts a connection and never answers. Watching judges that by the run's own limit.
+  if (request.method !== "watch" && request.method !== "hello") {
+    socket.setTimeout(2 * runnerLimits.heartbeatMs, () => socket.destroy(new Error("The call timed out.")));
+  }
   const abort = () => socket.destroy(new Error("The call was aborted."));
   signal.addEventListener("abort", abort);
   try {

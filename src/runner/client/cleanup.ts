@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { createOnce, list, syncDirectory } from "../state/files.ts";
-import { readJournal } from "../state/journal.ts";
-import { keyOf, paths } from "../state/layout.ts";
+import { hasLaunched, readJournal } from "../state/journal.ts";
+import { paths } from "../state/layout.ts";
 import { occupant } from "../state/seats.ts";
 import { soon } from "./call.ts";
 import { terminate } from "./terminate.ts";
@@ -50,8 +50,9 @@ async function vacate(runner: Runner): Promise<void> {
   const seat = occupant(directory);
   if (!seat) return;
   const journal = readJournal(directory)?.journal;
-  const hasLaunched = journal?.launched && keyOf(journal.launched.runner) === keyOf(seat.process);
-  if (!journal || (hasLaunched && !journal.runs.at(-1)?.exit)) throw new Error("A runner may be at work there.");
+  if (!journal || (hasLaunched(journal, seat.process) && !journal.runs.at(-1)?.exit)) {
+    throw new Error("A runner may be at work there.");
+  }
   const { survivors } = await terminate({ ...runner, ...seat }, journal.identity.run, new AbortController().signal);
   if (survivors.length > 0) throw new Error(`Processes ${survivors.join(", ")} may still be alive.`);
 }

@@ -1,6 +1,7 @@
 import { handoverId } from "../../machines/handover/receipt.ts";
 import type { Runners } from "../runners.ts";
 import { installedProgram } from "../state/build.ts";
+import { begin } from "./begin.ts";
 import { call } from "./call.ts";
 import { clear, setAside } from "./cleanup.ts";
 import { examine, readHandover } from "./evidence.ts";
@@ -14,7 +15,7 @@ export { RunnerRefused } from "./call.ts";
 export const runners: Runners = {
   program: async () => installedProgram(),
   spawn,
-  begin: (runner, turn, signal) => call(runner, "begin", turn, signal),
+  begin,
   watch,
   terminate,
   examine: async (runner, run) => examine(runner, run),

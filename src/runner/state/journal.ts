@@ -3,7 +3,7 @@ import type { Receipt } from "../../machines/handover/receipt.ts";
 import type { Checkpoint, Exit, ProcessIdentity, TurnIdentity } from "../../machines/run/runner.ts";
 import type { Observation } from "../runners.ts";
 import { readText } from "./files.ts";
-import { paths } from "./layout.ts";
+import { keyOf, paths } from "./layout.ts";
 
 const version = 1;
 
@@ -59,6 +59,11 @@ export function readJournal(directory: string): { readonly journal: Journal; rea
 /** Undefined when no agent was started for `run`. */
 export function recordOf(journal: Journal, run: string): RunRecord | undefined {
   return journal.runs.find((record) => record.run === run);
+}
+
+/** Whether it was this runner, and no predecessor, that last set out to start an agent. */
+export function hasLaunched({ launched }: Journal, runner: ProcessIdentity): boolean {
+  return launched !== null && keyOf(launched.runner) === keyOf(runner);
 }
 
 /** Where `run`'s session stands: as it left it, or as a handover gave it. */
