@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { daytonaDriver } from "../../src/drivers/daytona.ts";
+import { DriverError } from "../../src/drivers/driver.ts";
 import { e2bDriver } from "../../src/drivers/e2b.ts";
 import { localDriver } from "../../src/drivers/local.ts";
 import { startKit } from "../support/kit.ts";
@@ -14,6 +15,18 @@ const create = /^POST (\/v2\/sandboxes|\/sandbox)$/;
 vi.stubEnv("no_proxy", "*");
 
 test("gc sweeps the local driver's orphans", () => expectOrphansSwept(localDriver({ directory: scratch() })));
+
+test("a launch that cannot reach its engine is tried again", async () => {
+  const local = localDriver({ directory: scratch() });
+  const launch = vi.spyOn(local, "launch").mockRejectedValueOnce(new DriverError("unavailable"));
+  const kit = await startKit({ drivers: [local] });
+  const { runId } = await kit.moorline.runs.start({ taskId: "t", command: ["true"] });
+  const explain = () => kit.moorline.explain({ kind: "run", id: runId });
+  await vi.waitUntil(async () => launch.mock.calls.length > 1 || (await explain()).state.includes("launch"), 60_000);
+  await kit.advance("1 minute");
+  expect(await kit.moorline.waitFor({ kind: "run", id: runId })).toMatchObject({ status: "succeeded" });
+  expect(launch).toHaveBeenCalledTimes(2);
+});
 
 describe.each([
   { name: "E2B", serve: () => new MockE2b(), make: e2bDriver },

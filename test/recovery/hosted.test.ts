@@ -1,17 +1,18 @@
 import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import type { Moorline } from "../../src/index.ts";
-import { createTestKit } from "../../src/testing/index.ts";
+import { createTestKit, type TestKit } from "../../src/testing/index.ts";
 
 type Recover = Parameters<Moorline["runs"]["recover"]>[0];
 type Findings = Partial<Omit<Recover, "checkpoint">> & { checkpoint?: Partial<Recover["checkpoint"]> };
 
 let moorline: Moorline;
-let close: () => Promise<void>;
+let kit: TestKit;
 let tasks = 0;
 beforeAll(async () => {
-  ({ moorline, close } = await createTestKit({ databaseUrl: inject("postgresUrl") }));
+  kit = await createTestKit({ databaseUrl: inject("postgresUrl") });
+  moorline = kit.moorline;
 });
-afterAll(() => close());
+afterAll(() => kit.close());
 
 /** A hosted run with a session. By default its host finds it dead, started, and with a matching checkpoint. */
 async function hostedRun() {
@@ -21,7 +22,12 @@ async function hostedRun() {
   await moorline.runs.heartbeat({ runId, session: "s" });
   const recover = ({ checkpoint = {}, ...findings }: Findings = {}) =>
     moorline.runs.recover({
-      ...{ runId, restart: "crash", runner: "dead", processes: "dead", started: true, ...findings },
+      runId,
+      restart: "crash",
+      runner: "dead",
+      processes: "dead",
+      started: true,
+      ...findings,
       checkpoint: checkpoint && { agent: "coder", taskId, runId, session: "s", ...checkpoint },
     });
   return { taskId, runId, recover, explain: () => moorline.explain({ kind: "run", id: runId }) };

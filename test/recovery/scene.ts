@@ -13,7 +13,7 @@ export type Start = Partial<Parameters<Moorline["runs"]["start"]>[0]>;
 
 export const patienceMs = 90_000;
 export const eventually = <T>(check: () => T | Promise<T>) =>
-  vi.waitUntil(check, { timeout: patienceMs, interval: 50 });
+  vi.waitUntil(check, { timeout: patienceMs, interval: 100 });
 
 /** One test's share of a site: a task and an agent of the same name, and a directory that its runs call `$SCENE`. */
 export class Scene {

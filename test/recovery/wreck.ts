@@ -58,15 +58,15 @@ export async function restore({ scene: { site } }: Wreck): Promise<void> {
 export async function recoverUpTo({ scene, b }: Wreck, step: Step): Promise<Moorline> {
   const starting = scene.site.kit.startNode({ supervise: true });
   const drain = async () => (await starting).node.drain();
-  const { examine, readHandover } = { ...runners };
+  const real = { ...runners };
   let [claims, proofs] = [0, 0];
   vi.spyOn(runners, "examine").mockImplementation(async (...args) => {
     if (++claims > 1 || step === steps[0]) await drain();
-    return examine(...args);
+    return real.examine(...args);
   });
   vi.spyOn(runners, "readHandover").mockImplementation(async (...args) => {
     if (++proofs === steps.indexOf(step)) await drain();
-    return readHandover(...args);
+    return real.readHandover(...args);
   });
   onTestFinished(async () => {
     await (await starting).close();

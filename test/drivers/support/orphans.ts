@@ -31,7 +31,7 @@ export async function expectOrphansSwept(driver: Driver): Promise<void> {
   ];
   await driver.stop(stopped());
   const orphans = [running().ref, stopped().ref].sort();
-  const all = [...orphans, lease!.ref].sort();
+  const all = [...orphans, lease!.ref!].sort();
   const sweep = async (dryRun: boolean) => {
     const collected = await moorline.gc({ dryRun });
     expect(collected.skipped).toEqual([]);
