@@ -35,7 +35,9 @@ const commands = {
     });
     return monotonicMs() - began;
   },
-  stop: async () => void (await stop()),
+  async stop() {
+    await stop();
+  },
   called: (count: number) =>
     new Promise<void>((resolve) => {
       awaited = { count, resolve };

@@ -38,7 +38,9 @@ export const dbos: System = {
   },
   async start(settings, call) {
     const pool = new pg.Pool({ connectionString: settings.url });
-    step = async (lease) => void (await record(pool, [lease], [await call(lease)]));
+    step = async (lease) => {
+      await record(pool, [lease], [await call(lease)]);
+    };
     await launch(settings);
     return () => DBOS.shutdown().then(() => pool.end());
   },

@@ -2,10 +2,10 @@ import { expect, test, vi } from "vitest";
 import type { Hooks } from "../../src/index.ts";
 import { startKit } from "../support/kit.ts";
 
-const hook = <Name extends keyof Hooks>(_: Name) => vi.fn<NonNullable<Hooks[Name]>>();
+const hook = <Name extends keyof Hooks>() => vi.fn<NonNullable<Hooks[Name]>>();
 
 test("a hook that throws is told again, under the same delivery id, until it returns", async () => {
-  const onRunEnded = hook("onRunEnded").mockRejectedValueOnce(new Error("not now"));
+  const onRunEnded = hook<"onRunEnded">().mockRejectedValueOnce(new Error("not now"));
   const kit = await startKit({ hooks: { onRunEnded } });
   const client = await kit.startNode({ supervise: false, hooks: undefined });
   const { runId } = await client.runs.start({ taskId: "t" }, { tenant: "acme" });
@@ -23,7 +23,7 @@ test("a hook that throws is told again, under the same delivery id, until it ret
 
 test("a hook that a restart cuts short is aborted, and told again", async () => {
   const entered = Promise.withResolvers<AbortSignal>();
-  const onRunStarted = hook("onRunStarted").mockImplementationOnce((_, { signal }) => {
+  const onRunStarted = hook<"onRunStarted">().mockImplementationOnce((_, { signal }) => {
     entered.resolve(signal);
     return new Promise(() => {});
   });
@@ -41,7 +41,7 @@ test.each([
   ["in_review", "in_review"],
   [null, "in_progress"],
 ] as const)("an arbiter that answers %s leaves the task %s", async (answer, status) => {
-  const arbiter = hook("arbiter").mockReturnValue(answer);
+  const arbiter = hook<"arbiter">().mockReturnValue(answer);
   const { moorline } = await startKit({ hooks: { arbiter } });
   const { runId } = await moorline.runs.start({ taskId: "t" });
   await moorline.runs.complete({ runId, verdict: "done" });

@@ -78,7 +78,7 @@ describe.each(Object.entries(clients))("in a transaction of %s", (tenant, connec
   });
 
   test("a refusal writes nothing, and leaves the transaction usable", async () => {
-    const { runs, explain } = kit.moorline;
+    const { runs } = kit.moorline;
     await client.transact(async (host) => {
       await start(host, "busy");
       const options = await within(host);
@@ -95,7 +95,9 @@ describe.each(Object.entries(clients))("in a transaction of %s", (tenant, connec
       { notes: 1, runs: 1 },
       { notes: 1, runs: 1 },
     ]);
-    await expect(explain({ kind: "task", id: "orphan" }, { tenant })).rejects.toMatchObject({ code: "not_found" });
+    await expect(kit.moorline.explain({ kind: "task", id: "orphan" }, { tenant })).rejects.toMatchObject({
+      code: "not_found",
+    });
   });
 
   test("JSON and Unicode come back as they went in", async () => {
@@ -106,7 +108,7 @@ describe.each(Object.entries(clients))("in a transaction of %s", (tenant, connec
       json: '{"a":1}',
       time: "2030-01-01T00:00:00Z",
     };
-    const { runs, explain } = kit.moorline;
+    const { runs } = kit.moorline;
     const runId = await client.transact(async (host) => {
       const { runId } = await runs.start({ taskId, input }, await within(host));
       await runs.complete({ runId, verdict: "done", output: input.json }, await within(host));
@@ -115,7 +117,7 @@ describe.each(Object.entries(clients))("in a transaction of %s", (tenant, connec
     });
     expect(await runs.input(runId, { tenant })).toStrictEqual(input);
     expect(await runs.output(runId, { tenant })).toBe(input.json);
-    expect(await explain({ kind: "run", id: runId }, { tenant })).toMatchObject({ taskId });
+    expect(await kit.moorline.explain({ kind: "run", id: runId }, { tenant })).toMatchObject({ taskId });
   });
 
   test("commands sent at once take turns", async () => {

@@ -45,7 +45,7 @@ await moorline.node.drain({ signal });
 createHandler(moorline, { token: "secret" }) satisfies (request: Request) => Promise<Response>;
 machines.lease.id satisfies string;
 
-export const codeOf = (error: unknown): ErrorCode | null => (error instanceof MoorlineError ? error.code : null);
+export const codeOf = (error: unknown): ErrorCode => (error instanceof MoorlineError ? error.code : "unavailable");
 
 export const program: Effect.Effect<string, MoorlineError> = Moorline.use(({ runs }) =>
   runs.start({ taskId: "t" }),
