@@ -44,6 +44,21 @@ test("a resource is not reused for another environment, spec, tenant, workspace 
   expect(operations(s.driver)).toEqual(Array(7).fill("acquire"));
 });
 
+test("a resource that was made for one checkout on this machine is not reused for another", async () => {
+  const s = await scenario();
+  for (const taskId of ["t", "u"]) {
+    s.provider.faults.answer("prepare", {
+      binding: "b",
+      branch: null,
+      baseCommit: "base",
+      path: `/checkouts/${taskId}`,
+    });
+    s.provider.faults.answer("finalize", { binding: "b", branch: null, head: "base" });
+    await s.finish({ ...warm, taskId, sourceId: "app" });
+  }
+  expect(s.driver.calls).toMatchObject([{ workspacePath: "/checkouts/t" }, { workspacePath: "/checkouts/u" }]);
+});
+
 test.for(["before", "as", "after"])(
   "of ten runs that race for a resource %s it expires, at most one gets it",
   async (when) => {

@@ -5,7 +5,7 @@ import { type Start, scenario } from "../runs/scenario.ts";
 type Fields = Record<string, unknown>;
 export type Agent = Awaited<ReturnType<typeof agent>>;
 
-export const hookOf = <Name extends keyof Hooks>(_: Name) => vi.fn<NonNullable<Hooks[Name]>>();
+export const hookOf = <Name extends keyof Hooks>() => vi.fn<NonNullable<Hooks[Name]>>();
 
 /** A scenario in which `ada` has a running run, `first`, on task `t`, and the verbs that an agent has. */
 export async function agent(options: Partial<Options> = {}, input: Start = {}) {

@@ -35,6 +35,7 @@ describe("set_task_monitor", () => {
       ["nextCheckAt must be in the future", { nextCheckAt: s.hour(-1) }],
       ["nextCheckAt: .* no offset", { nextCheckAt: s.hour(1).slice(0, -1) }],
       ["nextCheckAt: .* not a time", { nextCheckAt: "in an hour" }],
+      ["within ten years", { nextCheckAt: "9999-01-31T09:00:00Z" }],
       ["notes", { notes: "" }],
       ["notes", { notes: "n".repeat(501) }],
       ["notes: .*NUL", { notes: "a\0b" }],
@@ -69,7 +70,10 @@ describe("set_task_monitor", () => {
     await s.api.tasks.update({ taskId: "t", status: "in_review" });
     await s.set(s.first);
     expect(await s.task()).toMatchObject({
-      ...{ status: "in_review", assignee: "ada", mode: "standard", ownerRunId: s.first },
+      status: "in_review",
+      assignee: "ada",
+      mode: "standard",
+      ownerRunId: s.first,
       monitor: { status: "scheduled", nextCheckAt: s.hour(1), scheduledBy: "agent", attempts: 0 },
     });
     expect(await s.journal("monitor", "t")).toMatchObject([{ event: "set", detail: { schedule: { run: s.first } } }]);
@@ -105,7 +109,7 @@ describe("set_task_monitor", () => {
     ["the task is blocked", /is blocked/, (s) => s.api.tasks.update({ taskId: "t", status: "blocked" })],
     ["the task leaves standard mode", /planning mode/, (s) => s.api.tasks.update({ taskId: "t", mode: "planning" })],
   ])("refuses a change, a clear and a replay once %s", async ([, message, change]) => {
-    const permitTool = hookOf("permitTool").mockReturnValue(true);
+    const permitTool = hookOf<"permitTool">().mockReturnValue(true);
     const s = await agent({ hooks: { permitTool } });
     await s.set(s.first);
     await change(s, () => permitTool.mockReturnValue(false));

@@ -30,7 +30,10 @@ describe("a monitor", () => {
     await s.advance("10m");
     const woken = await s.owner();
     expect(await s.run(woken)).toMatchObject({
-      ...{ status: "running", agent: "ada", key: "task-wake:t:1:1", leases: [{ status: "active" }] },
+      status: "running",
+      agent: "ada",
+      key: "task-wake:t:1:1",
+      leases: [{ status: "active" }],
       workspaceId: (await s.run(s.first)).workspaceId,
       wake: { reason: "due", notes: "check CI", attempt: 1 },
     });
@@ -87,7 +90,7 @@ describe("a monitor", () => {
 
 describe("a wake", () => {
   test("is stored with its trigger and its attempt, so a crash right after loses none of them", async () => {
-    const onWake = hookOf("onWake");
+    const onWake = hookOf<"onWake">();
     const s = await waiting({ hooks: { onWake } });
     await s.restart({ supervise: false });
     await s.api.monitors.trigger("t");
@@ -97,20 +100,33 @@ describe("a wake", () => {
     await s.restart();
     expect(inputsOf(onWake)).toEqual([
       {
-        ...{ taskId: "t", agent: "ada", reason: "triggered", notes: "check CI", attempt: 1 },
-        ...{ key: "task-wake:t:1", startKey: "task-wake:t:1:1" },
+        taskId: "t",
+        agent: "ada",
+        reason: "triggered",
+        notes: "check CI",
+        attempt: 1,
+        key: "task-wake:t:1",
+        startKey: "task-wake:t:1:1",
       },
     ]);
     expect(await s.runCount()).toBe(1);
   });
 
   test("reaches a handler that fails again and again, unchanged, and counts as one attempt", async () => {
-    const onWake = hookOf("onWake").mockRejectedValueOnce(new Error("down")).mockRejectedValueOnce(new Error("down"));
+    const onWake = hookOf<"onWake">().mockRejectedValueOnce(new Error("down")).mockRejectedValueOnce(new Error("down"));
     const s = await waiting({ hooks: { onWake } });
     await s.advance("1h", 4);
     const [first, ...rest] = onWake.mock.calls.map(([wake, { deliveryId }]) => ({ wake, deliveryId }));
     expect(rest).toEqual([first, first]);
     expect(await s.monitor()).toMatchObject({ attempts: 1 });
+  });
+
+  test("that the host took and never acted on still meets the monitor's timeout", async () => {
+    const s = await agent({ hooks: { onWake: () => {} } });
+    await s.set(s.first, { timeoutAt: s.hour(2), recoveryPolicy: "escalate" });
+    await s.yield(s.first);
+    await s.advance("1h", 2);
+    expect(await s.task()).toMatchObject({ status: "blocked", monitor: { status: "cleared", attempts: 1 } });
   });
 
   test("has a new key for each schedule, and its attempts count over the task's life", async () => {
@@ -126,7 +142,7 @@ describe("a wake", () => {
   test.for(["standalone", "through the host"])(
     "is delivered again when its run is lost, then escalated: %s",
     async (how) => {
-      const [onWake, onEscalation] = [hookOf("onWake"), hookOf("onEscalation")];
+      const [onWake, onEscalation] = [hookOf<"onWake">(), hookOf<"onEscalation">()];
       const s = await waiting({ hooks: how === "standalone" ? { onEscalation } : { onWake, onEscalation } });
       onWake.mockImplementation(({ taskId, startKey: key }) => s.api.runs.start({ taskId, agent: "ada", key }));
       await s.advance("1h");
@@ -176,7 +192,7 @@ describe.for<[string, string, (s: Agent, recoveryPolicy: string) => Promise<unkn
   ],
 ])("%s, a monitor is cleared in the transaction that", ([, reason, exhaust]) => {
   async function exhausted(recoveryPolicy: string) {
-    const onEscalation = hookOf("onEscalation");
+    const onEscalation = hookOf<"onEscalation">();
     const s = await agent({ hooks: { onEscalation } });
     await exhaust(s, recoveryPolicy);
     expect(await s.monitor()).toMatchObject({

@@ -97,7 +97,7 @@ describe("a run that has yielded, and is still being exported,", () => {
   });
 
   test("has lost its authority until the wake is admitted, and finalizing again adds no wake", async () => {
-    const onWake = hookOf("onWake");
+    const onWake = hookOf<"onWake">();
     const s = await exporting({ hooks: { onWake } });
     await s.trigger();
     expect(await s.finalize()).toMatchObject(denied);

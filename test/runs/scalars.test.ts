@@ -108,7 +108,9 @@ describe("a time", () => {
 
   test("of any other text is refused in one line", () => {
     fc.assert(
-      fc.property(fc.string({ unit: "binary" }), (text) => void expect(time(text)).toMatch(oneLine)),
+      fc.property(fc.string({ unit: "binary" }), (text) => {
+        expect(time(text)).toMatch(oneLine);
+      }),
       seeded,
     );
   });

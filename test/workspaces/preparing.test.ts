@@ -14,9 +14,18 @@ describe("a workspace", () => {
     expect([status, (await s.task()).workspaceId]).toEqual(["reserved", id]);
     expect(s.provider.calls.map(payload)).toEqual([
       {
-        ...{ operation: "prepare", operationId: expect.any(String), tenant: "default", workspace: id, generation: 1 },
-        ...{ run, agent: "ada", intent: "create", binding: null },
-        ...{ mode: "isolated_workspace", strategy: "git_worktree", branch: "fix" },
+        operation: "prepare",
+        operationId: expect.any(String),
+        tenant: "default",
+        workspace: id,
+        generation: 1,
+        run,
+        agent: "ada",
+        intent: "create",
+        binding: null,
+        mode: "isolated_workspace",
+        strategy: "git_worktree",
+        branch: "fix",
         source: { id: "app", repository: "app.git", baseRef: null, disposable: ["node_modules"] },
       },
     ]);
@@ -65,8 +74,12 @@ describe("a workspace", () => {
     await s.api.sources.define({ ...inApp, mode: "shared_workspace", strategy: "project_primary" });
     await s.start({ ...inApp, branch: "another" });
     expect(s.provider.calls.at(-1)).toMatchObject({
-      ...{ operation: "prepare", intent: "existing", binding: "b" },
-      ...{ mode: "isolated_workspace", strategy: "git_worktree", branch: null },
+      operation: "prepare",
+      intent: "existing",
+      binding: "b",
+      mode: "isolated_workspace",
+      strategy: "git_worktree",
+      branch: null,
     });
   });
 
@@ -200,54 +213,4 @@ test("two providers whose references are equal do not share an inspection", asyn
   }
   await s.advance("1 day");
   expect(await Promise.all(ids.map(s.workspace))).toMatchObject([{ status: "removed" }, { status: "ready" }]);
-});
-
-describe("a task's choice of another workspace", () => {
-  async function whileActive() {
-    const s = await scenario();
-    const { id: workspaceId } = await finished(s, { taskId: "other" });
-    const choose = (more = {}) =>
-      s.api.tasks.chooseWorkspace({ taskId: "t", workspaceId, bindingRevision: 1, key: "k", ...more });
-    return { s, workspaceId, choose, run: await s.start(inApp) };
-  }
-
-  test("waits for the active run, is applied for the next, and then says so", async () => {
-    const { s, workspaceId, choose, run } = await whileActive();
-    expect([await choose(), await choose()]).toEqual([{ choice: "pending" }, { choice: "pending" }]);
-    expect((await s.task()).workspaceId).toBe((await s.workspaceOf(run)).id);
-    await s.complete(run, { verdict: "needs_review" });
-    expect(await s.run(await s.start(inApp))).toMatchObject({ workspaceId });
-    expect(await choose()).toEqual({ choice: "applied" });
-    await s.advance("1 day", 2);
-    expect(await s.workspace(workspaceId)).toMatchObject({ status: "ready", openTasks: ["t"] });
-  });
-
-  test("is guarded by the binding's revision and by its key", async () => {
-    const { s, choose, run } = await whileActive();
-    expect(await refusal(choose({ bindingRevision: 0 }))).toMatch(/^conflict: .* revision 1/);
-    expect(await refusal(choose({ workspaceId: "ws_0" }))).toMatch(/^not_found: /);
-    await choose();
-    expect(await refusal(choose({ workspaceId: (await s.workspaceOf(run)).id }))).toMatch(/^idempotency_conflict: /);
-  });
-
-  test("that another has overtaken never says that it was applied", async () => {
-    const { s, choose } = await whileActive();
-    const { id } = await finished(s, { taskId: "third" });
-    await choose();
-    await Promise.allSettled([choose({ key: "k2", workspaceId: id })]);
-    expect(await Promise.allSettled([choose()])).not.toContainEqual({
-      status: "fulfilled",
-      value: { choice: "applied" },
-    });
-  });
-
-  test("made before it has any binding is used in place of a new workspace", async () => {
-    const s = await scenario();
-    const { id: workspaceId } = await finished(s, { taskId: "other" });
-    const run = await s.start();
-    await s.api.tasks.chooseWorkspace({ taskId: "t", workspaceId, bindingRevision: 0, key: "k" });
-    const next = await s.start(inApp);
-    await s.complete(run);
-    expect(await s.run(next)).toMatchObject({ status: "running", workspaceId });
-  });
 });

@@ -156,6 +156,11 @@ describe("with no finalized HEAD and a provider that cannot tell ancestry, a wor
     expect(operations(s.provider)).toEqual(["prepare"]);
   });
 
+  test("keeps its source in use, and not busy", async () => {
+    const { s } = await parked();
+    expect(await refusal(s.api.sources.delete("app"))).toMatch(/^in_use: /);
+  });
+
   test("is first prepared and inspected once, if its reservation was unfinished", async () => {
     const s = await withContract({ ancestry: false });
     s.provider.faults.loseReply("prepare", always);
