@@ -139,7 +139,8 @@ export class Client {
 
   #unreachable(url: string, { name, cause }: Error): Failure {
     // An error's own message may quote a header, and so the token.
-    const why = (cause as NodeJS.ErrnoException | undefined)?.code ?? name;
+    const { code, message: said } = (cause ?? {}) as Partial<NodeJS.ErrnoException>;
+    const why = code ?? said ?? name;
     const message = `no supervisor answers at ${url} (${why}); ${this.#settings.advice}`;
     return new Failure({ message, code: "unreachable", retryable: true });
   }

@@ -4,7 +4,7 @@ import * as GlobalFlag from "effect/cli/GlobalFlag";
 import * as Effect from "effect/Effect";
 import { Client } from "./client.ts";
 import { readConnection } from "./data-dir.ts";
-import { Failure, misuse, toFailure } from "./failure.ts";
+import { Failure, failure, misuse, toFailure } from "./failure.ts";
 import { optional, text, toggle } from "./flags.ts";
 import { print } from "./terminal.ts";
 import { quote } from "./text.ts";
@@ -13,7 +13,10 @@ const defaultDataDir = ".moorline";
 
 const DataDir = GlobalFlag.Setting("data-dir")({
   flag: text("data-dir", "DIR", `The supervisor's directory (default: ${defaultDataDir})`).pipe(
-    Flag.filter((given) => given !== "", () => "a directory"),
+    Flag.filter(
+      (given) => given !== "",
+      () => "a directory",
+    ),
     Flag.withDefault(defaultDataDir),
   ),
 });
@@ -100,6 +103,7 @@ export function attempt<A>(work: (signal: AbortSignal) => PromiseLike<A>): Effec
 
 /** The flags whose names are not those of the API's fields. */
 const flagOf: Readonly<Record<string, string>> = {
+  id: "task",
   taskId: "task",
   parentTaskId: "parent",
   secrets: "secret",
@@ -119,12 +123,20 @@ function inFlags(refused: Failure, input: object): Failure {
   return process.argv.some((word) => word.split("=")[0] === flag) ? misuse(`${flag}: ${said}`) : refused;
 }
 
+function withListing(refused: Failure, cli: Invocation): Failure {
+  const kind = refused.code === "not_found" ? /^there is no (\w+) /.exec(refused.message)?.[1] : undefined;
+  return kind === undefined ? refused : failure(`${refused.message}; see ${cli.command(`list ${kind}s`)}`);
+}
+
 /** A command's handler, written with Promises. */
 export function handler<Input extends object>(
   handle: (input: Input, cli: Invocation) => Promise<void>,
 ): (input: Input) => Effect.Effect<void, Failure, Globals> {
   return (input) =>
-    Effect.flatMap(invocation, (cli) => attempt(() => handle(input, cli))).pipe(
-      Effect.mapError((refused) => inFlags(refused, input)),
+    Effect.flatMap(invocation, (cli) =>
+      Effect.mapError(
+        attempt(() => handle(input, cli)),
+        (refused) => withListing(inFlags(refused, input), cli),
+      ),
     );
 }

@@ -35,11 +35,17 @@ function phrase(value: unknown, name = ""): string {
   return said.map(([key, member]) => `${inWords(key)}: ${phrase(member, key)}`).join(", ");
 }
 
-/** A row for each field that has something to say, and for each item of a list. */
+function linesOf(name: string, value: unknown): string[] {
+  if (Array.isArray(value)) return value.map((item) => phrase(item));
+  if (typeof value !== "object" || value === null) return [phrase(value, name)];
+  return Object.entries(value).flatMap(([key, member]) => phrase({ [key]: member }) || []);
+}
+
+/** Rows for each field that has something to say: one, or one for each of its parts. */
 function fieldRows(fields: object): string[][] {
   return Object.entries(fields)
     .filter(([, value]) => isSaid(value) && value !== false)
-    .flatMap(([name, value]) => [value].flat().map((item, index) => [index ? "" : inWords(name), phrase(item, name)]));
+    .flatMap(([name, value]) => linesOf(name, value).map((line, index) => [index === 0 ? inWords(name) : "", line]));
 }
 
 export function renderExplanation(found: Explanation, journal: readonly JournalEntry[]): string[] {

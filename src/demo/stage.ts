@@ -101,9 +101,13 @@ export class Stage {
     });
   }
 
+  ended(runId: string): Promise<Explanation<"run">> {
+    return this.when("run", runId, ({ status }) => status !== "queued" && status !== "running");
+  }
+
   /** A run once it has ended, and its lease once that has settled. */
   async settled(runId: string): Promise<{ run: Explanation<"run">; lease: Explanation<"lease"> }> {
-    const run = await this.when("run", runId, ({ status }) => status !== "queued" && status !== "running");
+    const run = await this.ended(runId);
     const [held] = run.leases;
     if (held === undefined) throw failure(`run ${runId} ${run.status} before it began: ${run.detail}`);
     const atRest = ({ wait, keptUntil }: Explanation<"lease">) => wait === null || keptUntil !== null;

@@ -13,6 +13,7 @@ type Flags = Command.Command.Config.Infer<typeof runFlags>;
 
 function contradiction(flags: Flags): string | null {
   const given = (...names: (keyof Flags)[]) => names.find((name) => flags[name] !== undefined);
+  if (flags.task === "") return "--task: must not be empty";
   if (!flags.command[0]) return "give the command to run after --, as in: run --task ID -- echo hello";
   if (flags.acp && !flags.prompt) return "--acp needs --prompt TEXT";
   if (!flags.acp && given("prompt", "permissions")) return `--${given("prompt", "permissions")} needs --acp`;
@@ -29,7 +30,10 @@ async function start(flags: Flags, cli: Invocation) {
   const problem = contradiction(flags);
   if (problem !== null) throw misuse(problem);
   const repository = repo === undefined ? null : await checkedRepository(cli, { repository: repo, branch, baseRef });
-  const [{ drivers }, task] = await Promise.all([client.get("node/health", {}), client.find("task", flags.task)]);
+  const [{ drivers, drained }, task] = await Promise.all([
+    client.get("node/health", {}),
+    client.find("task", flags.task),
+  ]);
   if (!drivers.includes(driver))
     throw failure(`there is no driver ${driver}; use ${drivers.join(" or ")}, or add it to moorline.config.ts`);
 
@@ -50,12 +54,16 @@ async function start(flags: Flags, cli: Invocation) {
   }
   const { key, agent, mode, onBusy, spec, keepWarm, keepStopped, deadline, queueTimeout, retries, env } = flags;
   const policy = after === "destroy" ? "ephemeral" : "reuse_by_workspace";
-  return client.post("runs/start", {
+  const started = await client.post("runs/start", {
     ...{ taskId: flags.task, parentTaskId: flags.parent, key, agent, mode, onBusy, sourceId, branch },
     ...{ command, env, secrets: flags.secret, acp: prompt ? { prompt, permissions: flags.permissions } : undefined },
     ...{ leases: [{ driver, policy, spec, keepWarm, keepStopped }], disposition: after },
     ...{ deadline, noProgressTimeout: flags.noProgress, queueTimeout, retries },
   });
+  if (started.replayed) note("That key has been used for this task, so this is the run that it started.");
+  else if (drained) note(`The supervisor is drained, so the run waits for: ${cli.command("resume")}`);
+  else if (task?.ownerRunId) note(`The run is queued behind ${task.ownerRunId}, which has the task.`);
+  return started;
 }
 
 /** The run that follows this one automatically. It is made in the commit that ends this one. */
@@ -90,8 +98,6 @@ export const run = Command.make(
   handler(async (flags, cli) => {
     const started = await start(flags, cli);
     const { runId } = started;
-    if (started.replayed && !cli.json)
-      note("That key has been used for this task, so this is the run that it started.");
     if (flags.wait) return awaitEnd(cli, runId, flags);
     await cli.print(started, runId);
     if (!cli.json) note(`Follow it with: ${cli.command(`logs ${runId} --follow`)}`);

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import module from "node:module";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -45,10 +45,17 @@ async function importConfig(file: string): Promise<unknown> {
   return (await loaded.finally(() => hooks.deregister())).default;
 }
 
+/** What a configuration threw as it loaded, with the line if its stack has one. */
+function thrownBy(file: string, error: unknown): Failure {
+  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  const line = /^:\d+/.exec(stack.split(basename(file))[1] ?? "")?.[0] ?? "";
+  return failure(`${file}${line}: ${toFailure(error).message}`);
+}
+
 const readConfig = Effect.fnUntraced(function* (file: string) {
   const inFile = (error: unknown) => failure(`${file}: ${toFailure(error).message}`);
   if (!existsSync(file)) return yield* inFile("there is no such file; check --config");
-  const config = yield* Effect.tryPromise({ try: () => importConfig(file), catch: inFile });
+  const config = yield* Effect.tryPromise({ try: () => importConfig(file), catch: (error) => thrownBy(file, error) });
   if (Object.prototype.toString.call(config) !== "[object Object]")
     return yield* inFile("must end with export default defineConfig({ … })");
   const entries = Object.entries(config as ServeConfig).filter(([, value]) => value !== undefined);

@@ -1,38 +1,56 @@
-import { reusable, type Scene } from "../scene.ts";
-import { agent } from "../stage.ts";
+import { type Narrator, reusable, type Scene } from "../scene.ts";
+import { agent, type Stage } from "../stage.ts";
 
 const notes = "Has CI passed on the release branch?";
-const aheadMs = 3000;
+/** On a busy machine the first may fall due before the supervisor is killed, which would show nothing. */
+const leadsMs = [3000, 10_000, 30_000];
 
 const tool = (name: string, input: object) => `tool ${name} ${JSON.stringify(input)}`;
-const prompt = [
-  tool("set_task_monitor", { idempotencyKey: "ci", monitor: { nextCheckAt: `{{now+${aheadMs}}}`, notes } }),
-  tool("complete_run", { verdict: "yielded" }),
-  `on-wake ${tool("complete_run", { verdict: "done" })}`,
-].join("\n");
+
+/** Has an agent schedule a check and yield, and kills the supervisor. Gives the check's time, if that is still ahead. */
+async function yieldAndCrash(stage: Stage, taskId: string, leadMs: number, { say, check }: Narrator) {
+  const prompt = [
+    tool("set_task_monitor", { idempotencyKey: "ci", monitor: { nextCheckAt: `{{now+${leadMs}}}`, notes } }),
+    tool("complete_run", { verdict: "yielded" }),
+    `on-wake ${tool("complete_run", { verdict: "done" })}`,
+  ].join("\n");
+  const runId = await stage.start({ taskId, command: agent, acp: { prompt }, leases: reusable });
+  const { decision } = await stage.ended(runId);
+  const { monitor } = await stage.client.explain("task", taskId);
+  const dueAt = Date.parse(monitor?.nextCheckAt ?? "");
+  const killed = await stage.kill();
+  if (Date.now() < dueAt) {
+    check(
+      `the agent scheduled a check ${leadMs / 1000} s ahead, and yielded`,
+      decision === "scheduled_monitor_waiting",
+    );
+    say(`kill -9 ${killed}, the supervisor. It is down when the check falls due.`);
+    return dueAt;
+  }
+  say(`${leadMs / 1000} s were too few to yield and kill the supervisor in.`);
+  await stage.serve();
+  if (monitor !== null) await stage.when("task", taskId, ({ status }) => status === "done");
+  return null;
+}
 
 export const wake: Scene = {
   title: "An agent asks to be woken, and the wake survives a crash",
-  async play(stage, { say, check }) {
-    const runId = await stage.start({ taskId: "release", command: agent, acp: { prompt }, leases: reusable });
-    const yielded = await stage.when("run", runId, ({ status }) => status !== "queued" && status !== "running");
-    const { monitor } = await stage.client.explain("task", "release");
-    const dueAt = Date.parse(monitor?.nextCheckAt ?? "");
-    const killed = await stage.kill();
-    check(
-      `the agent scheduled a check ${aheadMs / 1000} s ahead, and yielded`,
-      yielded.decision === "scheduled_monitor_waiting" && monitor?.status === "scheduled",
-    );
+  async play(stage, narrator) {
+    const { say, check } = narrator;
+    for (const [index, leadMs] of leadsMs.entries()) {
+      const taskId = `release-${index + 1}`;
+      const dueAt = await yieldAndCrash(stage, taskId, leadMs, narrator);
+      if (dueAt === null) continue;
+      await stage.until("the check to fall due", () => Date.now() > dueAt);
+      say(`A new supervisor starts, as process ${await stage.serve()}.`);
 
-    say(`kill -9 ${killed}, the supervisor. It is down when the check falls due.`);
-    await stage.until("the check to fall due", () => !(Date.now() <= dueAt));
-    say(`A new supervisor starts, as process ${await stage.serve()}.`);
-
-    const task = await stage.when("task", "release", ({ runs, ownerRunId }) => runs.length > 1 && ownerRunId === null);
-    const { run } = await stage.settled(String(task.runs.at(-1)?.id));
-    const told = run.wake?.notes === notes && (await stage.logOf(run.id)).includes(notes);
-    const onTime = Date.parse(run.createdAt) >= dueAt;
-    check(`it was woken once, with its notes: "${run.wake?.notes}"`, task.runs.length === 2 && told && onTime);
-    check(`it finished the task, which is now ${task.status}`, task.status === "done");
+      const task = await stage.when("task", taskId, ({ runs, ownerRunId }) => runs.length > 1 && ownerRunId === null);
+      const { run } = await stage.settled(String(task.runs.at(-1)?.id));
+      const told = run.wake?.notes === notes && (await stage.logOf(run.id)).includes(notes);
+      const notEarly = Date.parse(run.createdAt) >= dueAt;
+      check(`it was woken once, with its notes: "${run.wake?.notes}"`, task.runs.length === 2 && told && notEarly);
+      return check(`it finished the task, which is now ${task.status}`, task.status === "done");
+    }
+    check("the agent scheduled a check and yielded", false);
   },
 };

@@ -1,0 +1,58 @@
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { freshDatabase, query } from "../support/database.ts";
+import { write } from "../support/git.ts";
+import { eventually, kill, Shell } from "./program.ts";
+
+test.concurrent("the SQL that migrate prints makes the schema that it would", async () => {
+  const url = await freshDatabase();
+  await using shell = new Shell();
+  await query(url, await shell.text("moorline migrate --print"));
+  expect(await shell.json(`migrate --database-url '${url}'`)).toEqual({ schema: "moorline", from: 1, to: 1 });
+  expect(await shell.text(`moorline migrate --print --database-url '${url}'`)).toBe("-- Up to date.\n");
+});
+
+test.concurrent("doctor finds a deaf listener, a missing schema and a refused key, with no supervisor", async () => {
+  await using shell = new Shell({ MOORLINE_DATABASE_URL: await freshDatabase() });
+  write(shell.cwd, {
+    "moorline.config.ts": `
+      import { DriverError, localDriver } from "moorline";
+      const list = () => Promise.reject(new DriverError("unauthorized", "the key hunter2 is wrong"));
+      export default {
+        listenUrl: ${JSON.stringify(await freshDatabase())},
+        drivers: [{ ...localDriver({ directory: "boxes" }), name: "cloud", list }],
+      };`,
+  });
+  const { code, stdout } = await shell.run("moorline doctor --json");
+  const { checks } = JSON.parse(stdout) as { checks: { name: string; status: string }[] };
+  expect(code).toBe(1);
+  expect(Object.fromEntries(checks.map(({ name, status }) => [name, status]))).toEqual({
+    ...{ supervisor: "warn", connection: "ok", pooler: "ok", listener: "warn", clock: "ok", schema: "warn" },
+    ...{ git: "ok", "driver local": "ok", "driver cloud": "fail" },
+  });
+  expect(stdout).not.toContain("hunter2");
+  expect(readdirSync(shell.cwd).sort()).toEqual(["bin", "moorline.config.ts"]);
+});
+
+test.concurrent("a supervisor on a copy touches nothing until a setting lets it", async () => {
+  await using shell = new Shell({ MOORLINE_DATABASE_URL: await freshDatabase() });
+  await shell.serve("--copy");
+  const { runId } = await shell.json<{ runId: string }>("run --task t -- echo allowed");
+  expect(await shell.json(`explain run ${runId}`)).toMatchObject({ status: "queued" });
+  expect(readdirSync(join(shell.cwd, ".moorline"))).not.toContain("sandboxes");
+  await shell.json("settings copies-may-act on");
+  expect(await shell.text(`moorline logs ${runId} --follow`)).toBe("allowed\n");
+});
+
+test.concurrent("Ctrl-C in the middle of the demo leaves no process and no file", async () => {
+  await using shell = new Shell();
+  const scratch = join(shell.cwd, "tmp");
+  mkdirSync(scratch);
+  const demo = shell.start(`TMPDIR=${scratch} moorline demo`);
+  await eventually(() => expect(demo.output.stdout).toContain("runs are at work"));
+  expect(shell.processes().length).toBeGreaterThan(3);
+  expect((await kill(demo, "SIGINT")).code).toBe(130);
+  expect(shell.processes()).toEqual([]);
+  expect(readdirSync(scratch).filter((name) => name.startsWith("moorline"))).toEqual([]);
+});
