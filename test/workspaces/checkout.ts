@@ -36,6 +36,7 @@ export function enable(s: Scenario, enabled: boolean, forTenant?: string): Promi
 }
 
 /** A request less its deadline, which is all that may differ in a replay with no run. */
-export function payload<Call extends { deadline: number }>({ deadline: _, ...rest }: Call): Omit<Call, "deadline"> {
+export function payload<Call extends { deadline: number }>(call: Call): Omit<Call, "deadline"> {
+  const { deadline: _deadline, ...rest } = call;
   return rest;
 }
