@@ -112,8 +112,12 @@ export function makeFarSide(ledger: Ledger, random: Random): FarSide {
   const provider: Provider = {
     name: "fake",
     contract: {
-      ...{ modes: ["isolated_workspace", "shared_workspace"], strategies: ["git_worktree"] },
-      ...{ finalize: true, pullRequestHints: false, ancestry: true, local: false },
+      modes: ["isolated_workspace", "shared_workspace"],
+      strategies: ["git_worktree"],
+      finalize: true,
+      pullRequestHints: false,
+      ancestry: true,
+      local: false,
     },
     prepare: (request) =>
       provide(request, () => {
@@ -122,8 +126,13 @@ export function makeFarSide(ledger: Ledger, random: Random): FarSide {
       }),
     inspect: (request) =>
       provide(request, () => ({
-        ...{ ...at, binding: request.binding, dirty: ledger.checkouts.get(request.workspace)?.unpushed === true },
-        ...{ untracked: false, localOnlyData: false, mergedIntoBase: true, remotelyRecoverable: true },
+        ...at,
+        binding: request.binding,
+        dirty: ledger.checkouts.get(request.workspace)?.unpushed === true,
+        untracked: false,
+        localOnlyData: false,
+        mergedIntoBase: true,
+        remotelyRecoverable: true,
       })),
     finalize: (request) =>
       provide(request, () => {

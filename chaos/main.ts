@@ -43,10 +43,14 @@ const say = (line: string) => console.error(`${String(seconds()).padStart(4)} s 
 const directory = await mkdtemp(join(tmpdir(), "moorline-chaos-"));
 // Under root, Postgres is another user and must pass through.
 await chmod(directory, 0o711);
-process.env.NODE_COMPILE_CACHE = join(directory, "compiled");
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
-
 const steps: (() => Promise<unknown>)[] = [];
+const takeDown = async (keepFiles: boolean) => {
+  for (const step of steps.splice(0)) await step();
+  if (!keepFiles) await rm(directory, { recursive: true, force: true });
+};
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.once(signal, () => void takeDown(false).finally(() => process.exit(1)));
+
 const world = await buildWorld(seed, directory, (step) => steps.unshift(step));
 const { ledger, far } = world;
 const trial = new Trial(world, settings, say);
@@ -55,13 +59,19 @@ await Promise.race([trial.run(), outOfTime]).catch((error: Error) => ledger.accu
 
 const violations = [...ledger.violations];
 const report = {
-  ...{ faults: trial.faults, entities: trial.entities, violations: violations.length, seed, seconds: seconds() },
-  ...{ byFault: trial.injected, byKind: ledger.counts(), farSide: { ...far.tally }, examples: violations.slice(0, 20) },
+  faults: trial.faults,
+  entities: trial.entities,
+  violations: violations.length,
+  seed,
+  seconds: seconds(),
+  byFault: trial.injected,
+  byKind: ledger.counts(),
+  farSide: { ...far.tally },
+  examples: violations.slice(0, 20),
 };
-for (const step of steps) await step();
+await takeDown(violations.length > 0);
 for (const { kind, detail } of report.examples) say(`${kind}: ${detail}`);
-if (violations.length === 0) await rm(directory, { recursive: true, force: true });
-else say(`the database and the nodes' logs are kept in ${directory}`);
+if (violations.length > 0) say(`the database and the nodes' logs are kept in ${directory}`);
 
 const summary = `${report.violations} violations, with ${report.entities} entities and ${report.faults} faults (seed ${seed})`;
 process.stdout.write(`${json ? JSON.stringify(report) : summary}\n`, () => process.exit(violations.length > 0 ? 1 : 0));

@@ -1,10 +1,14 @@
 // One supervisor process. Its driver, provider and hooks are in the process that started it.
+import { flushCompileCache } from "node:module";
 import { connect } from "node:net";
 import { createMoorline, type Driver, type Provider } from "../src/index.ts";
 import { type Part, type Remote, rpcOver } from "./link.ts";
 import type { NodeSetup } from "./node.ts";
 
 const { options, port, skewMs = 0, contract, hooks } = JSON.parse(process.argv[2]!) as NodeSetup;
+
+// It would be written at exit, which a killed process never reaches.
+flushCompileCache();
 
 const trueNow = Date.now;
 Date.now = () => trueNow() + skewMs;
@@ -31,5 +35,8 @@ const moorline = await createMoorline({
   providers: contract ? [provider as Provider] : [],
   hooks: hooks && stubs("hooks", hooks),
 });
-process.on("SIGTERM", () => void moorline.close().then(() => process.exit(0)));
+process.on("SIGTERM", () => {
+  void moorline.close().then(() => process.exit(0));
+  console.log("closing");
+});
 process.send?.("ready");

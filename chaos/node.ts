@@ -28,7 +28,10 @@ export interface NodeProcess {
 
 export function spawnNode(setup: NodeSetup): NodeProcess {
   const main = fileURLToPath(new URL("node-main.ts", import.meta.url));
-  const child = fork(main, [JSON.stringify(setup)], { execArgv: [], silent: true });
+  // Nodes are started over and over, and most of a start is compiling.
+  const cache = fileURLToPath(new URL("../node_modules/.cache/compiled", import.meta.url));
+  const env = { ...process.env, NODE_COMPILE_CACHE: cache };
+  const child = fork(main, [JSON.stringify(setup)], { execArgv: [], env, silent: true });
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream?.on("data", (chunk) => (output += chunk));
   // A frozen process would not notice that we had gone.

@@ -63,7 +63,9 @@ export async function buildWorld(
   const { port } = closing(await serve({ driver: far.driver, provider: far.provider, hooks: host.hooks }));
   const setup = {
     options: { databaseUrl: postgres.url, dataDir, ...timing },
-    ...{ port, contract: far.provider.contract, hooks: Object.keys(host.hooks) as (keyof Hooks)[] },
+    port,
+    contract: far.provider.contract,
+    hooks: Object.keys(host.hooks) as (keyof Hooks)[],
   };
   const seats: Seat[] = [];
   for (const name of ["a", "b", "c"]) {
@@ -74,7 +76,13 @@ export async function buildWorld(
   for (const source of sources) await moorline.sources.define({ ...source, provider: "fake", repository: "app.git" });
 
   return {
-    ...{ ledger, far, host, moorline: direct, hostProxy, postgres, seats },
+    ledger,
+    far,
+    host,
+    moorline: direct,
+    hostProxy,
+    postgres,
+    seats,
     owed: () => Effect.runPromise(Effect.retry(database.run(countOwed, null), { times: 3 })),
     advance: async (byMs) => {
       const { offsetMs } = ledger;

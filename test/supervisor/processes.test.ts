@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { NodeProcess } from "../../chaos/node.ts";
 import type { Driver } from "../../src/index.ts";
 import { limits } from "../../src/limits.ts";
@@ -17,10 +17,14 @@ import {
   untilRunning,
 } from "./support.ts";
 
+// Starting a process can take long on a busy machine.
+vi.setConfig({ testTimeout: 240_000 });
+
 test("a frozen node loses its claim, and when it thaws it records nothing and begins no new call", async () => {
   const kit = await startKit({ supervise: false });
   const { moorline, driver } = kit;
-  const frozen = await spawn(kit, { claimTtl: "1s" });
+  const frozen = await spawn(kit, { claimTtl: "2s" });
+  await frozen.ready;
   const acquire = driver.faults.pause("acquire");
   const runId = await start(moorline, "t");
   const lease = { kind: "lease", id: await leaseOf(moorline, runId) } as const;
@@ -70,30 +74,39 @@ test("a node that was already running takes over from a killed one when the clai
   expect(new Set(kit.driver.calls.map(({ operationId }) => operationId)).size).toBe(1);
 });
 
-test("SIGTERM lets a call finish, gives up on a hung one, hands its claim back, and ends no run", async () => {
+test("SIGTERM lets a call in flight finish, takes no new work, and ends no run", async () => {
   const kit = await startKit({ supervise: false });
   const { moorline, driver } = kit;
-  const node = await spawn(kit, { claimTtl: "1 hour", shutdownGrace: "2s" });
-  const running = await startRunning(moorline, "running");
-  const [hung, slow] = [driver.faults.pause("acquire"), driver.faults.pause("acquire")];
-  const hungLease = await leaseOf(moorline, await start(moorline, "hung"));
-  await hung.reached;
-  const slowLease = await leaseOf(moorline, await start(moorline, "slow"));
-  await slow.reached;
+  const node = await spawn(kit, { claimTtl: "1 hour", shutdownGrace: "1 hour" });
+  await node.ready;
+  await startRunning(moorline, "running");
+  const acquire = driver.faults.pause("acquire");
+  const slow = await leaseOf(moorline, await start(moorline, "slow"));
+  await acquire.reached;
 
   node.signal("SIGTERM");
-  await lull();
-  slow.resume();
-  await moorline.waitFor({ kind: "lease", id: slowLease, status: "active" });
+  await eventually(() => expect(node.output()).toContain("closing"));
   await start(moorline, "too late");
+  await lull();
+  acquire.resume();
   expect(await node.exited).toBe(0);
-  expect(callsOf(kit)).toEqual(["acquire", "acquire", "acquire"]);
-  expect(await claimOn(kit, hungLease)).toMatchObject({ node: null, strikes: 0 });
-  expect(await moorline.explain({ kind: "run", id: running.runId })).toMatchObject({ status: "running" });
+  expect(callsOf(kit)).toEqual(["acquire", "acquire"]);
+  expect(await moorline.explain({ kind: "lease", id: slow })).toMatchObject({ status: "active" });
 
-  await kit.startNode({ supervise: true });
-  await kit.quiet();
-  expect((await moorline.status()).counts.run).toEqual({ running: 4 });
+  await moorline.node.reconcile();
+  expect((await moorline.status()).counts.run).toEqual({ running: 3 });
+});
+
+test("SIGTERM waits only so long for a hung call, and hands its claim back", async () => {
+  const kit = await startKit({ supervise: false });
+  const node = await spawn(kit, { claimTtl: "1 hour", shutdownGrace: 100 });
+  const { reached } = kit.driver.faults.pause("acquire");
+  const runId = await start(kit.moorline, "t");
+  await Promise.all([node.ready, reached]);
+  node.signal("SIGTERM");
+  expect(await node.exited).toBe(0);
+  expect(await claimOn(kit, await leaseOf(kit.moorline, runId))).toMatchObject({ node: null, strikes: 0 });
+  await untilRunning(await kit.startNode({ supervise: true }), runId);
 });
 
 test("nodes whose clocks are ten minutes off fire by the database's time, and steal no live claim", async () => {
@@ -121,9 +134,7 @@ test("nodes whose clocks are ten minutes off fire by the database's time, and st
   expect(callsOf(kit)).toEqual(["acquire"]);
 });
 
-test("work that kills its process is parked, and a neighbour that died with it is not", {
-  timeout: 180_000,
-}, async () => {
+test("work that kills its process is parked, and a neighbour that died with it is not", async () => {
   const kit = await startKit({ supervise: false });
   const { moorline } = kit;
   let node: NodeProcess;

@@ -113,6 +113,6 @@ export async function spawn(
   const served = await serve({ driver });
   const { databaseUrl, schema, dataDir } = kit.options;
   const node = spawnNode({ options: { databaseUrl, schema, dataDir, ...options }, port: served.port, skewMs });
-  onTestFinished(() => node.kill().then(served.close));
+  onTestFinished(() => node.kill().then(() => served.close()));
   return node;
 }
