@@ -15,7 +15,7 @@ const start = async (words: string) => (await json<{ runId: string }>(`run ${wor
 const explainRun = (id: string) => json<Explanation<"run">>(`explain run ${id}`);
 
 beforeAll(async () => void (await shell.serve(`${at} --database-url '${await freshDatabase()}'`)));
-afterAll(() => shell[Symbol.asyncDispose]());
+afterAll(() => shell.close());
 
 test.concurrent("a task's next run finds the files of the last, until one destroys them", async () => {
   const first = await start("--task reuse --key k --wait -- sh -c 'echo kept > file'");

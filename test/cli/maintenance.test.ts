@@ -3,18 +3,18 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { freshDatabase, query } from "../support/database.ts";
 import { write } from "../support/git.ts";
-import { eventually, kill, Shell } from "./program.ts";
+import { eventually, kill, openShell } from "./program.ts";
 
-test.concurrent("the SQL that migrate prints makes the schema that it would", async () => {
+test.concurrent("the SQL that migrate prints makes the schema that it would", async (context) => {
   const url = await freshDatabase();
-  await using shell = new Shell();
+  const shell = openShell(context);
   await query(url, await shell.text("moorline migrate --print"));
   expect(await shell.json(`migrate --database-url '${url}'`)).toEqual({ schema: "moorline", from: 1, to: 1 });
   expect(await shell.text(`moorline migrate --print --database-url '${url}'`)).toBe("-- Up to date.\n");
 });
 
-test.concurrent("doctor finds a deaf listener, a missing schema and a refused key, with no supervisor", async () => {
-  await using shell = new Shell({ MOORLINE_DATABASE_URL: await freshDatabase() });
+test.concurrent("doctor finds a deaf listener, a missing schema and a refused key, with no supervisor", async (context) => {
+  const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
   write(shell.cwd, {
     "moorline.config.ts": `
       import { DriverError, localDriver } from "moorline";
@@ -35,8 +35,8 @@ test.concurrent("doctor finds a deaf listener, a missing schema and a refused ke
   expect(readdirSync(shell.cwd).sort()).toEqual(["bin", "moorline.config.ts"]);
 });
 
-test.concurrent("a supervisor on a copy touches nothing until a setting lets it", async () => {
-  await using shell = new Shell({ MOORLINE_DATABASE_URL: await freshDatabase() });
+test.concurrent("a supervisor on a copy touches nothing until a setting lets it", async (context) => {
+  const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
   await shell.serve("--copy");
   const { runId } = await shell.json<{ runId: string }>("run --task t -- echo allowed");
   expect(await shell.json(`explain run ${runId}`)).toMatchObject({ status: "queued" });
@@ -45,8 +45,8 @@ test.concurrent("a supervisor on a copy touches nothing until a setting lets it"
   expect(await shell.text(`moorline logs ${runId} --follow`)).toBe("allowed\n");
 });
 
-test.concurrent("Ctrl-C in the middle of the demo leaves no process and no file", async () => {
-  await using shell = new Shell();
+test.concurrent("Ctrl-C in the middle of the demo leaves no process and no file", async (context) => {
+  const shell = openShell(context);
   const scratch = join(shell.cwd, "tmp");
   mkdirSync(scratch);
   const demo = shell.start(`TMPDIR=${scratch} moorline demo`);

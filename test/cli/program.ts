@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect, vi } from "vitest";
+import { expect, type TestContext, vi } from "vitest";
 import { endProcesses, findProcesses } from "../../src/process/end.ts";
 
 const main = fileURLToPath(new URL("../../src/main.ts", import.meta.url));
@@ -21,7 +21,11 @@ export interface Started {
   readonly ended: Promise<Ending>;
 }
 
-export const eventually = <A>(look: () => A | Promise<A>): Promise<A> => vi.waitFor(look, { timeout: 50_000 });
+// Each test starts a dozen processes, which is slow on a busy machine.
+const patienceMs = 300_000;
+vi.setConfig({ testTimeout: patienceMs, hookTimeout: patienceMs });
+
+export const eventually = <A>(look: () => A | Promise<A>): Promise<A> => vi.waitFor(look, { timeout: patienceMs / 2 });
 
 /** Expects a failure that is one line on standard error, and nothing else. */
 export function expectRefusal(ending: Ending, code: 1 | 2, said: RegExp): void {
@@ -30,7 +34,7 @@ export function expectRefusal(ending: Ending, code: 1 | 2, said: RegExp): void {
 }
 
 /** Someone's shell: a directory to work in, with `moorline` on the PATH. */
-export class Shell implements AsyncDisposable {
+export class Shell {
   readonly cwd = realpathSync(mkdtempSync(join(tmpdir(), "moorline-test-")));
   readonly env: NodeJS.ProcessEnv;
   /** Every process that is started here inherits it, runners too. */
@@ -84,10 +88,17 @@ export class Shell implements AsyncDisposable {
     return findProcesses({ marker: this.#marker, directory: this.cwd }).map(({ pid }) => pid);
   }
 
-  async [Symbol.asyncDispose](): Promise<void> {
+  async close(): Promise<void> {
     await endProcesses({ marker: this.#marker, directory: this.cwd }, { graceMs: 0 });
     rmSync(this.cwd, { recursive: true, force: true });
   }
+}
+
+/** A shell that is closed when the test ends, even by a timeout. */
+export function openShell({ onTestFinished }: TestContext, env?: NodeJS.ProcessEnv): Shell {
+  const shell = new Shell(env);
+  onTestFinished(() => shell.close());
+  return shell;
 }
 
 export async function kill({ child, ended }: Started, signal: NodeJS.Signals): Promise<Ending> {

@@ -7,10 +7,10 @@ import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
-import { eventually, expectRefusal, kill, Shell } from "./program.ts";
+import { eventually, expectRefusal, kill, openShell } from "./program.ts";
 
-test.concurrent("run --wait outlasts kill -9 and SIGTERM, with the same token and no gap in its log", async () => {
-  await using shell = new Shell({ MOORLINE_DATABASE_URL: await freshDatabase() });
+test.concurrent("run --wait outlasts kill -9 and SIGTERM, with the same token and no gap in its log", async (context) => {
+  const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
   const first = await shell.serve();
   const { url, token } = shell.connection();
   expect(first.output.stdout).toContain(`${url}/#token=${token}`);
@@ -40,8 +40,8 @@ test.concurrent("run --wait outlasts kill -9 and SIGTERM, with the same token an
   expect(shell.connection().token).toBe(token);
 });
 
-test.concurrent("the embedded Postgres is restarted if it dies, shared with doctor, and stopped at the end", async () => {
-  await using shell = new Shell();
+test.concurrent("the embedded Postgres is restarted if it dies, shared with doctor, and stopped at the end", async (context) => {
+  const shell = openShell(context);
   const served = await shell.serve();
   const connection = shell.connection();
   await shell.json("run --task before --after destroy --wait -- true");
@@ -62,8 +62,8 @@ test.concurrent("the embedded Postgres is restarted if it dies, shared with doct
   expect(shell.processes()).toEqual([]);
 });
 
-test.concurrent("a port in use and an unreachable database each give one line", async () => {
-  await using shell = new Shell();
+test.concurrent("a port in use and an unreachable database each give one line", async (context) => {
+  const shell = openShell(context);
   await using taken = createServer().listen(0, "127.0.0.1");
   await once(taken, "listening");
   const { port } = taken.address() as AddressInfo;
@@ -79,13 +79,13 @@ test.concurrent("a port in use and an unreachable database each give one line", 
   });
 });
 
-test.concurrent("a configuration brings drivers and hooks, and traces go to the collector", async () => {
+test.concurrent("a configuration brings drivers and hooks, and traces go to the collector", async (context) => {
   let traces = "";
   await using collector = createServer((request, response) => {
     void text(request).then((body) => response.end("{}", () => (traces += `${request.url} ${body}`)));
   }).listen(0, "127.0.0.1");
   await once(collector, "listening");
-  await using shell = new Shell({
+  const shell = openShell(context, {
     OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}`,
     OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
   });
@@ -114,8 +114,8 @@ test.concurrent.for([
   ["export default { port: 70000 }", /c\.ts: port: /],
   ["export const port = 1", /c\.ts: .*export default/],
   ["\nexport default { port: }", /c\.ts:2: /],
-] as const)("the configuration %j is refused before anything starts", async ([source, said]) => {
-  await using shell = new Shell();
+] as const)("the configuration %j is refused before anything starts", async ([source, said], context) => {
+  const shell = openShell(context);
   write(shell.cwd, { "c.ts": source });
   expectRefusal(await shell.run("moorline serve --config c.ts"), 1, said);
   expect(existsSync(join(shell.cwd, ".moorline"))).toBe(false);

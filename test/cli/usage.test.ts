@@ -5,7 +5,7 @@ import { makeProject, write } from "../support/git.ts";
 import { expectRefusal, Shell } from "./program.ts";
 
 const shell = new Shell();
-afterAll(() => shell[Symbol.asyncDispose]());
+afterAll(() => shell.close());
 
 test.concurrent.for([
   ["stauts", 2, /did you mean status/],

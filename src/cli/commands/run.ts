@@ -1,9 +1,11 @@
 import * as Command from "effect/cli/Command";
 import type { Explanation } from "../../api/views.ts";
+import { pacing } from "../../limits.ts";
 import { anchorCommand } from "../command-paths.ts";
 import { failure, misuse } from "../failure.ts";
 import { runEnded } from "../following.ts";
 import { handler, type Invocation } from "../invocation.ts";
+import { pointed } from "../render.ts";
 import { checkedRepository, sourceFor, tracks } from "../repository.ts";
 import { note, withProgress } from "../terminal.ts";
 import { showLog } from "./looking.ts";
@@ -75,6 +77,13 @@ async function retryOf({ client }: Invocation, { id, taskId }: Explanation<"run"
   return null;
 }
 
+/** A run that is slow to start prints nothing, so this says why. */
+async function explainDelay(cli: Invocation, runId: string): Promise<void> {
+  const { status, wait } = pointed(cli, await cli.client.explain("run", runId));
+  if (status === "queued" && wait !== null)
+    note(`The run has not started: ${wait.reason}. See: ${cli.command("status")}`);
+}
+
 async function awaitEnd(cli: Invocation, runId: string, flags: Flags): Promise<void> {
   const shown = cli.json ? Promise.resolve() : showLog(cli, runId, true);
   const ending = shown.then(() => runEnded(cli.client, runId));
@@ -98,7 +107,10 @@ export const run = Command.make(
   handler(async (flags, cli) => {
     const started = await start(flags, cli);
     const { runId } = started;
-    if (flags.wait) return awaitEnd(cli, runId, flags);
+    if (flags.wait) {
+      setTimeout(() => void explainDelay(cli, runId).catch(() => {}), 2 * pacing.overdueMs).unref();
+      return awaitEnd(cli, runId, flags);
+    }
     await cli.print(started, runId);
     if (!cli.json) note(`Follow it with: ${cli.command(`logs ${runId} --follow`)}`);
   }),

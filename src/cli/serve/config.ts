@@ -18,7 +18,7 @@ export interface Given {
 
 const defaultFile = "moorline.config.ts";
 /** Stands in for the embedded database while the other options are checked. */
-export const unstartedUrl = "postgres://embedded";
+const unstartedUrl = "postgres://embedded";
 
 const setByServe = Schema.optional(Schema.Never.annotate({ message: "is set by moorline serve, not in this file" }));
 const Serving = Schema.Struct({
