@@ -39,5 +39,6 @@ export async function get<Answer>(path: string, query: Query = {}): Promise<Answ
 
 /** Sends a command. */
 export async function post(path: string, input: object): Promise<void> {
-  await request(`api/${path}`, { method: "POST", body: JSON.stringify(input) });
+  const response = await request(`api/${path}`, { method: "POST", body: JSON.stringify(input) });
+  await response.text();
 }
