@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Kind } from "../../src/machines/core/entity.ts";
 import { lifecycles } from "../../src/machines/lifecycles.ts";
+import { sabotaged } from "./sabotage.ts";
 import { bounds } from "./world/bounds.ts";
 import { Counterexample, Exploration } from "./world/explore.ts";
 import { stories } from "./world/stories.ts";
@@ -40,10 +41,7 @@ function counterexampleOf(explore: () => unknown): Counterexample {
 test.each(sabotages)(
   "a machine that %s is caught, with a transcript that replays",
   (_, kind, change, story, problem) => {
-    const machines = {
-      ...lifecycles,
-      [kind]: { ...lifecycles[kind], machine: lifecycles[kind].machine.provide(change) },
-    };
+    const machines = { ...lifecycles, [kind]: sabotaged(kind, change) };
     const { message, transcript } = counterexampleOf(() => new Exploration(story, machines).exhaust(1));
     expect(message).toMatch(problem);
     expect(() => new Exploration(story, machines).replay(transcript)).toThrow(problem);

@@ -52,8 +52,14 @@ const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart }, 
   const owner = find(world, "task", task);
   const standing = owner ? standingOf(owner.context, agent, mode) : "current";
   const checkpoint = {
-    ...{ tenant: "default", agent, task, run: id, session: "session" },
-    ...{ resumable: true, failed: false, processes: [] },
+    tenant: "default",
+    agent,
+    task,
+    run: id,
+    session: "session",
+    resumable: true,
+    failed: false,
+    processes: [],
   };
   const finding = (changes: Partial<Evidence>) => {
     const evidence = { runner: "dead", processes: "dead", started: true, checkpoint, exit: null, ...changes } as const;

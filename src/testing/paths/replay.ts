@@ -21,11 +21,20 @@ export type Crash = (typeof crashes)[number];
 
 /** The effects whose real handlers run, and the operation that each must ask of the far side. The rest are scripted. */
 const operations: Readonly<Record<string, string | null>> = {
-  ...{ "lease.acquire": "acquire", "lease.resume": "resume", "lease.stop": "stop", "lease.destroy": "destroy" },
-  ...{ "sweep.list": "list", "sweep.destroy": "destroy", "errand.perform": "onRunEnded" },
-  ...{ "workspace.prepare": "prepare", "workspace.finalize": "finalize", "workspace.assess": "inspect" },
-  ...{ "workspace.approve": "approveRemoval", "workspace.remove": "remove" },
-  ...{ "run.findLeases": null, "run.arbitrate": "arbiter" },
+  "lease.acquire": "acquire",
+  "lease.resume": "resume",
+  "lease.stop": "stop",
+  "lease.destroy": "destroy",
+  "sweep.list": "list",
+  "sweep.destroy": "destroy",
+  "errand.perform": "onRunEnded",
+  "workspace.prepare": "prepare",
+  "workspace.finalize": "finalize",
+  "workspace.assess": "inspect",
+  "workspace.approve": "approveRemoval",
+  "workspace.remove": "remove",
+  "run.findLeases": null,
+  "run.arbitrate": "arbiter",
 };
 
 /** All of an entity but its version, which also rises when an actor lets go. */
@@ -172,7 +181,7 @@ export class Replay {
 
   /** Looks a few times, since waiting for the whole node is slow. But only a quiet node's answer counts as a no. */
   async #eventually(holds: () => Promise<boolean>): Promise<void> {
-    for (let pauseMs = 2; pauseMs < 500; pauseMs *= 1.6) {
+    for (let pauseMs = 2; pauseMs < 2000; pauseMs *= 1.5) {
       if (await holds()) return;
       await sleep(pauseMs);
     }

@@ -22,8 +22,17 @@ export function terms(policy: LeaseTerms["policy"]): LeaseTerms {
 
 export function runSpec(changes: Partial<RunSpec> = {}): RunSpec {
   return {
-    ...{ execution: "hosted", toolContract: "tools", leases: [], source: null, mode: null, queueMs: 24 * hour },
-    ...{ deadlineMs: null, heartbeatMs: null, noProgressMs: null, retries: 0, cause: "work" },
+    execution: "hosted",
+    toolContract: "tools",
+    leases: [],
+    source: null,
+    mode: null,
+    queueMs: 24 * hour,
+    deadlineMs: null,
+    heartbeatMs: null,
+    noProgressMs: null,
+    retries: 0,
+    cause: "work",
     ...changes,
   };
 }
@@ -38,15 +47,27 @@ export const settings: SourceSettings = {
 
 export function schedule(now: number, changes: Partial<Schedule> = {}): Schedule {
   return {
-    ...{ nextCheckAt: now + hour, notes: "check CI", serviceName: null, externalRef: null, timeoutAt: null },
-    ...{ maxAttempts: null, recoveryPolicy: "wake_owner", run: null },
+    nextCheckAt: now + hour,
+    notes: "check CI",
+    serviceName: null,
+    externalRef: null,
+    timeoutAt: null,
+    maxAttempts: null,
+    recoveryPolicy: "wake_owner",
+    run: null,
     ...changes,
   };
 }
 
 export const merged: Inspection = {
-  ...{ binding: "checkout", head: "base", branch: "work", dirty: false, untracked: false, localOnlyData: false },
-  ...{ mergedIntoBase: true, remotelyRecoverable: true },
+  binding: "checkout",
+  head: "base",
+  branch: "work",
+  dirty: false,
+  untracked: false,
+  localOnlyData: false,
+  mergedIntoBase: true,
+  remotelyRecoverable: true,
 };
 
 /** A runner on a machine that does not exist, so that nothing could ever signal it. */
@@ -58,13 +79,18 @@ export function runner(id: string): Runner {
 export const warmAgent: WarmAgent = {
   runner: runner("warm"),
   identity: { agent, task: "t", run: "earlier", turn: 1, runner: "warm", lease: "l" },
-  ...{ session: "session", scope: "transient", toolContract: "tools", host },
+  session: "session",
+  scope: "transient",
+  toolContract: "tools",
+  host,
 };
 
 export const receipt: Receipt = {
   from: { tenant: "default", ...warmAgent.identity },
   to: { tenant: "default", ...warmAgent.identity, run: "r", turn: 2 },
-  ...{ session: "session", attachDigest: "attached", program: warmAgent.runner.program },
+  session: "session",
+  attachDigest: "attached",
+  program: warmAgent.runner.program,
   credential: { expiresAt: dawn + 48 * hour, revocationEpoch: 0 },
 };
 

@@ -74,7 +74,8 @@ function gated(seats: Theatre["seats"], perform: Stage["perform"]): Stage["perfo
       return job === "clearRunner" ? Effect.succeed({ type: "perform.done" }) : perform(claim, call);
     return Effect.callback((resume) => {
       const gate: Gate = {
-        ...{ claim, call },
+        claim,
+        call,
         make: () => Effect.runPromise(Effect.provideService(perform(claim, call), References.MinimumLogLevel, "Error")),
         answer: (event) => {
           seat.gates.delete(gate);
@@ -94,8 +95,15 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
   const kit = await createTestKit({ databaseUrl, supervise: false, poolSize: 1 });
   const runtime = ManagedRuntime.make(
     withInternals({
-      ...{ ...kit.options, ...integration, supervise: true, poolSize: 8, host, callsPerDriver: 100_000 },
-      ...{ claimTtl: claimTtlMs, driverTimeout: driverTimeoutMs, keepHistory: "forever" },
+      ...kit.options,
+      ...integration,
+      supervise: true,
+      poolSize: 8,
+      host,
+      callsPerDriver: 100_000,
+      claimTtl: claimTtlMs,
+      driverTimeout: driverTimeoutMs,
+      keepHistory: "forever",
     }).pipe(Layer.provide(Layer.succeed(Performer, (perform) => gated(seats, perform)))),
   );
   const close = () => runtime.dispose().finally(() => kit.close());
@@ -126,16 +134,19 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
   const kill = ({ fiber }: Claim) => runtime.runPromise(fiber ? Fiber.interrupt(fiber) : Effect.void);
   const isGated = (ref: Ref) => [...seats.values()].some(({ gates }) => [...gates].some(({ claim }) => claim === ref));
   return {
-    ...{ seats, setClock, kill, hooks: Object.keys(integration.hooks) },
+    seats,
+    setClock,
+    kill,
+    hooks: Object.keys(integration.hooks),
     // A unit learns the time as it takes a lock, and a new entity has none to take.
     send: (tenant, messages) =>
       runtime.runPromise(
         gateway.transact({ tenant }, (unit) => Effect.andThen(unit.find("task", "clock"), unit.send(...messages))),
       ),
     read: async (tenant) => (await runtime.runPromise(database.run(readTenant, { tenant }))).rows.map(fromRow),
-    expire: async ({ tenant, kind, id }) =>
-      void (await runtime.runPromise(database.run(expireClaim, { tenant, kind, id, channel }))),
-    ended: async ({ fiber }) => void (fiber && (await runtime.runPromise(Fiber.await(fiber)))),
+    expire: ({ tenant, kind, id }) =>
+      runtime.runPromise(Effect.asVoid(database.run(expireClaim, { tenant, kind, id, channel }))),
+    ended: ({ fiber }) => runtime.runPromise(fiber ? Effect.asVoid(Fiber.await(fiber)) : Effect.void),
     quiet: () => runtime.runPromise(running?.quiet(isGated) ?? Effect.void),
     vacate: async (tenant) => {
       await runtime.runPromise(database.run(unschedule, { tenant }));

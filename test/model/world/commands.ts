@@ -1,7 +1,7 @@
 import { MoorlineError } from "../../../src/errors.ts";
 import { type Entity, keyOf, type Message } from "../../../src/machines/core/entity.ts";
 import { viewOf } from "../../../src/machines/core/lifecycle.ts";
-import { type Disposition } from "../../../src/machines/lease/protocol.ts";
+import type { Disposition } from "../../../src/machines/lease/protocol.ts";
 import type { Schedule } from "../../../src/machines/monitor/protocol.ts";
 import { ineligibility } from "../../../src/machines/monitor/rules.ts";
 import { to, toEnsured } from "../../../src/machines/protocols.ts";
@@ -131,7 +131,9 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
       return {
         ...(isWorking ? { edit: setCheckout(id, "clean", "dirty") } : {}),
         push: setCheckout(id, "dirty", "clean"),
-        ...{ retry: event("retry"), reopen: event("reopen"), discard: event("discard") },
+        retry: event("retry"),
+        reopen: event("reopen"),
+        discard: event("discard"),
       };
     }
     case "lease":

@@ -23,7 +23,7 @@ function drive(far: FarSide, { type, lease, ref }: Omit<LateCall, "deadline">): 
 
 function driverCall(far: FarSide, { id, pending: { call } }: Entity): Omit<LateCall, "deadline"> {
   const made = boxesOf(far, id).length + far.late.filter(({ lease }) => lease === id).length;
-  const ref = call?.type === "acquire" ? `${id}.box${made}` : (call?.params as ResourceParams).ref;
+  const ref = call?.type === "acquire" ? `${id}.box${made}` : (call!.params as ResourceParams).ref;
   return { type: call?.type ?? "", lease: id, ref };
 }
 

@@ -24,7 +24,10 @@ const recover = (runner: Liveness) =>
   tell({
     type: "recover",
     evidence: { runner, processes: runner, started: true, checkpoint: null, exit: null },
-    ...{ standing: "current", restart: "crash", tenant: "default", owner: "node" },
+    standing: "current",
+    restart: "crash",
+    tenant: "default",
+    owner: "node",
   });
 
 const source = { id: "app", branch: null };
@@ -86,7 +89,10 @@ export const runScenes: readonly Scene[] = [
     name: "a hosted run",
     opening: [open({ heartbeatMs: 10 * minute }), admit],
     commands: {
-      ...{ cancel, resolve, report: report("done"), "another report": report("blocked") },
+      cancel,
+      resolve,
+      report: report("done"),
+      "another report": report("blocked"),
       heartbeat: tell({ type: "heartbeat", progress: true, session: null }),
       fail: tell({ type: "fail", detail: "it broke", permanent: false }),
       hold: tell({ type: "hold", reason: "it may be alive" }),
@@ -116,7 +122,10 @@ export const runScenes: readonly Scene[] = [
       toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, { run: "r" }), task: taskView }),
     ],
     commands: {
-      ...{ cancel, retry, report: report("done"), yield: report("yielded") },
+      cancel,
+      retry,
+      report: report("done"),
+      yield: report("yielded"),
       "its monitor fires": to("monitor", "t", { type: "trigger" }),
       discard: tell({ type: "discard" }),
       "its export succeeds": tell({ type: "export.done" }),

@@ -80,6 +80,8 @@ const monitoring = {
 } as const;
 
 export const monitorScenes: readonly Scene[] = [
+  { ...monitoring, name: "a monitor with one attempt", opening: set(() => ({ maxAttempts: 1 })) },
+  { ...monitoring, name: "a monitor with a timeout", opening: set((now) => ({ timeoutAt: now + 2 * hour })) },
   // Its two timers fall due together, as they do for a node that was away for both.
   {
     ...monitoring,
@@ -88,8 +90,6 @@ export const monitorScenes: readonly Scene[] = [
     commands: {},
     overslept: 1,
   },
-  { ...monitoring, name: "a monitor with one attempt", opening: set(() => ({ maxAttempts: 1 })) },
-  { ...monitoring, name: "a monitor with a timeout", opening: set((now) => ({ timeoutAt: now + 2 * hour })) },
 ];
 
 const errand = announce({ now: 0, hooks: ["onRunEnded"] }, "onRunEnded", ["a"], {

@@ -1,0 +1,8 @@
+import type { Kind } from "../../src/machines/core/entity.ts";
+import { defineLifecycle, type Lifecycle } from "../../src/machines/core/lifecycle.ts";
+import { lifecycles } from "../../src/machines/lifecycles.ts";
+
+/** A lifecycle with some of its guards or delays replaced, to show that a check can fail. */
+export function sabotaged(kind: Kind, replacements: object): Lifecycle {
+  return defineLifecycle({ ...lifecycles[kind], machine: lifecycles[kind].machine.provide(replacements) });
+}
