@@ -22,7 +22,8 @@ export const listByStatus: Statement<ListInput, Rows> = {
     withSchedules(
       s,
       `select e.* from jsonb_array_elements_text(${arg}->'statuses') wanted cross join lateral (
-        select * from ${s}.entities where ${ofKind} and status = wanted and ${pastCursor} order by ${newestFirst} ${limit}
+        select * from ${s}.entities where ${ofKind} and status = wanted and status <> '' and ${pastCursor}
+        order by ${newestFirst} ${limit}
       ) e order by ${newestFirst} ${limit}`,
       newestFirst,
     ),
@@ -79,7 +80,7 @@ export const countByStatus: Statement<
     select json_agg(json_build_object('kind', g.kind, 'status', g.status, 'count', (
       select count(*) from (
         select from ${s}.entities e where (e.tenant, e.kind, e.status) = (${field("tenant")}, g.kind, g.status)
-        order by created_ms ${limit}
+        and status <> '' order by created_ms ${limit}
       ) counted)))::text as out
     from jsonb_to_recordset(${arg}->'groups') g(kind text, status text)`,
 };

@@ -27,19 +27,41 @@ export function field(name: string): string {
 /**
  * A statement on the hot path, kept in the database as a function. Its plan is then cached on every connection, the
  * host's and a pooler's too, and stays on the indexes even if it was made while the tables were empty.
+ * To keep it there, a routine joins no table: it looks rows up one by one in `lateral` subqueries, locks them, and
+ * changes them by `ctid` in its next statement, whose snapshot sees the versions that were locked.
  * A routine that has been released never changes: a new one, under a new name, comes with a migration.
  */
 export interface Routine<Input, Output> extends Statement<Input, Output> {
-  readonly create: (schema: string) => string;
+  readonly create: (schema: string) => string[];
 }
 
 export function routine<Input, Output>(name: string, body: (schema: string) => string): Routine<Input, Output> {
   return {
     sql: (s) => `select ${s}.${name}(${arg})::text as out`,
-    create: (s) => `create function ${s}.${name}(arg jsonb) returns json language plpgsql
+    create: (s) => [
+      `create function ${s}.${name}(arg jsonb) returns json language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set plan_cache_mode = force_generic_plan set jit = off
 as $routine$${body(s)}$routine$`,
+    ],
+  };
+}
+
+/**
+ * A routine that commits before it answers. Otherwise a long answer to a node that has frozen would block in the
+ * socket, with the transaction open and its rows locked against every other node.
+ */
+export function committingRoutine<Input, Output>(
+  name: string,
+  body: (schema: string) => string,
+): Routine<Input, Output> {
+  return {
+    sql: (s) => `call ${s}.${name}_and_commit(${arg}, null)`,
+    create: (s) => [
+      ...routine(name, body).create(s),
+      `create procedure ${s}.${name}_and_commit(arg jsonb, inout answer text) language plpgsql
+as $routine$ begin answer := ${s}.${name}(arg); commit; end $routine$`,
+    ],
   };
 }
 

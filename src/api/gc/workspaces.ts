@@ -3,9 +3,11 @@ import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import type { Toolbox } from "../../actors/handlers/handler.ts";
 import { approveRemoval, assess } from "../../actors/handlers/workspace.ts";
+import { isDisabled } from "../../actors/node.ts";
 import { fromRow } from "../../actors/rows.ts";
 import { limits } from "../../limits.ts";
 import type { Entity } from "../../machines/core/entity.ts";
+import { needs } from "../../machines/core/lanes.ts";
 import { viewOf } from "../../machines/core/lifecycle.ts";
 import { to } from "../../machines/protocols.ts";
 import { assessParams } from "../../machines/workspace/chart.ts";
@@ -27,7 +29,7 @@ export function makeWorkspaceCollector(
   tools: Toolbox,
   outcomeOf: OutcomeOf,
 ): (from: Reader, dryRun: boolean) => Fx<WorkspaceDecision[]> {
-  const { config } = tools;
+  const { config, node } = tools;
 
   const foresee = (workspace: Entity<WorkspaceContext>, { tenant }: Reader) =>
     Effect.gen(function* () {
@@ -65,7 +67,10 @@ export function makeWorkspaceCollector(
       evidence: null,
     };
     const isCandidate = is("closed") || is("ready.idle.kept") || is("ready.idle.inspecting");
-    if (!isCandidate) return kept;
+    const { lane } = assessParams(context);
+    const isParked =
+      lane.startsWith(needs.ancestry("")) && node.providers.get(context.place.provider)?.contract()?.ancestry === false;
+    if (!isCandidate || isParked || isDisabled(node.settings, context.place.provider, from.tenant)) return kept;
     if (dryRun) {
       const { host } = context;
       return host === null || host === config.host

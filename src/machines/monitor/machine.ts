@@ -1,4 +1,4 @@
-import { type AnyStateMachine, assign, enqueueActions, setup } from "xstate";
+import { type AnyStateMachine, assign, enqueueActions, setup, stateIn } from "xstate";
 import { limits } from "../../limits.ts";
 import { type ChartEvent, effects, ignore, type Nothing, refuse, send, until } from "../core/chart.ts";
 import { to } from "../protocols.ts";
@@ -115,6 +115,14 @@ const schedule = chart.createStateConfig({
     },
     triggered: {
       id: "triggered",
+      // A wake that nobody acts on times out too. A woken run that is at work is left to it.
+      after: {
+        timeout: {
+          guard: stateIn({ wake: "sent" }),
+          target: "cleared",
+          actions: [raise({ type: "abandon" }), giveUp("timed_out")],
+        },
+      },
       always: { guard: "isIneligible", target: "cleared", actions: lapse },
       on: {
         clear: { target: "cleared", actions: [because("it was cleared on request"), raise({ type: "abandon" })] },

@@ -24,7 +24,8 @@ as 'select floor(extract(epoch from clock_timestamp()) * 1000)::bigint'`,
   snapshot jsonb,
   primary key (tenant, kind, id)
 )`,
-    `create index entities_by_status on ${s}.entities (tenant, kind, status, created_ms, id)`,
+    // Partial, so that no plan can take it for the primary key.
+    `create index entities_by_status on ${s}.entities (tenant, kind, status, created_ms, id) where status <> ''`,
     `create index entities_by_task on ${s}.entities (tenant, task, kind, created_ms, id) where task is not null`,
     `create index entities_by_lookup on ${s}.entities (tenant, kind, lookup, since_ms) where lookup is not null`,
     `create index entities_by_pin on ${s}.entities (tenant, pins) where pins is not null and history_ms is null`,
@@ -46,6 +47,7 @@ as 'select floor(extract(epoch from clock_timestamp()) * 1000)::bigint'`,
   doubt text,
   strikes integer not null default 0,
   cause text,
+  taken_over boolean not null default false,
   primary key (tenant, kind, id)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000)`,
     `create index schedule_due on ${s}.schedule (due_ms) where due_ms is not null`,

@@ -12,5 +12,8 @@ export interface Migration {
 
 /** In order. A migration's version is its position, counted from one. */
 export const migrations: readonly Migration[] = [
-  { usableFrom: 1, statements: (s) => [...tables(s), ...[lock, write, claim, renew].map(({ create }) => create(s))] },
+  {
+    usableFrom: 1,
+    statements: (s) => [...tables(s), ...[lock, write, claim, renew].flatMap(({ create }) => create(s))],
+  },
 ];

@@ -1,5 +1,5 @@
 import type { Settings } from "../settings.ts";
-import { type Routine, routine, sameKey } from "../statement.ts";
+import { committingRoutine, type Routine, sameKey } from "../statement.ts";
 import type { EntityRow } from "./lock.ts";
 
 export interface ClaimInput {
@@ -43,6 +43,10 @@ const lanesInUse = (s: string) => `recursive lanes(lane) as (
     select (select min(lane) from ${s}.schedule where lane > l.lane) from lanes l where l.lane is not null
   )`;
 
+const withItsEntityLocked = (s: string) => `cross join lateral (
+      select from ${s}.entities e where ${sameKey("e", "c")} for update skip locked
+    ) e`;
+
 const readable = "c.format <= (formats->>c.kind)::integer";
 const inLane = `c.lane = l.lane and ${readable} and not coalesce(barred->l.lane ? c.tenant, false)`;
 
@@ -50,7 +54,7 @@ const inLane = `c.lane = l.lane and ${readable} and not coalesce(barred->l.lane 
  * Claims what is due, and says when to look again. Strikes rise here, so work that kills its process runs out of
  * them. The entity is locked too, so its snapshot is current and no command on it is half done.
  */
-export const claim: Routine<ClaimInput, Claimed> = routine(
+export const claim: Routine<ClaimInput, Claimed> = committingRoutine(
   "claim_due",
   (s) => `
 declare
@@ -60,34 +64,42 @@ declare
   rooms jsonb := arg->'lanes';
   barred jsonb := arg->'barred';
   settings jsonb := (select jsonb_object_agg(name, value) from ${s}.settings where name <> 'tokenKey');
+  picked tid[];
   claimed json;
 begin
   if settings->'restoring' = 'true' then
     return json_build_object('now', now_ms, 'settings', settings);
   end if;
 
-  with ${lanesInUse(s)}, due as materialized (
-    select c.tenant, c.kind, c.id, c.node, e.version, e.since_ms, e.snapshot
-    from ${s}.schedule c join ${s}.entities e on ${sameKey("e", "c")}
+  picked := array(
+    select c.ctid from ${s}.schedule c ${withItsEntityLocked(s)}
     where c.due_ms <= now_ms and ${readable}
-    order by c.due_ms limit (arg->>'limit')::integer for update of c, e skip locked
-  ), queued as materialized (
-    select q.* from lanes l cross join lateral (
-      select c.tenant, c.kind, c.id, c.node, e.version, e.since_ms, e.snapshot
-      from ${s}.schedule c join ${s}.entities e on ${sameKey("e", "c")}
+    order by c.due_ms limit (arg->>'limit')::integer for update of c skip locked
+  ) || array(
+    with ${lanesInUse(s)}
+    select q.ctid from lanes l cross join lateral (
+      select c.ctid from ${s}.schedule c ${withItsEntityLocked(s)}
       where ${inLane}
-      order by c.queued_ms limit coalesce((rooms->>l.lane)::integer, 0) for update of c, e skip locked
+      order by c.queued_ms limit coalesce((rooms->>l.lane)::integer, 0) for update of c skip locked
     ) q
-  ), taken as (
-    update ${s}.schedule c set
-      node = me, epoch = nextval('${s}.epochs'), due_ms = now_ms + (arg->>'ttlMs')::bigint, lane = null,
-      strikes = c.strikes + (c.node is not null)::integer,
-      doubt = case when c.node is not null then 'crash' else c.doubt end
-    from (select * from due union all select * from queued) p where ${sameKey("c", "p")}
-    returning c.tenant, c.kind, c.id, c.epoch, c.strikes, c.doubt, p.node is not null as takeover,
-      p.version, p.since_ms as since, p.snapshot
-  )
-  select json_agg(taken) into claimed from taken;
+  );
+
+  if cardinality(picked) > 0 then
+    with taken as (
+      update ${s}.schedule c set
+        node = me, epoch = nextval('${s}.epochs'), due_ms = now_ms + (arg->>'ttlMs')::bigint, lane = null,
+        taken_over = c.node is not null,
+        strikes = c.strikes + (c.node is not null)::integer,
+        doubt = case when c.node is not null then 'crash' else c.doubt end
+      where c.ctid = any (picked)
+      returning c.tenant, c.kind, c.id, c.epoch, c.strikes, c.doubt, c.taken_over as takeover
+    )
+    select json_agg(r) into claimed from (
+      select c.*, e.* from taken c cross join lateral (
+        select version, since_ms as since, snapshot from ${s}.entities e where ${sameKey("e", "c")} limit 1
+      ) e
+    ) r;
+  end if;
 
   return json_build_object(
     'settings', settings,

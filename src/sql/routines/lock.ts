@@ -45,8 +45,9 @@ begin
     select * from (
       select kind, id from asked
       union
-      select 'task', e.task from asked a join ${s}.entities e on (e.tenant, e.kind, e.id) = (t, a.kind, a.id)
-      where e.task is not null
+      select 'task', e.task from asked a cross join lateral (
+        select e.task from ${s}.entities e where (e.tenant, e.kind, e.id) = (t, a.kind, a.id) limit 1
+      ) e where e.task is not null
     ) w order by kind <> 'task', kind, id
   )
   select json_agg(l) into found_rows from wanted w cross join lateral (
