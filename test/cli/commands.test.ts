@@ -14,7 +14,9 @@ const text = (words: string) => shell.text(`moorline ${at} ${words}`);
 const start = async (words: string) => (await json<{ runId: string }>(`run ${words}`)).runId;
 const explainRun = (id: string) => json<Explanation<"run">>(`explain run ${id}`);
 
-beforeAll(async () => void (await shell.serve(`${at} --database-url '${await freshDatabase()}'`)));
+beforeAll(async () => {
+  await shell.serve(`${at} --database-url '${await freshDatabase()}'`);
+});
 afterAll(() => shell.close());
 
 test.concurrent("a task's next run finds the files of the last, until one destroys them", async () => {

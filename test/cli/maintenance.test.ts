@@ -28,8 +28,15 @@ test.concurrent("doctor finds a deaf listener, a missing schema and a refused ke
   const { checks } = JSON.parse(stdout) as { checks: { name: string; status: string }[] };
   expect(code).toBe(1);
   expect(Object.fromEntries(checks.map(({ name, status }) => [name, status]))).toEqual({
-    ...{ supervisor: "warn", connection: "ok", pooler: "ok", listener: "warn", clock: "ok", schema: "warn" },
-    ...{ git: "ok", "driver local": "ok", "driver cloud": "fail" },
+    supervisor: "warn",
+    connection: "ok",
+    pooler: "ok",
+    listener: "warn",
+    clock: "ok",
+    schema: "warn",
+    git: "ok",
+    "driver local": "ok",
+    "driver cloud": "fail",
   });
   expect(stdout).not.toContain("hunter2");
   expect(readdirSync(shell.cwd).sort()).toEqual(["bin", "moorline.config.ts"]);

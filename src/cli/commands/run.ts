@@ -57,10 +57,24 @@ async function start(flags: Flags, cli: Invocation) {
   const { key, agent, mode, onBusy, spec, keepWarm, keepStopped, deadline, queueTimeout, retries, env } = flags;
   const policy = after === "destroy" ? "ephemeral" : "reuse_by_workspace";
   const started = await client.post("runs/start", {
-    ...{ taskId: flags.task, parentTaskId: flags.parent, key, agent, mode, onBusy, sourceId, branch },
-    ...{ command, env, secrets: flags.secret, acp: prompt ? { prompt, permissions: flags.permissions } : undefined },
-    ...{ leases: [{ driver, policy, spec, keepWarm, keepStopped }], disposition: after },
-    ...{ deadline, noProgressTimeout: flags.noProgress, queueTimeout, retries },
+    taskId: flags.task,
+    parentTaskId: flags.parent,
+    key,
+    agent,
+    mode,
+    onBusy,
+    sourceId,
+    branch,
+    command,
+    env,
+    secrets: flags.secret,
+    acp: prompt ? { prompt, permissions: flags.permissions } : undefined,
+    leases: [{ driver, policy, spec, keepWarm, keepStopped }],
+    disposition: after,
+    deadline,
+    noProgressTimeout: flags.noProgress,
+    queueTimeout,
+    retries,
   });
   if (started.replayed) note("That key has been used for this task, so this is the run that it started.");
   else if (drained) note(`The supervisor is drained, so the run waits for: ${cli.command("resume")}`);

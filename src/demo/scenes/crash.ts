@@ -13,8 +13,11 @@ export const crash: Scene = {
       stage.start({ taskId: "build", command: ["sh", "-c", work, late.path, "0"], disposition: "destroy" }),
       stage.start({ taskId: "tests", command: ["sh", "-c", work, early.path, "3"], leases: reusable }),
       stage.start({
-        ...{ taskId: "chat", command: agent, acp: { prompt: `pid\nwait-for ${late.path}` } },
-        ...{ leases: reusable, disposition: "keep_running" },
+        taskId: "chat",
+        command: agent,
+        acp: { prompt: `pid\nwait-for ${late.path}` },
+        leases: reusable,
+        disposition: "keep_running",
       }),
     ]);
     const underWay = async (id: string) => {
