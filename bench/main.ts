@@ -48,8 +48,9 @@ async function measureAll(): Promise<void> {
   const settings = { max_connections: 300, shared_buffers: "512MB", max_wal_size: "4GB", log_line_prefix: "%d " };
   const postgres = await startPostgres({ directory, settings });
   process.on("exit", () => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
-  process.on("SIGINT", () => process.exit(130)).on("SIGTERM", () => process.exit(143));
-  const admin = new pg.Pool({ connectionString: postgres.url });
+  const abandon = () => void postgres.stop("immediate").then(() => process.exit(1));
+  process.on("SIGINT", abandon).on("SIGTERM", abandon);
+  const admin = new pg.Pool({ connectionString: postgres.url }).on("error", () => {});
   try {
     const { rows } = await admin.query(
       "select current_setting('server_version') postgres, current_setting('fsync') fsync",
