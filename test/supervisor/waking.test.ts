@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { claim } from "../../src/sql/routines/claim.ts";
 import { startKit } from "../support/kit.ts";
 import {
   begin,
@@ -89,8 +88,11 @@ test("a command and a claim each touch a few rows, however long the history and 
   const { client: host, transaction } = await begin();
   await kit.moorline.runs.cancel(runId, { transaction });
   const asked = { node: "n", ttlMs: 1000, limit: 250, formats: { lease: 1 }, lanes: { "release:fake": 2 }, barred: {} };
-  const [{ out }] = await transaction.query(claim.sql(kit.options.schema), JSON.stringify(asked));
-  expect(JSON.parse(out).rows).toHaveLength(2);
+  const [{ claimed }] = await transaction.query(
+    `select ${kit.options.schema}.claim_due($1) as claimed`,
+    JSON.stringify(asked),
+  );
+  expect(claimed.rows).toHaveLength(2);
 
   const { rows } = await host.query(
     `select relname, pg_stat_get_xact_tuples_returned(oid)::integer as touched from pg_class
