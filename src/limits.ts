@@ -143,6 +143,8 @@ export const pacing = {
   commitBatchMax: 250,
   commitLanes: 3,
   pruneBatchMax: 1000,
+  /** How long past its age history may wait, so that it is pruned in batches. */
+  pruneSlackMs: hour,
   /** How long an actor waits for a row that someone else has locked, before it steps aside. */
   lockPatienceMs: 20,
   commandPatienceMs: 100,

@@ -21,7 +21,8 @@ export interface Stage {
   readonly step: Stepper;
   readonly perform: (claim: Claim, call: Call) => Effect.Effect<AnyEvent, MoorlineError>;
   readonly onStep: (stepped: Stepped) => void;
-  readonly onUnanswered: () => void;
+  /** The schedule may have changed in a way that no step has reported, or a claim may stand with no actor. */
+  readonly onUpset: () => void;
   readonly onRest: () => void;
   readonly onRoom: (lane: string) => void;
 }
@@ -125,7 +126,7 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
           continue;
         }
         // The step may have been stored after all, and have made work that nobody has been told of.
-        if (unanswered) stage.onUnanswered();
+        if (unanswered) stage.onUpset();
         unanswered = false;
         if (read === "lost" || "unreadable" in read) return read;
         entity = read;

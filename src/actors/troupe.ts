@@ -40,9 +40,8 @@ function releaseOf({ tenant, kind, id, epoch, strikes, doubt, call }: Claim, cut
   return { tenant, kind, id, epoch, strikes, delayMs: 0, cause: null, doubt: doubt ?? (call && cutShortBy) };
 }
 
-/** `onUpset` is called when a claim was given up other than by a step, or may still stand with no actor. */
-export const makeTroupe: (stage: Stage, onUpset: () => void) => Effect.Effect<Troupe, never, Config | Scope.Scope> =
-  Effect.fnUntraced(function* (stage, onUpset) {
+export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config | Scope.Scope> = Effect.fnUntraced(
+  function* (stage) {
     const { claimTtlMs: ttlMs, shutdownGraceMs } = yield* Config;
     const fork = Effect.runForkWith(yield* Effect.context<never>());
     const claims = new Map<number, Claim>();
@@ -107,7 +106,7 @@ export const makeTroupe: (stage: Stage, onUpset: () => void) => Effect.Effect<Tr
             Effect.sync(() => {
               claims.delete(epoch);
               ended.openUnsafe();
-              if (exit._tag === "Failure" || exit.value !== "let go") onUpset();
+              if (exit._tag === "Failure" || exit.value !== "let go") stage.onUpset();
               stage.onRest();
             }),
           ),
@@ -172,4 +171,5 @@ export const makeTroupe: (stage: Stage, onUpset: () => void) => Effect.Effect<Tr
     });
 
     return { claims, start, isBusy, dismiss };
-  });
+  },
+);

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler";
 import { type AnyMachineSnapshot, type AnyStateMachine, type AnyStateNode, type StateValue } from "xstate";
 import { type Entity, type Kind, nothingPending } from "./entity.ts";
 
@@ -60,6 +61,13 @@ export interface StoredSnapshot {
   readonly pending: Entity["pending"];
 }
 
+/** `Schema.is`, compiled on first use, for what is checked on every read. */
+export function quickGuard(schema: Schema.Top): (value: unknown) => boolean {
+  const type = Schema.toType(schema);
+  SchemaJITCompiler.enable(type.ast);
+  return Schema.is(type);
+}
+
 export function stateNodes(node: AnyStateNode): AnyStateNode[] {
   return [node, ...Object.values<AnyStateNode>(node.states).flatMap(stateNodes)];
 }
@@ -85,7 +93,7 @@ export function defineLifecycle<Context>(definition: Definition<Context>): Lifec
     restore,
     format: (definition.upgrades?.length ?? 0) + 1,
     initialState: definition.machine.resolveState({ value: {}, context: {} }).value,
-    isContext: Schema.is(definition.context),
+    isContext: quickGuard(definition.context),
     askers,
   };
 }

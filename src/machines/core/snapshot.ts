@@ -1,14 +1,14 @@
 import * as Schema from "effect/Schema";
 import type { StateValue } from "xstate";
 import { type Entity, kinds, type Ref } from "./entity.ts";
-import { type Lifecycle, type StoredSnapshot, viewOf } from "./lifecycle.ts";
+import { type Lifecycle, quickGuard, type StoredSnapshot, viewOf } from "./lifecycle.ts";
 
 /** An entity whose snapshot this code cannot use. A `newer` one is fine, and is left for a newer node. */
 export interface Unreadable extends Ref {
   readonly unreadable: "corrupt" | "newer";
 }
 
-const isPending = Schema.is(
+const isPending = quickGuard(
   Schema.Struct({
     call: Schema.NullOr(
       Schema.Struct({
