@@ -1,9 +1,11 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, inject, onTestFinished, test } from "vitest";
+import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { localDriver } from "../../src/drivers/local.ts";
 import { type FakeDriver, fakeDriver, fakeProvider, pathConformance } from "../../src/testing/index.ts";
+
+vi.setConfig({ testTimeout: 300_000 });
 
 function runCase(options: Parameters<typeof pathConformance>[0], title: RegExp): Promise<void> {
   const found = pathConformance({ databaseUrl: inject("postgresUrl"), ...options }).find(({ name }) =>

@@ -118,7 +118,10 @@ export const runScenes: readonly Scene[] = [
     name: "a run that is finalized",
     hooked: true,
     opening: ({ now }) => [
-      ...[open({ source }), admit, bound, ready],
+      open({ source }),
+      admit,
+      bound,
+      ready,
       toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, { run: "r" }), task: taskView }),
     ],
     commands: {
