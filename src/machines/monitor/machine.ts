@@ -117,11 +117,14 @@ const schedule = chart.createStateConfig({
       id: "triggered",
       // A wake that nobody acts on times out too. A woken run that is at work is left to it.
       after: {
-        timeout: {
-          guard: stateIn({ wake: "sent" }),
-          target: "cleared",
-          actions: [raise({ type: "abandon" }), giveUp("timed_out")],
-        },
+        timeout: [
+          {
+            guard: stateIn({ wake: "sent" }),
+            target: "cleared",
+            actions: [raise({ type: "abandon" }), giveUp("timed_out")],
+          },
+          ignore,
+        ],
       },
       always: { guard: "isIneligible", target: "cleared", actions: lapse },
       on: {
