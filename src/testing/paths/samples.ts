@@ -1,3 +1,4 @@
+import type { Wake } from "../../machines/errand/notices.ts";
 import type { Receipt } from "../../machines/handover/receipt.ts";
 import type { LeaseTerms, WarmAgent } from "../../machines/lease/protocol.ts";
 import type { Schedule } from "../../machines/monitor/protocol.ts";
@@ -97,3 +98,13 @@ export const receipt: Receipt = {
 export function exit(changes: Partial<Exit> = {}): Exit {
   return { reason: "exited", code: 0, signal: null, survivors: [], warm: false, ...changes };
 }
+
+export const wake: Wake = {
+  taskId: "t",
+  agent,
+  key: "wake",
+  startKey: "wake:1",
+  reason: "due",
+  notes: "check CI",
+  attempt: 1,
+};

@@ -6,7 +6,7 @@ import { to, toEnsured, toNew } from "../../../machines/protocols.ts";
 import { newRun, type RunEvent, type RunSpec, type Verdict } from "../../../machines/run/protocol.ts";
 import type { Liveness } from "../../../machines/run/runner.ts";
 import { workspaceFailure } from "../../../machines/workspace/failure.ts";
-import { agent, host, hour, minute, runSpec, schedule, terms, warmAgent } from "../samples.ts";
+import { agent, host, hour, minute, runSpec, schedule, terms, wake, warmAgent } from "../samples.ts";
 import { find, type World } from "../world.ts";
 import { facets, type Scene } from "./scene.ts";
 
@@ -38,15 +38,6 @@ const [bound, ready] = [
 const cancel = tell({ type: "cancel" });
 const retry = tell({ type: "retry" });
 const resolve = tell({ type: "resolve" });
-const wake = {
-  taskId: "t",
-  agent,
-  key: "wake",
-  startKey: "wake:1",
-  reason: "due",
-  notes: "check CI",
-  attempt: 1,
-} as const;
 const taskView = { status: "in_progress", assignee: agent, mode: "standard", owner: "r" } as const;
 
 const about = {

@@ -3,7 +3,7 @@ import { type MonitorEvent, newMonitor, type Schedule } from "../../../machines/
 import { startKey } from "../../../machines/monitor/rules.ts";
 import { to, toEnsured } from "../../../machines/protocols.ts";
 import { newTask, type TaskEvent, TaskStatus } from "../../../machines/task/protocol.ts";
-import { agent, hour, schedule } from "../samples.ts";
+import { agent, hour, schedule, wake } from "../samples.ts";
 import { find, type World } from "../world.ts";
 import { facets, type Scene } from "./scene.ts";
 
@@ -11,15 +11,6 @@ const tell = (event: TaskEvent) => to("task", "t", event);
 const create = toEnsured("task", newTask({ id: "t", assignee: agent }), { type: "create", status: "todo" });
 const applicant = (run: string) => ({ run, agent, mode: null, key: null, cause: "work" });
 const binding = { workspace: "w", source: "app", sourceRevision: 1, chosen: true };
-const wake = {
-  taskId: "t",
-  agent,
-  key: "wake",
-  startKey: "wake:1",
-  reason: "due",
-  notes: "check CI",
-  attempt: 1,
-} as const;
 
 export const taskScenes: readonly Scene[] = [
   {
