@@ -1,6 +1,6 @@
 // Tests a host's integration with node:test: first a story of its own on the kit, then the generated paths.
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { createTestKit, fakeDriver, pathConformance } from "moorline/testing";
 
 const ended: string[] = [];
@@ -8,7 +8,6 @@ const hooks = { onRunEnded: ({ runId }: { runId: string }) => void ended.push(ru
 
 // With no databaseUrl, the kit starts a throwaway Postgres.
 const kit = await createTestKit({ hooks });
-after(() => kit.close());
 
 await test("a sandbox is destroyed even though the provider fails at first", async () => {
   const { moorline, driver } = kit;
@@ -37,3 +36,5 @@ const paths = pathConformance({
   databaseUrl: kit.options.databaseUrl,
 });
 for (const { name, run } of paths) await test(name, run);
+
+await kit.close();
