@@ -44,8 +44,9 @@ export const wake: Scene = {
       await stage.until("the check to fall due", () => Date.now() > dueAt);
       say(`A new supervisor starts, as process ${await stage.serve()}.`);
 
-      const task = await stage.when("task", taskId, ({ runs, ownerRunId }) => runs.length > 1 && ownerRunId === null);
-      const { run } = await stage.settled(String(task.runs.at(-1)?.id));
+      const { runs } = await stage.when("task", taskId, (found) => found.runs.length > 1);
+      const { run } = await stage.settled(String(runs.at(-1)?.id));
+      const task = await stage.client.explain("task", taskId);
       const told = run.wake?.notes === notes && (await stage.logOf(run.id)).includes(notes);
       const notEarly = Date.parse(run.createdAt) >= dueAt;
       check(`it was woken once, with its notes: "${run.wake?.notes}"`, task.runs.length === 2 && told && notEarly);
