@@ -106,6 +106,8 @@ export class Trial {
         this.#say(`${this.faults} faults, ${this.entities} entities, ${this.#inFlight.size} tasks open`);
     }
     await Promise.all(underWay);
+    // On a slow machine much of the load is still to be done, and it too should meet a failing far side.
+    await this.#quiet();
     far.failureRate = 0;
   }
 
