@@ -1,6 +1,6 @@
 import * as Context from "effect/Context";
 import type { Driver } from "./drivers/driver.ts";
-import type { Hooks } from "./hooks.ts";
+import type { HookCall, Hooks } from "./hooks.ts";
 import type { PluginProvider } from "./providers/connection.ts";
 import type { Provider } from "./providers/provider.ts";
 
@@ -20,7 +20,7 @@ export class Config extends Context.Service<
     readonly drivers: readonly Driver[];
     readonly providers: readonly (Provider | PluginProvider)[];
     readonly hooks: Hooks | undefined;
-    readonly secrets: (name: string) => string | undefined | PromiseLike<string | undefined>;
+    readonly secrets: (name: string, call: HookCall) => string | undefined | PromiseLike<string | undefined>;
     readonly toolsUrl: () => string | undefined;
     readonly callsPerDriver: number;
     readonly claimTtlMs: number;

@@ -108,7 +108,6 @@ export const runnerLimits = {
   controlBytesMax: 32 * MiB,
   toolCallBytesMax: 4 * MiB,
   connectionsMax: 64,
-  socketPathBytesMax: 100,
   runsKeptMax: 32,
   toolKindsKeptMax: 1024,
   excerptCharsMax: 500,

@@ -42,6 +42,15 @@ export function waitFor(bell: Claim["bell"], ms: number): Effect.Effect<unknown>
   return ms === Infinity ? bell.await : Effect.timeoutOption(bell.await, Math.min(Math.max(ms, 1), longestSleepMs));
 }
 
+const reload = Effect.fnUntraced(function* ({ run, node }: Stage, claim: Claim) {
+  const { tenant, kind, id, epoch } = claim;
+  claim.stale = false;
+  const askedAt = performance.now();
+  const { now, rows } = yield* run(readEntities, { tenant, refs: [{ kind, id }] });
+  node.syncClock(now, askedAt);
+  return rows[0]?.schedule?.epoch === epoch ? fromRow(rows[0]) : ("lost" as const);
+});
+
 const isPassing = (error: MoorlineError) => error.retryable || error.code === "outcome_unknown";
 
 /**
@@ -51,7 +60,7 @@ const isPassing = (error: MoorlineError) => error.retryable || error.code === "o
  */
 export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect<Ending, MoorlineError> {
   const { node } = stage;
-  const { tenant, kind, id, epoch, bell } = claim;
+  const { tenant, id, epoch, bell } = claim;
   let entity = restored;
   let attempt: Attempt | null = null;
   let unanswered = false;
@@ -71,14 +80,16 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
       strikes: input.type === "let go" ? claim.strikes : 0,
     });
 
-  const begin = Effect.fnUntraced(function* (call: Call) {
-    node.count(call.params.lane, 1);
-    claim.call = call;
-    if (doubted !== call.version) claim.doubt = null;
-    const fiber = yield* Effect.forkChild(stage.perform(claim, call), { startImmediately: true });
-    fiber.addObserver(() => bell.openUnsafe());
-    attempt = { call, fiber };
-  }, Effect.uninterruptible);
+  const begin = (call: Call) =>
+    Effect.withFiber((actor) => {
+      node.count(call.params.lane, 1);
+      claim.call = call;
+      if (doubted !== call.version) claim.doubt = null;
+      const fiber = Effect.runForkWith(actor.context)(stage.perform(claim, call));
+      fiber.addObserver(() => bell.openUnsafe());
+      attempt = { call, fiber };
+      return Effect.void;
+    });
 
   const finish = Effect.suspend(() => {
     if (attempt === null) return Effect.void;
@@ -101,14 +112,6 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
     return Effect.succeed(timer && { type: "event", event: { type: timer.type } });
   };
 
-  const reload = Effect.fnUntraced(function* () {
-    claim.stale = false;
-    const askedAt = performance.now();
-    const { now, rows } = yield* stage.run(readEntities, { tenant, refs: [{ kind, id }] });
-    node.syncClock(now, askedAt);
-    return rows[0]?.schedule?.epoch === epoch ? fromRow(rows[0]) : ("lost" as const);
-  });
-
   const orNull = <A>(effect: Effect.Effect<A, MoorlineError>) =>
     Effect.catchIf(effect, isPassing, ({ code }) => {
       unanswered ||= code !== "transaction_conflict";
@@ -120,7 +123,7 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
       bell.closeUnsafe();
       if (setbacks > 1) yield* Effect.sleep(backoff(id, setbacks - 1, pacing.firstRecheckMs, pacing.lastRecheckMs));
       if (claim.stale || setbacks > 0) {
-        const read = yield* orNull(reload());
+        const read = yield* orNull(reload(stage, claim));
         if (read === null) {
           setbacks++;
           continue;

@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer";
 import { Config } from "../config.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { MoorlineError } from "../errors.ts";
-import { hookNames } from "../hooks.ts";
+import { type Hooks, hookNames } from "../hooks.ts";
 import { lane, needs, parseLane } from "../machines/core/lanes.ts";
 import { self } from "../process/identity.ts";
 import { connectProvider } from "../providers/connect.ts";
@@ -62,8 +62,11 @@ export class NodeState {
     const { callsPerDriver, hooks } = this.#config;
     const served: string[] = [needs.database];
     if (!this.mayTouchOutside()) return new Map(this.isActive() ? [[needs.database, callsPerDriver]] : []);
-    served.push(needs.runner, ...(hooks === undefined ? [] : hookNames.map(needs.hook)));
-    for (const name of this.drivers.keys()) served.push(needs.acquire(name), needs.release(name));
+    // A hook that it lacks is left to the nodes that have it, unless the host has dropped it and its calls only need ending.
+    const isServed = (name: keyof Hooks) =>
+      hooks !== undefined && (hooks[name] !== undefined || !this.settings.hooks?.includes(name));
+    served.push(needs.runner, ...hookNames.filter(isServed).map(needs.hook));
+    for (const name of this.drivers.keys()) served.push(needs.acquire(name), needs.launch(name), needs.release(name));
     for (const [name, provider] of this.providers) {
       served.push(needs.checkout(name));
       if (this.settings[`disabled/${name}`]) continue;

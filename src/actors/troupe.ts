@@ -85,15 +85,19 @@ export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config |
     const start: Troupe["start"] = (row, askedAt, announced) => {
       const { tenant, id, epoch, version, strikes } = row;
       const claim: Claim = {
-        ...{ tenant, kind: row.kind as Kind, id, epoch, version, strikes, doubt: row.doubt as Doubt | null },
-        ...{
-          deadline: askedAt + lifeMs,
-          announced,
-          stale: false,
-          resting: false,
-          call: null,
-          bell: Latch.makeUnsafe(),
-        },
+        tenant,
+        kind: row.kind as Kind,
+        id,
+        epoch,
+        version,
+        strikes,
+        doubt: row.doubt as Doubt | null,
+        deadline: askedAt + lifeMs,
+        announced,
+        stale: false,
+        resting: false,
+        call: null,
+        bell: Latch.makeUnsafe(),
       };
       claims.set(epoch, claim);
       occupied.openUnsafe();

@@ -94,7 +94,10 @@ const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Ty
     return yield* refusal("not_found", `there is no ${kind} ${id}`);
   }
   return rows.map(({ version, at, state, event: { type, ...detail } }) => ({
-    ...{ version, at: iso(at), state, detail },
+    version,
+    at: iso(at),
+    state,
+    detail,
     event: type.replace(/^xstate\.after\.(\w+).*/, "after $1"),
   }));
 });

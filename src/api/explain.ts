@@ -74,13 +74,15 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
       .reverse();
     const [monitor] = yield* relatives(reader, "monitor", monitored ? [id] : []);
     return {
-      ...{ assignee, mode, parentTaskId: parent, ownerRunId: owner?.run ?? null, blockedBy },
-      ...{
-        workspaceId: binding?.workspace ?? null,
-        bindingRevision,
-        runs,
-        monitor: monitor ? monitorState(monitor) : null,
-      },
+      assignee,
+      mode,
+      parentTaskId: parent,
+      ownerRunId: owner?.run ?? null,
+      blockedBy,
+      workspaceId: binding?.workspace ?? null,
+      bindingRevision,
+      runs,
+      monitor: monitor ? monitorState(monitor) : null,
     };
   }),
 
@@ -95,14 +97,17 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
     );
     const trouble = failure !== null && startedAt !== null ? failure : null;
     return {
-      ...{ taskId: task, agent, key, execution: spec.execution, mode, startedAt: iso(startedAt) },
-      ...{
-        phase: phaseOf(viewOf(run)),
-        verdict: result?.verdict ?? null,
-        decision,
-        hold,
-        exitCode: exit?.code ?? null,
-      },
+      taskId: task,
+      agent,
+      key,
+      execution: spec.execution,
+      mode,
+      startedAt: iso(startedAt),
+      phase: phaseOf(viewOf(run)),
+      verdict: result?.verdict ?? null,
+      decision,
+      hold,
+      exitCode: exit?.code ?? null,
       reason: trouble === null ? (outcome?.reason ?? null) : typeof trouble === "string" ? trouble : "export_failed",
       detail: trouble === null ? (outcome?.detail ?? null) : describeFinalizationFailure(trouble),
       workspaceFailure: typeof failure === "object" ? failure : null,
@@ -112,14 +117,12 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
         const { resource, terms, ref } = lease.context;
         return { id: lease.id, status: statusOf(lease), resource, driver: terms.driver, ref };
       }),
-      ...{
-        stateLost,
-        session,
-        runnerPid: runner?.process.pid ?? null,
-        runnerDirectory: runner?.directory ?? null,
-        retryOf,
-        wake,
-      },
+      stateLost,
+      session,
+      runnerPid: runner?.process.pid ?? null,
+      runnerDirectory: runner?.directory ?? null,
+      retryOf,
+      wake,
       handedOverFrom: turn > 1 ? (warm?.identity.run ?? null) : null,
       claim: claim && { kind: claim.kind, reason: claim.reason, generation: claim.generation, restart: claim.restart },
     };
@@ -127,17 +130,15 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
 
   lease: ({ context: { terms, resource, ref, host, holder, generation, attempts, failure, keptUntil, settlement } }) =>
     Effect.succeed({
-      ...{
-        driver: terms.driver,
-        policy: terms.policy,
-        resource,
-        ref,
-        host,
-        runId: holder.run,
-        generation,
-        attempts,
-        failure,
-      },
+      driver: terms.driver,
+      policy: terms.policy,
+      resource,
+      ref,
+      host,
+      runId: holder.run,
+      generation,
+      attempts,
+      failure,
       keptUntil: iso(keptUntil),
       holdsUnexportedWork: resource !== "destroyed" && settlement?.unexported === true,
     }),
@@ -160,19 +161,19 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
     } = context;
     const gone = ["removed", "retired"].includes(statusOf(workspace));
     return Effect.succeed({
-      ...{
-        sourceId: source,
-        provider: place.provider,
-        mode,
-        strategy,
-        generation,
-        path: storage?.path ?? null,
-        host,
-        branch,
-      },
+      sourceId: source,
+      provider: place.provider,
+      mode,
+      strategy,
+      generation,
+      path: storage?.path ?? null,
+      host,
+      branch,
       ...(storage?.destinationRef === undefined ? {} : { destinationRef: storage.destinationRef }),
       ...{ heldBy: holders.map(({ run }) => run), openTasks, failure },
-      ...{ delivery: deliveryOf(context), inspection: assessment?.inspection ?? null, verdict: lastVerdict(context) },
+      delivery: deliveryOf(context),
+      inspection: assessment?.inspection ?? null,
+      verdict: lastVerdict(context),
       onClose: gone
         ? []
         : [`ask the provider ${place.provider} to remove its storage, if a fresh inspection finds nothing to lose`],

@@ -120,7 +120,13 @@ export const CompleteRun = Schema.Struct({
 
 export const FailRun = Schema.Struct({ runId: Id, reason: Line, permanent: optional(Schema.Boolean) });
 export const HoldRun = Schema.Struct({ runId: Id, reason: Line });
-export const RegisterLease = Schema.Struct({ runId: Id, ref: Line, ...leaseTerms });
+export const RegisterLease = Schema.Struct({
+  runId: Id,
+  ref: Line,
+  /** The `host` of the supervisors that can reach it, if not all can. For a local driver, the default is this process's. */
+  host: optional(Id),
+  ...leaseTerms,
+});
 export const ReadLog = Schema.Struct({ runId: Id, offset: optional(between(0, Number.MAX_SAFE_INTEGER)) });
 
 export const RecoverRun = Schema.Struct({

@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema";
 import type { Config } from "../config.ts";
 import type { Driver } from "../drivers/driver.ts";
 import { localDriver } from "../drivers/local.ts";
-import { type Hooks, hookNames } from "../hooks.ts";
+import { type HookCall, type Hooks, hookNames } from "../hooks.ts";
 import { delays } from "../limits.ts";
 import { Id, Line } from "../machines/core/text.ts";
 import { Contract } from "../machines/workspace/storage.ts";
@@ -42,7 +42,9 @@ export interface Options {
   /** A supervisor that is given hooks declares them as the whole set for the database. */
   readonly hooks?: Hooks | undefined;
   /** Looks up a secret that a run names. The default reads this process's environment, less Moorline's own variables. */
-  readonly secrets?: ((name: string) => string | undefined | PromiseLike<string | undefined>) | undefined;
+  readonly secrets?:
+    | ((name: string, call: HookCall) => string | undefined | PromiseLike<string | undefined>)
+    | undefined;
   /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
   readonly toolsUrl?: string | (() => string | undefined) | undefined;
   /** Calls in flight for each driver, provider and hook. Acquiring and releasing are counted apart. The default is 64. */

@@ -221,14 +221,14 @@ export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox)
         const { task, agent, mode } = (yield* unit.get("run", runId)).context;
         const standing = standingOf((yield* unit.get("task", task)).context, agent, mode);
         const checkpoint = given && {
-          ...{
-            tenant: given.tenant ?? tenant,
-            agent: given.agent,
-            task: given.taskId,
-            run: given.runId,
-            session: given.session,
-          },
-          ...{ resumable: given.resumable ?? true, failed: given.failed ?? false, processes: [] },
+          tenant: given.tenant ?? tenant,
+          agent: given.agent,
+          task: given.taskId,
+          run: given.runId,
+          session: given.session,
+          resumable: given.resumable ?? true,
+          failed: given.failed ?? false,
+          processes: [],
         };
         const evidence = { ...liveness, checkpoint, exit: null };
         yield* unit.send(to("run", runId, { type: "recover", evidence, standing, restart, tenant, owner: node.id }));
@@ -237,8 +237,8 @@ export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox)
       }),
     ),
 
-    registerLease: command(inputs.RegisterLease, ({ runId, ref, ...request }, unit) => {
-      const host = node.drivers.get(request.driver)?.local ? config.host : null;
+    registerLease: command(inputs.RegisterLease, ({ runId, ref, host: named, ...request }, unit) => {
+      const host = named ?? (node.drivers.get(request.driver)?.local ? config.host : null);
       const leaseId = derivedId("lease", request.driver, ref, host);
       const event = { type: "register", lease: leaseId, terms: termsOf(request), ref, host } as const;
       return Effect.map(tell(unit, runId, event), ({ replayed }) => ({ leaseId, replayed }));

@@ -35,7 +35,13 @@ export function unsupportedBy(settings: Settings, { place, mode, strategy }: Sou
 const workspacesOf = ({ run, tenant }: UnitOfWork, key: string) =>
   run(lookUp, { tenant, kind: "workspace", key, limit: limits.messagesPerStepMax + 1 });
 
-const holdsPassword = (repository: string) => Boolean(URL.parse(repository)?.password);
+/** A password, or a user name that is really a token. Hosts do put plain names in their clone URLs. */
+function holdsSecret(repository: string): boolean {
+  const url = URL.parse(repository);
+  const isToken =
+    url?.protocol.startsWith("http") && /^(gh[pousr]_|github_pat_|glpat-)|^[a-zA-Z0-9_]{32,}$/.test(url.username);
+  return Boolean(url?.password || isToken) || /^[^/@:]+:[^/@]+@[^/]+:/.test(repository);
+}
 
 const define = Effect.fnUntraced(function* (input: typeof inputs.DefineSource.Type, unit: UnitOfWork) {
   const { sourceId: id } = input;
@@ -47,8 +53,8 @@ const define = Effect.fnUntraced(function* (input: typeof inputs.DefineSource.Ty
     baseRef = old?.place.baseRef ?? null,
   } = input;
   if (repository === undefined) return yield* refusal("invalid_input", "repository: is required for a new source");
-  if (holdsPassword(repository))
-    return yield* refusal("invalid_input", "repository: must not hold a password; use a credential helper");
+  if (holdsSecret(repository))
+    return yield* refusal("invalid_input", "repository: must not hold a password or a token; use a credential helper");
 
   const settings: SourceSettings = {
     place: { provider, repository, baseRef },

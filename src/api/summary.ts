@@ -25,6 +25,7 @@ function describeLane(lane: string): string {
   const [type = "", name] = need.split(":");
   const having: Record<string, string> = {
     acquire: `the driver ${name}`,
+    launch: `the driver ${name}`,
     release: `the driver ${name}`,
     checkout: `the provider ${name}`,
     cleanup: `the provider ${name}, enabled`,
@@ -73,7 +74,10 @@ export function summarize(row: FullRow, now: number): Summary {
   const wait = scheduleWait(row, now) ?? own;
   const nextAt = row.schedule?.cause ? row.schedule.due : readable && earliestTimer(readable.pending)?.at;
   return {
-    ...{ kind, id, status, state: readable ? stateName(readable.state) : "unreadable" },
+    kind,
+    id,
+    status,
+    state: readable ? stateName(readable.state) : "unreadable",
     createdAt: iso(row.created),
     since: iso(row.since),
     wait: wait && {

@@ -63,8 +63,13 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
       handle("prepare", request, signal, () => {
         const { workspace, generation } = request;
         const checkout = checkouts.get(workspace) ?? {
-          ...{ binding: `${workspace}.${generation}`, head: "base", branch: request.branch ?? `moorline/${workspace}` },
-          ...{ dirty: false, untracked: false, localOnlyData: false, remotelyRecoverable: true },
+          binding: `${workspace}.${generation}`,
+          head: "base",
+          branch: request.branch ?? `moorline/${workspace}`,
+          dirty: false,
+          untracked: false,
+          localOnlyData: false,
+          remotelyRecoverable: true,
           mergedIntoBase: contract.ancestry === false ? null : true,
         };
         checkouts.set(workspace, checkout);

@@ -47,7 +47,9 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
   const withFake = <T extends { name: string }>(fake: T, others: readonly T[] = []) =>
     others.some(({ name }) => name === fake.name) ? others : [fake, ...others];
   const options = {
-    ...{ schema: `moorline_${randomBytes(6).toString("hex")}`, dataDir: join(directory, "data"), shutdownGrace: 0 },
+    schema: `moorline_${randomBytes(6).toString("hex")}`,
+    dataDir: join(directory, "data"),
+    shutdownGrace: 0,
     ...given,
     databaseUrl: given.databaseUrl ?? postgres?.url ?? "",
     drivers: withFake<NonNullable<Options["drivers"]>[number]>(driver, given.drivers),
@@ -109,7 +111,11 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
     get moorline() {
       return first;
     },
-    ...{ driver, provider, options, quiet, startNode },
+    driver,
+    provider,
+    options,
+    quiet,
+    startNode,
     advance: async (duration) => {
       const byMs = await Effect.runPromise(parse(Duration, duration));
       offsetMs += byMs;

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { HookCall } from "../../hooks.ts";
+import { derivedId } from "../../machines/core/digest.ts";
 import type { ErrandCalls } from "../../machines/errand/protocol.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { runners } from "../../runner/client/index.ts";
@@ -16,10 +17,13 @@ export function errandHandlers({ config }: Toolbox): Handlers<ErrandCalls> {
         job === "clearRunner" ? clearRunner : (config.hooks as Record<string, Job | undefined> | undefined)?.[job];
       // The host has dropped this hook since the errand was made.
       if (perform === undefined) return Effect.succeed({ type: "done" });
-      return Effect.match(callHook(job, perform, input as never, { tenant, deliveryId: id }), {
-        onSuccess: () => ({ type: "done" }) as const,
-        onFailure: () => ({ type: "failed" }) as const,
-      });
+      return Effect.match(
+        callHook(job, perform, input as never, { tenant, deliveryId: derivedId("delivery", tenant, id) }),
+        {
+          onSuccess: () => ({ type: "done" }) as const,
+          onFailure: () => ({ type: "failed" }) as const,
+        },
+      );
     },
   };
 }

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Metric from "effect/Metric";
 import * as Schedule from "effect/Schedule";
+import * as Tracer from "effect/Tracer";
 import { Config } from "../../config.ts";
 import type { MoorlineError } from "../../errors.ts";
 import { pacing } from "../../limits.ts";
@@ -44,6 +44,9 @@ const whileDatabaseIsAway = {
 export const makePerformer: Effect.Effect<Stage["perform"], never, Config | Database | Node> = Effect.gen(function* () {
   const tools = { config: yield* Config, database: yield* Database, node: yield* Node };
   const handlers = handlersFor(tools) as Record<Kind, Record<string, AnyHandler | undefined>>;
+  const services = yield* Effect.context<never>();
+  // The default tracer exports nothing, so its spans would be pure cost.
+  const isTraced = (yield* Effect.tracer) !== Tracer.nativeTracer;
 
   return (claim, call) => {
     const { tenant, kind, id, doubt, context } = claim;
@@ -52,12 +55,17 @@ export const makePerformer: Effect.Effect<Stage["perform"], never, Config | Data
     if (handler === undefined) return Effect.die(new Error(`there is no handler for ${name}`));
     const startedAt = performance.now();
     const isClaimed = () => performance.now() < claim.deadline;
-    return Effect.suspend(() => handler(call.params, { tenant, id, context, doubt, isClaimed })).pipe(
-      (attempt) => Effect.catchIf(attempt, whileDatabaseIsAway.while, () => Effect.retry(attempt, whileDatabaseIsAway)),
-      Effect.tap((result) => Metric.update(callDuration(name, result.type), performance.now() - startedAt)),
-      Effect.map((result) => ({ ...result, type: `${call.type}.${result.type}` })),
-      Effect.withSpan(name, { attributes: { tenant, id } }, { captureStackTrace: false }),
+    const attempt = Effect.suspend(() => handler(call.params, { tenant, id, context, doubt, isClaimed }));
+    const answered = Effect.catchIf(attempt, whileDatabaseIsAway.while, () =>
+      Effect.retry(attempt, whileDatabaseIsAway),
     );
+    const performed = Effect.map(answered, (result) => {
+      callDuration(name, result.type).updateUnsafe(performance.now() - startedAt, services);
+      return { ...result, type: `${call.type}.${result.type}` };
+    });
+    return isTraced
+      ? Effect.withSpan(performed, name, { attributes: { tenant, id }, captureStackTrace: false })
+      : performed;
   };
 });
 

@@ -63,9 +63,14 @@ const secretsOf = Effect.fnUntraced(function* (
 ) {
   const values: Record<string, string> = {};
   for (const name of names) {
-    const value = yield* Effect.orElseSucceed(
+    const value = yield* Effect.mapError(
       callHook("secrets", config.secrets, name, { tenant, deliveryId: id }),
-      () => undefined,
+      (): CannotStart => ({
+        type: "failed",
+        reason: "secret_unavailable",
+        permanent: false,
+        detail: `the secret ${name} could not be looked up`,
+      }),
     );
     if (typeof value !== "string") {
       return yield* Effect.fail<CannotStart>({

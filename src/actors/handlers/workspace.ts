@@ -191,7 +191,8 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
         const provider = yield* connection(tools, name, occasion);
         const { outcome, risks = [] } = yield* provider.remove({
           ...request(removal, occasion, operationId),
-          ...{ binding, expectedHead },
+          binding,
+          expectedHead,
           ...(pullRequest === null ? {} : { pullRequest }),
           ...(discard ? { discard } : {}),
         });

@@ -8,6 +8,7 @@ export const needs = {
   runner: "runner",
   watch: "watch",
   acquire: (driver: string): string => `acquire:${driver}`,
+  launch: (driver: string): string => `launch:${driver}`,
   release: (driver: string): string => `release:${driver}`,
   checkout: (provider: string): string => `checkout:${provider}`,
   cleanup: (provider: string): string => `cleanup:${provider}`,

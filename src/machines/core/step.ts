@@ -1,4 +1,4 @@
-import { type AnyStateMachine, transition } from "xstate";
+import { type AnyActorScope, type AnyMachineSnapshot, type AnyStateMachine, createEmptyActor } from "xstate";
 import { refusal } from "../../errors.ts";
 import type { Outgoing, PayloadCopy, Refusal } from "./chart.ts";
 import type { AnyEvent, Call, Entity, Message, Moment } from "./entity.ts";
@@ -17,16 +17,40 @@ interface Action {
   readonly params: unknown;
 }
 
+const self = createEmptyActor();
+const idle = () => {};
+
+/**
+ * XState's pure `transition()`, less the actor and the two actor systems that it makes and drops on each call.
+ * These machines invoke and spawn nothing, so one inert actor serves for all of them.
+ */
+function transition(
+  machine: AnyStateMachine,
+  snapshot: AnyMachineSnapshot,
+  event: AnyEvent & Moment,
+): [AnyMachineSnapshot, Action[]] {
+  const actions: Action[] = [];
+  const scope: AnyActorScope = {
+    self,
+    system: self.system,
+    id: "",
+    sessionId: "",
+    logger: idle,
+    defer: idle,
+    stopChild: idle,
+    emit: idle,
+    actionExecutor: (action) => void actions.push(action),
+  };
+  return [machine.transition(snapshot, event, scope), actions];
+}
+
 /**
  * Takes one transition, and turns XState's actions into data: timers to store, a call to make, messages to send.
  * Throws a `MoorlineError` when the machine refuses the event or has no transition for it.
  */
 export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, moment: Moment): Step {
   const snapshot = lifecycle.restore(before.state, before.context);
-  // `transition` begins by making the machine's initial snapshot, only to drop it. This spares it the work.
-  const { machine } = lifecycle;
-  const logic = { transition: machine.transition, getInitialSnapshot: () => snapshot } as unknown as AnyStateMachine;
-  const [next, actions] = transition(logic, snapshot, { ...event, now: moment.now, hooks: moment.hooks });
+  const [next, actions] = transition(lifecycle.machine, snapshot, { ...event, now: moment.now, hooks: moment.hooks });
   if (next.status === "error") throw next.error;
   const status = lifecycle.status(viewOf(before));
   if (next === snapshot && actions.length === 0) {
@@ -46,7 +70,7 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
     !answered && before.pending.call !== null && isWanted(before.pending.call.type) ? before.pending.call : null;
   delete timers[event.type];
 
-  for (const { type, params } of actions as readonly Action[]) {
+  for (const { type, params } of actions) {
     if (type === "refuse") throw refusal((params as Refusal).code, (params as Refusal).message);
     else if (type === "ignore") continue;
     else if (type === "send") messages.push(...[params as Outgoing].flat().filter((message) => message !== null));

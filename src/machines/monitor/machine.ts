@@ -3,7 +3,17 @@ import { limits } from "../../limits.ts";
 import { type ChartEvent, effects, ignore, type Nothing, refuse, send, until } from "../core/chart.ts";
 import { to } from "../protocols.ts";
 import type { MonitorContext, MonitorEvent, WakeReason } from "./protocol.ts";
-import { advanceYields, deliver, escalate, ineligibility, isReserved, outOfBounds, startKey, weigh } from "./rules.ts";
+import {
+  advanceYields,
+  deliver,
+  escalate,
+  ineligibility,
+  isReserved,
+  outOfBounds,
+  shortened,
+  startKey,
+  weigh,
+} from "./rules.ts";
 
 type Internal = { type: "wake"; reason: WakeReason } | { type: "abandon" } | { type: "answered" };
 
@@ -153,7 +163,7 @@ const wake = chart.createStateConfig({
       actions: assign({
         wake: ({ context: { id, number }, event: { reason } }) => {
           const recovery = reason === "timed_out" || reason === "attempts_spent" ? ":recovery" : "";
-          return { key: `task-wake:${id}:${number}${recovery}`, reason, delivery: 1 };
+          return { key: `task-wake:${shortened(id)}:${number}${recovery}`, reason, delivery: 1 };
         },
       }),
     },

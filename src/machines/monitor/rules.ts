@@ -36,6 +36,11 @@ export function outOfBounds(context: MonitorContext, schedule: Schedule, { now }
     : null;
 }
 
+/** A start key holds the task's id and more, and must itself fit the limit on ids. */
+export function shortened(task: string): string {
+  return task.length > limits.idCharsMax - 40 ? derivedId("task", task) : task;
+}
+
 export function startKey({ wake }: MonitorContext): string | null {
   return wake && `${wake.key}:${wake.delivery}`;
 }

@@ -39,7 +39,7 @@ const noteFailure = chart.assign(({ context, event }) => ({
 /** From an accepted result to a committed decision. It can be gone through again, and never decides twice. */
 export const finalizing = chart.createStateConfig({
   initial: "observed",
-  on: { retry: ignore },
+  on: { retry: ignore, cancel: ".giving_up" },
   states: {
     observed: {
       id: "observed",
@@ -107,7 +107,7 @@ export const finalizing = chart.createStateConfig({
     retryable_failure: {
       id: "retryable_failure",
       after: { finalizationRetry: "observed" },
-      on: { retry: "observed", cancel: "giving_up" },
+      on: { retry: "observed" },
     },
     giving_up: {
       always: [

@@ -36,8 +36,9 @@ function wait({ context, is }: View<RunContext>): Wait | null {
     };
   }
   if (is("work.ended")) return null;
-  if (is("work.finalizing.workspace_finalizing")) return { reason: `workspace ${workspace?.id} is being exported` };
-  if (is("work.finalizing")) return { reason: "its task's next status is being decided" };
+  if (is("work.finalizing.workspace_finalizing"))
+    return { reason: `workspace ${workspace?.id} is being exported`, fix: ["cancel", id] };
+  if (is("work.finalizing")) return { reason: "its task's next status is being decided", fix: ["cancel", id] };
   if (is("work.running.stopping")) return { reason: "its processes are being ended", fix: ["resolve", id] };
   if (is("work.queued.waiting")) return { reason: `another run owns task ${task}`, fix: ["task", task, "--release"] };
   if (is("work.running.managed.waiting_to_launch"))

@@ -92,7 +92,7 @@ const running = chart.createStateConfig({
       announce(event, "onRunStarted", [id], { runId: id, taskId: task, agent }),
     ),
   ],
-  on: { report: { guard: not("hasResult"), actions: acceptResult } },
+  on: { report: { guard: and([not("hasResult"), not("isInterrupted")]), actions: acceptResult } },
   states: {
     starting: { always: [{ guard: "isHosted", target: "hosted" }, { target: "managed" }] },
     hosted,

@@ -31,7 +31,10 @@ function watchParams(context: RunContext): RunCalls["watch"]["params"] {
   const [terms] = spec.leases;
   return {
     lane: lane(needs.watch, host),
-    ...{ runner, session, wake, stateLost },
+    runner,
+    session,
+    wake,
+    stateLost,
     identity: identityOf(context),
     resource: { driver: terms?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
     cwd: workspace?.path ?? null,
@@ -178,7 +181,7 @@ export const managed = chart.createStateConfig({
       entry: {
         type: "spawn",
         params: ({ context }) => ({
-          lane: atRunner(context).lane,
+          lane: lane(needs.launch(context.spec.leases[0]?.driver ?? ""), context.host),
           identity: identityOf(context),
           directory: context.runner?.directory ?? null,
         }),

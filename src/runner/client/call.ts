@@ -3,7 +3,7 @@ import { mkdtemp, rm, symlink } from "node:fs/promises";
 import { Socket } from "node:net";
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { runnerLimits } from "../../limits.ts";
+import { limits, runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { liveness } from "../../process/identity.ts";
 import { RunnerGone } from "../runners.ts";
@@ -80,7 +80,7 @@ async function exchange(path: string, request: Request, signal: AbortSignal): Pr
 
 /** A socket's address is limited in length, so a long one is reached through a link that lasts for the connect. */
 async function withShortPath(path: string, use: (path: string) => Promise<unknown>): Promise<unknown> {
-  if (Buffer.byteLength(path) <= runnerLimits.socketPathBytesMax) return use(path);
+  if (Buffer.byteLength(path) <= limits.socketPathBytesMax) return use(path);
   // Not TMPDIR, which may be long itself.
   const scratch = await mkdtemp("/tmp/moorline-");
   try {
