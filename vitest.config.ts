@@ -2,19 +2,26 @@ import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
-/** These start and kill a Node process for nearly every step, which takes as long as all the other tests together. */
-const processes = ["test/{cli,recovery}/**/*.test.ts", "test/supervisor/{processes,judge}.test.ts"];
+/** These start a process or a browser for nearly every step, or replay every path with every crash. */
+const slow = [
+  "test/{cli,recovery,runner}/**/*.test.ts",
+  "test/providers/{git/*,conformance,plugin}.test.ts",
+  "test/supervisor/{processes,judge}.test.ts",
+  "test/model/{paths,integration,world}.test.ts",
+  "test/dashboard/browser.test.ts",
+];
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include: mode === "processes" ? processes : ["test/**/*.test.ts"],
-    exclude: mode === "processes" ? [] : ["test/containers/**", ...processes],
+    include: mode === "slow" ? slow : ["test/**/*.test.ts"],
+    exclude: mode === "slow" ? [] : ["test/containers/**", ...slow],
     globalSetup: ["test/support/global-setup.ts"],
     env: { NODE_COMPILE_CACHE: resolve("node_modules/.cache/tests") },
     // Tests spend much of their time waiting for Postgres and child processes.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
-    isolate: false,
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // Loading the source once for each worker saves a second a file. Only slow tests replace modules.
+    isolate: mode === "slow",
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
   },
 }));

@@ -56,13 +56,17 @@ test("an open stream of changes, probes and scrapes send the database nothing", 
 
 test("metrics count the node's work, in Prometheus's format", async () => {
   const kit = await startKit();
+  // Metrics belong to the process, which other tests have used.
+  const acquired = (text: string) =>
+    Number(/^moorline_call_duration_ms_count\{effect="lease.acquire",result="done"\} (\d+)$/m.exec(text)?.[1] ?? 0);
+  const before = acquired(await (await operatorOf(kit.moorline).send("/metrics")).text());
   await kit.moorline.runs.start({ taskId: "t", leases: [{ driver: "fake" }] });
   await kit.quiet();
   const response = await operatorOf(kit.moorline).send("/metrics");
   expect(response.headers.get("content-type")).toBe("text/plain; version=0.0.4");
   const metrics = await response.text();
   expect(metrics).toMatch(/^# TYPE moorline_claims_total counter\nmoorline_claims_total [1-9]/m);
-  expect(metrics).toMatch(/^moorline_call_duration_ms_count\{effect="[\w.]*acquire".*\} 1$/m);
+  expect(acquired(metrics)).toBe(before + 1);
 });
 
 test("the description needs no token, and has a route for every operation of the library", async () => {

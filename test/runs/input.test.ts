@@ -55,7 +55,7 @@ test("a mistyped field or value is refused by name", async () => {
     [/^invalid_input: repository: is required/, source({ sourceId: "new" })],
     [/^invalid_input: repository: must have 1 to/, source({ repository: "  " })],
     [
-      /^invalid_input: repository: must not hold a password;[^@]*$/,
+      /^invalid_input: repository: must not hold a password or a token;[^@]*$/,
       source({ repository: "https://a:b@git.invalid/r" }),
     ],
     [/^invalid_input: at: .* has no offset/, monitor({ at: "2099-01-31T09:00" })],

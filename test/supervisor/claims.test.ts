@@ -82,12 +82,13 @@ test("an actor that cannot renew its claim gives up its call, and takes it up ag
 });
 
 test("a command reaches an actor that is at work on another node, long before any renewal", async () => {
-  const called = Promise.withResolvers<{ deliveryId: string; signal: AbortSignal }>();
+  const called = Promise.withResolvers<{ signal: AbortSignal }>();
   const onRunEnded = (_: unknown, call: Awaited<typeof called.promise>) => new Promise(() => called.resolve(call));
   const kit = await startKit({ claimTtl: "1 hour", hooks: { onRunEnded } });
   const other = await kit.startNode({ supervise: false });
   await finish(other, await startRunning(other, "t"));
-  const { deliveryId: id, signal } = await called.promise;
+  const { signal } = await called.promise;
+  const { id } = (await other.list({ kind: "errand" })).items[0]!;
   await Promise.all([once(signal, "abort"), other.discard({ kind: "errand", id })]);
   await eventually(async () => expect(await claimOn(kit, id)).toBeUndefined());
 });
