@@ -84,7 +84,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
             return { entity: after, fence, spread: true };
           }),
         )
-        .pipe(turns.withPermit, (step) => Effect.andThen(announced, step));
+        .pipe((step) => Effect.andThen(announced, turns.withPermit(step)));
 
     return Effect.fnUntraced(function* (claim, entity, input, fenceFor) {
       if (input.type === "deliver") return yield* stepWithOthers(claim, entity, input, fenceFor);

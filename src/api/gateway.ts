@@ -102,7 +102,7 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
     turns.set(transaction, turn);
     return Effect.tap(body(unit), () => unit.flush()).pipe(
       Effect.onError(() => Effect.ignore(unit.abandon())),
-      turn.withPermit,
+      turn.withPermits(1),
     );
   };
 

@@ -56,7 +56,7 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
         yield* Effect.flatMap(supervise(except), ({ quiet }) => quiet()).pipe(
           Effect.scoped,
           Effect.provide(context),
-          turn.withPermit,
+          turn.withPermits(1),
         );
       }),
       health: () =>

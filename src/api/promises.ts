@@ -8,7 +8,7 @@ import type { Change, Wanted } from "./following.ts";
 import type { Options } from "./options.ts";
 import { type Api, Moorline as Service, withInternals } from "./service.ts";
 import type { CallOptions } from "./transaction.ts";
-import type { Explanation, Status } from "./views.ts";
+import type { Collected, Explanation, Status } from "./views.ts";
 
 /** Aborting rejects with the signal's reason. A command that had already been written stays written. */
 interface Abortable {
@@ -27,9 +27,13 @@ type Target<K extends Kind> = { readonly kind: K; readonly id: string };
 type Outside = Omit<CallOptions, "transaction"> & Abortable;
 
 /** Moorline's commands and queries, as Promises that reject with a `MoorlineError`. */
-export interface Moorline extends Promised<Omit<Api, "explain" | "waitFor" | "follow" | "status">>, AsyncDisposable {
+export interface Moorline
+  extends Promised<Omit<Api, "explain" | "waitFor" | "follow" | "status" | "gc">>,
+    AsyncDisposable {
   /** Everything about one entity: its status, what it waits for, and what can be done about it. */
   explain<K extends Kind>(target: Target<K>, options?: CallOptions & Abortable): Promise<Explanation<K>>;
+  /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
+  gc(input?: { readonly dryRun?: boolean | undefined }, options?: Outside): Promise<Collected>;
   /** Counts by kind and status, and what is stuck. */
   status(options?: CallOptions & Abortable): Promise<Status>;
   /** Waits, without polling, for a status; by default until a run has ended, or anything else is at rest. */

@@ -10,9 +10,8 @@ import { Database } from "../sql/database.ts";
 import { migrate, requireSchema } from "../sql/migrate.ts";
 import { type Entities, makeEntities } from "./entities.ts";
 import { type Following, makeFollowing, makeUntil } from "./following.ts";
-import { makeGateway, type Operation } from "./gateway.ts";
-import { makeCollect } from "./gc/index.ts";
-import type { Collect } from "./inputs.ts";
+import { makeGateway } from "./gateway.ts";
+import { type Collect, makeCollect } from "./gc/index.ts";
 import { type Logs, makeLogs } from "./logs.ts";
 import { type Monitors, makeMonitors } from "./monitors.ts";
 import { makeNodeControls, makeSharedSettings, type NodeControls, type SharedSettings } from "./operations.ts";
@@ -21,12 +20,11 @@ import { makeRuns, type Runs } from "./runs.ts";
 import { makeSources, type Sources } from "./sources.ts";
 import { makeTasks, type Tasks } from "./tasks.ts";
 import { makeTools, type Tools } from "./tools.ts";
-import type { Collected } from "./views.ts";
 
 /** Every command and query. */
 export interface Api extends Entities, Following {
   /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
-  readonly gc: Operation<typeof Collect, Collected>;
+  readonly gc: Collect;
   readonly runs: Runs & Logs;
   readonly tasks: Tasks;
   readonly sources: Sources;

@@ -20,8 +20,8 @@ function codeOf(sqlState: string | undefined): ErrorCode {
 export function databaseFailure(cause: unknown): MoorlineError {
   const links = chain(cause);
   const sqlState = links.map(({ code }) => String(code)).find((code) => /^(\d|[FHPX])[0-9A-Z]{4}$/.test(code));
-  const said = links.findLast(({ message }) => typeof message === "string" && message !== "")?.message ?? "no answer";
-  const detail = String(said).split("\n")[0];
+  const said = links.flatMap(({ message }) => (typeof message === "string" && message !== "" ? message : []));
+  const [detail] = (said.at(-1) ?? "no answer").split("\n");
   const code = codeOf(sqlState);
   const message =
     code === "database_unavailable"

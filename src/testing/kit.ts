@@ -59,7 +59,7 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
   const nodes = new Set<Moorline>();
   const startNode = async (overrides: Partial<Options> = {}) => {
     const node = await createMoorline({ ...options, ...overrides });
-    const { close } = node;
+    const close = node.close.bind(node);
     node.close = () => {
       nodes.delete(node);
       return close();

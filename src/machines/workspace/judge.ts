@@ -29,8 +29,8 @@ export function originOf({ source, place, rules }: WorkspaceContext): Origin {
   return { id: source, repository: place.repository, baseRef: place.baseRef, disposable: rules.disposable };
 }
 
-function removalId(workspace: string, { operationId: _, ...payload }: RemovalIntent): string {
-  return derivedId("remove", workspace, payload);
+function removalId(workspace: string, intent: RemovalIntent): string {
+  return derivedId("remove", workspace, { ...intent, operationId: null });
 }
 
 export function intendRemoval(context: WorkspaceContext, discard: boolean): RemovalIntent {

@@ -33,13 +33,17 @@ export function traced(lifecycle: Lifecycle, { transitions }: Parts, note: (part
     const noteStates = ({ _nodes }: typeof snapshot) => {
       for (const { path } of _nodes) if (path.length > 0) note(path.join("."));
     };
-    scope.system.inspect((inspected) => {
+    const inspection = scope.system.inspect((inspected) => {
       if (inspected.type !== "@xstate.microstep" || inspected._transitions.length === 0) return;
       for (const taken of inspected._transitions) note(transitions.get(taken) ?? "");
       noteStates(snapshot);
       noteStates(inspected.snapshot as typeof snapshot);
     });
-    return machine.transition(snapshot, event, scope);
+    try {
+      return machine.transition(snapshot, event, scope);
+    } finally {
+      inspection.unsubscribe();
+    }
   };
   return { ...lifecycle, machine: Object.assign(Object.create(machine) as AnyStateMachine, { transition }) };
 }
