@@ -155,13 +155,15 @@ test("work that kills its process is parked, and a neighbour that died with it i
   const poison = await start(moorline, "poison", { leases: [{ driver: "fake", spec: { poison: true } }] });
   const id = await leaseOf(moorline, poison);
 
-  // The test stands in for a service manager, and skips the waits between attempts.
+  // The test stands in for a service manager, and skips the waits between attempts but keeps their order.
   while ((await claimOn(kit, id))?.strikes !== limits.strikesMax || (await claimOn(kit, id))?.due !== null) {
     if (await Promise.race([node.exited.then(() => true), lull()])) node = await spawn(kit, { driver });
-    const waiting = "node is null and cause is not null and due_ms is not null";
+    const busy = "select from @schedule where kind = 'lease' and (node is not null or due_ms = 0)";
+    const next = "select min(due_ms) from @schedule where cause is not null";
     await sql(
       kit,
-      `update @schedule set due_ms = 0 where ${waiting} returning pg_notify('${kit.options.schema}', 'work')`,
+      `update @schedule set due_ms = 0 where due_ms = (${next}) and not exists (${busy})
+       returning pg_notify('${kit.options.schema}', 'work')`,
     );
   }
   expect(deaths).toBe(limits.strikesMax);
