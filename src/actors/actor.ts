@@ -157,7 +157,7 @@ export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect
         continue;
       }
 
-      const stepped = yield* orNull(stage.step(claim, entity, input, fenceFor(input)));
+      const stepped = yield* orNull(stage.step(claim, entity, input, fenceFor(input), setbacks > 0));
       setbacks = stepped === null ? setbacks + 1 : 0;
       if (stepped === null) continue;
       entity = stepped.entity;

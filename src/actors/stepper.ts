@@ -5,6 +5,7 @@ import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { Cascade } from "../machines/core/cascade.ts";
+import { canonical } from "../machines/core/digest.ts";
 import type { AnyEvent, Entity, Message } from "../machines/core/entity.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import { parkUnclaimed } from "../sql/claims.ts";
@@ -35,7 +36,17 @@ export type Stepper = (
   entity: Entity,
   input: Input,
   fenceFor: (after: Entity) => Fence,
+  /** An earlier try lost a race, so this one queues for the lock: on a busy entity it could lose every race. */
+  contended: boolean,
 ) => Effect.Effect<Stepped | null, MoorlineError>;
+
+/** Whether what an actor meant to store, having seen `seen`, still makes sense for the entity as it now is. */
+function stillApplies(input: Input, { pending: seen }: Entity, { pending: now }: Entity): boolean {
+  if (input.type === "let go") return true;
+  if (input.type === "deliver") return canonical(now.outbox[0]) === canonical(seen.outbox[0]);
+  const { type } = input.event;
+  return type in seen.timers ? now.timers[type] === seen.timers[type] : now.call?.version === seen.call?.version;
+}
 
 export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node | Scope.Scope> = Effect.gen(
   function* () {
@@ -45,7 +56,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
     const commit = yield* makeCommitter;
     // Half the pool is left for claims, renewals and commands.
     const turns = Semaphore.makeUnsafe(Math.ceil(poolSize / 2));
-    const timeouts = { lockMs: pacing.lockPatienceMs, idleMs: Math.ceil(claimTtlMs / 2) };
+    const idleMs = Math.ceil(claimTtlMs / 2);
 
     /** The message is applied and leaves the outbox in one transaction, so it is delivered exactly once. */
     const deliver = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Entity, message: Message) {
@@ -65,19 +76,23 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
       if (target || message.create) yield* unit.send(message);
     });
 
-    /** A step that reaches other entities takes their locks in a transaction of its own, and never waits long for one. */
-    const stepWithOthers: Stepper = ({ tenant, announced }, entity, input, fenceFor) =>
+    /** Takes the locks that a step needs in a transaction of its own, and never waits long for one. */
+    const stepUnderLock: Stepper = ({ tenant, announced }, entity, input, fenceFor, contended) =>
       database
         .transaction(
           Effect.fnUntraced(function* ({ run }) {
-            const unit = new UnitOfWork(tenant, run, database.channel, timeouts);
+            const lockMs = contended ? pacing.commandPatienceMs : pacing.lockPatienceMs;
+            const unit = new UnitOfWork(tenant, run, database.channel, { lockMs, idleMs });
             const ref = { kind: entity.kind, id: entity.id };
             if (input.type === "deliver")
               yield* unit.lock([{ ...input.message, ensure: input.message.create !== undefined }]);
-            if ((yield* unit.find(ref.kind, ref.id))?.version !== entity.version)
+            yield* unit.lock([ref]);
+            const current = unit.cascade.held(ref);
+            if (!current || "unreadable" in current || !stillApplies(input, entity, current))
               return yield* Effect.as(unit.abandon(), null);
             if (input.type === "deliver") yield* deliver(unit, entity, input.message);
             else if (input.type === "event") yield* unit.send({ ...ref, event: input.event });
+            else unit.cascade.setOutbox(ref, (outbox) => outbox);
             const after = unit.cascade.held(ref) as Entity;
             const fence = fenceFor(after);
             yield* unit.flush({ ref, fence });
@@ -86,8 +101,8 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
         )
         .pipe((step) => Effect.andThen(announced, turns.withPermit(step)));
 
-    return Effect.fnUntraced(function* (claim, entity, input, fenceFor) {
-      if (input.type === "deliver") return yield* stepWithOthers(claim, entity, input, fenceFor);
+    return Effect.fnUntraced(function* (claim, entity, input, fenceFor, contended) {
+      if (contended || input.type === "deliver") return yield* stepUnderLock(claim, entity, input, fenceFor, contended);
       const moment = { now: node.now(), hooks: node.settings.hooks ?? [] };
       const cascade = new Cascade(lifecycles);
       cascade.load([], [entity]);
@@ -96,7 +111,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
       const needed = yield* deciding(() => cascade.advance(moment));
       const [change, ...others] = cascade.changes.values();
       if (change === undefined || needed.length + others.length > 0)
-        return yield* stepWithOthers(claim, entity, input, fenceFor);
+        return yield* stepUnderLock(claim, entity, input, fenceFor, contended);
 
       // A step that stays within its entity needs no lock: the version that it was made against is checked as it is written.
       const fence = fenceFor(change.after);

@@ -117,3 +117,24 @@ test("a healthy call that outlives many deploys is not parked", async () => {
   }
   await untilRunning(kit.moorline, runId);
 });
+
+test("an actor gets its step in on an entity that commands never stop changing", async () => {
+  const kit = await startKit();
+  const { moorline } = kit;
+  await moorline.sources.define({ sourceId: "app", provider: "fake", repository: "app.git" });
+  const prepare = kit.provider.faults.pause("prepare");
+  const { runId } = await moorline.runs.start({ taskId: "t", sourceId: "app" });
+  await prepare.reached;
+
+  let edits = 0;
+  let running = false;
+  const edit = async () => {
+    while (!running && edits < 2000) await moorline.sources.define({ sourceId: "app", cooldown: 60_000 + edits++ });
+  };
+  const editing = Promise.all([edit(), edit(), edit()]);
+  prepare.resume();
+  await moorline.waitFor({ kind: "run", id: runId, status: "running" });
+  running = true;
+  await editing;
+  expect(edits).toBeLessThan(2000);
+});
