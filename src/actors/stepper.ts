@@ -3,7 +3,7 @@ import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
-import { pacing } from "../limits.ts";
+import { limits, pacing } from "../limits.ts";
 import { Cascade } from "../machines/core/cascade.ts";
 import { canonical } from "../machines/core/digest.ts";
 import type { AnyEvent, Entity, Message } from "../machines/core/entity.ts";
@@ -55,7 +55,11 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
     const node = yield* Node;
     const commit = yield* makeCommitter;
     // Half the pool is left for claims, renewals and commands.
-    const turns = Semaphore.makeUnsafe(Math.ceil(poolSize / 2));
+    const common = Semaphore.makeUnsafe(Math.ceil(poolSize / 2));
+    // An entity with strikes waits only behind its like. In the common queue of a node that is behind with its work,
+    // it would still be waiting at the next death, and be parked for faults that are not its own.
+    const suspects = Array.from({ length: limits.strikesMax }, () => Semaphore.makeUnsafe(1));
+    const turnsFor = (strikes: number) => (strikes > 1 ? suspects[strikes] : undefined) ?? common;
     const idleMs = Math.ceil(claimTtlMs / 2);
 
     /** The message is applied and leaves the outbox in one transaction, so it is delivered exactly once. */
@@ -77,7 +81,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
     });
 
     /** Takes the locks that a step needs in a transaction of its own, and never waits long for one. */
-    const stepUnderLock: Stepper = ({ tenant, announced }, entity, input, fenceFor, contended) =>
+    const stepUnderLock: Stepper = ({ tenant, announced, strikes }, entity, input, fenceFor, contended) =>
       database
         .transaction(
           Effect.fnUntraced(function* ({ run }) {
@@ -99,7 +103,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
             return { entity: after, fence, spread: true };
           }),
         )
-        .pipe((step) => Effect.andThen(announced, turns.withPermit(step)));
+        .pipe((step) => Effect.andThen(announced, turnsFor(strikes).withPermit(step)));
 
     return Effect.fnUntraced(function* (claim, entity, input, fenceFor, contended) {
       if (contended || input.type === "deliver") return yield* stepUnderLock(claim, entity, input, fenceFor, contended);

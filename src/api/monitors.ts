@@ -63,6 +63,11 @@ function scheduleOf(wanted: Wanted, now: number, run: string | null): Schedule {
 /** Changes a monitor once for each key. Whether the caller may is checked first, for a replay too. */
 export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<MonitorAnswer> = Effect.fnUntraced(
   function* (unit, { taskId, key, by, wanted }) {
+    // Both at once, so that the time from which `in` counts is the time that the schedule is judged by.
+    yield* unit.lock([
+      { kind: "task", id: taskId },
+      { kind: "monitor", id: taskId },
+    ]);
     const task = (yield* unit.get("task", taskId)).context;
     const why = by === null && wanted === null ? null : ineligibility(taskView(task), by?.agent ?? task.assignee);
     if (why !== null) {

@@ -67,3 +67,11 @@ test.each([
   if (stored) await expect(defined).resolves.toMatchObject({ changed: true });
   else await expect(defined).rejects.toMatchObject({ code: "invalid_input" });
 });
+
+test("a monitor that is set a moment ahead is not refused for the time that setting it takes", async () => {
+  const { moorline } = await startKit({ supervise: false });
+  await moorline.tasks.create({ taskId: "t", status: "in_progress", assignee: "default" });
+  for (const key of ["a", "b", "c", "d", "e"]) {
+    expect(await moorline.monitors.set({ taskId: "t", key, in: 1, notes: "look" })).toMatchObject({ replayed: false });
+  }
+});
