@@ -18,7 +18,7 @@ export const limits = {
   durationMsMax: 3650 * day,
   pageSizeMax: 500,
   /** Statuses with more entities than this are counted as "at least". */
-  countMax: 10_000,
+  countMax: 1000,
   messagesPerStepMax: 100_000,
 
   queuedRunsMax: 200,
