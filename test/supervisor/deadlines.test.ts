@@ -2,7 +2,17 @@ import { expect, test } from "vitest";
 import type { Moorline } from "../../src/index.ts";
 import { fakeDriver } from "../../src/testing/index.ts";
 import { startKit } from "../support/kit.ts";
-import { callsOf, eventually, finish, leaseOf, start, startRunning, untilReleased, untilRunning } from "./support.ts";
+import {
+  callsOf,
+  countExactly,
+  eventually,
+  finish,
+  leaseOf,
+  start,
+  startRunning,
+  untilReleased,
+  untilRunning,
+} from "./support.ts";
 
 async function sleepFor(moorline: Moorline, duration: string | number) {
   await moorline.tasks.create({ taskId: "t", status: "in_progress", assignee: "a" });
@@ -81,7 +91,7 @@ test("a thousand leases of hung, failing and absent drivers, and a hung provider
   await finish(kit.moorline, run);
   await untilReleased(kit.moorline, run.leaseId);
   expect(new Set(hung.calls.map(({ lease }) => lease)).size).toBe(4);
-  expect((await kit.moorline.status()).counts.lease).toEqual({ acquiring: 1008, released: 1 });
+  expect(await countExactly(kit, "lease")).toEqual({ acquiring: 1008, released: 1 });
 });
 
 test("calls in flight are capped for each driver, and acquiring does not starve releasing", async () => {

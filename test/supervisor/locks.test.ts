@@ -5,6 +5,7 @@ import {
   begin,
   callsOf,
   claimOn,
+  countExactly,
   eventually,
   finish,
   leaseOf,
@@ -119,5 +120,6 @@ test("ten thousand commands in one transaction commit", { timeout: 240_000 }, as
   }
   await host.query("commit");
   await eventually(() => expect(kit.driver.resources.size).toBe(50));
-  expect((await kit.moorline.status()).counts.task).toEqual({ todo: 9950, in_progress: 50 });
+  expect(await countExactly(kit, "task")).toEqual({ todo: 9950, in_progress: 50 });
+  expect(await kit.moorline.status()).toMatchObject({ countLimit: 1000, counts: { task: { todo: 1000 } } });
 });

@@ -116,3 +116,12 @@ export async function spawn(
   onTestFinished(() => node.kill().then(() => served.close()));
   return node;
 }
+
+/** Counts by status, past the point where `status` stops. */
+export async function countExactly(kit: TestKit, kind: string) {
+  const rows = await sql<{ status: string; n: number }>(
+    kit,
+    `select status, count(*)::int as n from @entities where kind = '${kind}' group by status`,
+  );
+  return Object.fromEntries(rows.map(({ status, n }) => [status, n]));
+}
