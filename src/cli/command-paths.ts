@@ -1,11 +1,11 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { basename, delimiter, isAbsolute, resolve } from "node:path";
-import { orNull } from "../process/table.ts";
+import { orNull } from "../process/errors.ts";
 import { failure } from "./failure.ts";
 import { note } from "./terminal.ts";
 
 /** Where a command will be executed, as far as can be told from here. */
-export interface Place {
+interface Place {
   readonly name: "sandbox" | "checkout";
   /** It sees this machine's files. */
   readonly local: boolean;

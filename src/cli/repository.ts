@@ -32,10 +32,10 @@ export async function sourceFor(
 export async function tracks({ repository, branch, baseRef }: RepositorySettings, path: string): Promise<boolean> {
   if (path.startsWith("../")) return false;
   if (!isAbsolute(repository)) return true;
-  const { orNull, runGit } = await import("../providers/git/run.ts");
+  const { nullIfNo, runGit } = await import("../providers/git/run.ts");
   for (const ref of [branch, baseRef ?? "HEAD"]) {
     const object = `${ref}:${path.replace(/^(\.\/)+/, "")}`;
-    if (ref && (await orNull(runGit(["-C", repository, "cat-file", "-e", object]))) !== null) return true;
+    if (ref && (await nullIfNo(runGit(["-C", repository, "cat-file", "-e", object]))) !== null) return true;
   }
   return false;
 }

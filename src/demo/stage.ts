@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { StartRun } from "../api/inputs.ts";
@@ -72,10 +73,8 @@ export class Stage {
     return (await this.client.post("runs/start", run)).runId;
   }
 
-  async logOf(runId: string): Promise<string> {
-    let text = "";
-    for await (const part of logOf(this.client, runId, false)) text += part;
-    return text;
+  logOf(runId: string): Promise<string> {
+    return text(logOf(this.client, runId, false));
   }
 
   /** A file for a run to wait for, and the means to make it. */

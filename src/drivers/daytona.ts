@@ -3,10 +3,17 @@ import type { Daytona, Sandbox } from "@daytona/sdk";
 import * as Schema from "effect/Schema";
 import { delays, limits } from "../limits.ts";
 import type { DriverFailureReason } from "../machines/lease/failure.ts";
-import { type Driver, type DriverCall, DriverError, type ListedResource, type ResourceCall } from "./driver.ts";
+import {
+  type AcquireCall,
+  type Driver,
+  type DriverCall,
+  DriverError,
+  type ListedResource,
+  type ResourceCall,
+} from "./driver.ts";
 import { fenced } from "./fence.ts";
 import { hasLabels, resourceName } from "./resource.ts";
-import { failWith, loadSdk, nullOn, readSpec, statusOf, usualReason } from "./sdk.ts";
+import { failWith, loadSdk, nullIfNotFound, readSpec, statusOf, usualReason } from "./sdk.ts";
 
 const DaytonaSpec = Schema.Struct({
   snapshot: Schema.optional(Schema.NonEmptyString),
@@ -61,7 +68,7 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
   }
 
   async function find(idOrName: string): Promise<Sandbox | null> {
-    const sandbox = await (await daytona()).get(idOrName).catch(nullOn(404));
+    const sandbox = await (await daytona()).get(idOrName).catch(nullIfNotFound);
     return sandbox && stateOf(sandbox) !== "gone" ? sandbox : null;
   }
 
@@ -87,7 +94,7 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
 
   const resume = (call: ResourceCall) => bring(call, "running", (sandbox) => sandbox.start(secondsLeft(call)));
 
-  async function acquire(call: Parameters<Driver["acquire"]>[0]): Promise<{ ref: string }> {
+  async function acquire(call: AcquireCall): Promise<{ ref: string }> {
     const spec = readSpec(DaytonaSpec, options.defaults, call.spec);
     const name = resourceName(call);
     const sdk = await daytona();

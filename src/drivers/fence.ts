@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { hasCode } from "../process/errors.ts";
 import { type Driver, type DriverCall, DriverError, type ResourceCall } from "./driver.ts";
 
 /** The latest generation seen for each resource. */
@@ -105,7 +106,7 @@ function onDisk(directory: string): Generations {
         return (await readdir(seen)).reduce((highest, name) => Math.max(highest, Number(name) || 0), generation);
       } catch (error) {
         // Another call has just found the resource gone, which leaves nothing to protect.
-        if ((error as NodeJS.ErrnoException).code === "ENOENT") return generation;
+        if (hasCode(error, "ENOENT")) return generation;
         throw error;
       }
     },

@@ -1,15 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { chmod, lstat, mkdir, readdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, realpath, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { deleteTree, exists, statOf, textOf } from "../disk.ts";
 import { limits } from "../limits.ts";
 import { endProcesses } from "../process/end.ts";
-import { orNull } from "../process/table.ts";
+import { orNull } from "../process/errors.ts";
 import { type Driver, DriverError, type ListedResource, type ResourceCall } from "./driver.ts";
 import { fenced } from "./fence.ts";
 import { hasLabels, resourceName } from "./resource.ts";
 
 /** Settings of the local driver. */
-export interface LocalDriverOptions {
+interface LocalDriverOptions {
   /** Holds every resource. It is made if it is missing. */
   readonly directory: string;
 }
@@ -38,7 +39,7 @@ export function localDriver(options: LocalDriverOptions): Driver {
     if (!inPlace || ((await unrecorded()) && (await exists(ref)))) {
       throw new DriverError("invalid_spec", `The local driver did not make this path; it works only in ${directory}.`);
     }
-    return (await lstat(ref).catch(nullIfMissing))?.isDirectory() ?? false;
+    return (await statOf(ref))?.isDirectory() ?? false;
   }
 
   async function resume(call: ResourceCall): Promise<"running" | "gone"> {
@@ -106,35 +107,18 @@ async function endAll({ ref, deadline, signal }: ResourceCall): Promise<void> {
   if (survivors.length > 0) throw new DriverError("in_transition", `Processes ${survivors.join(", ")} outlived KILL.`);
 }
 
-/** Removes whatever is left of a resource. `rm` deletes a link, never what it points to. */
+/** Removes whatever is left of a resource. */
 async function clear<const Answer>(call: ResourceCall, answer: Answer): Promise<Answer> {
-  const remove = (): Promise<void> => rm(call.ref, { recursive: true, force: true });
   await endAll(call);
-  await remove().catch(() => makeWritable(call.ref).then(remove));
+  await deleteTree(call.ref);
   await rm(stopMarkOf(call.ref), { force: true });
   await rm(recordOf(call.ref), { force: true });
   return answer;
 }
 
-/** Some tools, such as Go's, leave read-only directories behind. */
-async function makeWritable(path: string): Promise<void> {
-  if (!(await lstat(path).catch(nullIfMissing))?.isDirectory()) return;
-  await chmod(path, 0o700);
-  for (const entry of await readdir(path, { withFileTypes: true })) {
-    if (entry.isDirectory()) await makeWritable(join(path, entry.name));
-  }
-}
-
 /** A damaged record hides only its own resource. */
 async function readRecord(ref: string): Promise<ListedResource | null> {
-  const text = await readFile(recordOf(ref), "utf8").catch(nullIfMissing);
+  const text = await textOf(recordOf(ref));
   const record = orNull(() => JSON.parse(text ?? "") as Partial<ListedResource>);
   return record?.labels && record.createdAt ? { ref, labels: record.labels, createdAt: record.createdAt } : null;
-}
-
-const exists = async (path: string): Promise<boolean> => (await lstat(path).catch(nullIfMissing)) !== null;
-
-function nullIfMissing(error: NodeJS.ErrnoException): null {
-  if (error.code === "ENOENT") return null;
-  throw error;
 }

@@ -30,13 +30,11 @@ export function statusOf(error: unknown): number | undefined {
     : undefined;
 }
 
-/** A rejection handler that answers null for these statuses. */
-export const nullOn =
-  (...statuses: number[]) =>
-  (error: unknown): null => {
-    if (statuses.includes(statusOf(error) ?? 0)) return null;
-    throw error;
-  };
+/** A rejection handler that answers null for a 404. */
+export function nullIfNotFound(error: unknown): null {
+  if (statusOf(error) === 404) return null;
+  throw error;
+}
 
 /** What an SDK's error means where no provider says otherwise. */
 export function usualReason(error: unknown): DriverFailureReason {
@@ -50,7 +48,7 @@ export function usualReason(error: unknown): DriverFailureReason {
 
 /** A rejection handler that keeps only the reason: an SDK's error may quote the request, key and all. */
 export const failWith =
-  (provider: string, reasonOf: (error: unknown) => DriverFailureReason = usualReason) =>
+  (provider: string, reasonOf: (error: unknown) => DriverFailureReason) =>
   (error: unknown): never => {
     if (error instanceof DriverError) throw error;
     const reason = reasonOf(error);

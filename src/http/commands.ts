@@ -4,9 +4,8 @@ import * as inputs from "../api/inputs.ts";
 import { Collected } from "../api/views.ts";
 import { Id } from "../machines/core/text.ts";
 import * as answers from "./answers.ts";
-import { command, type Route } from "./route.ts";
+import { command, OneRun, type Route } from "./route.ts";
 
-const OneRun = Schema.Struct({ runId: Id });
 const OneTask = Schema.Struct({ taskId: Id });
 const OneSource = Schema.Struct({ sourceId: Id });
 const OneWorkspace = Schema.Struct({ workspaceId: Id });

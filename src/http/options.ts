@@ -51,7 +51,8 @@ const Checked = Schema.Struct({
   ),
 });
 
-const loopback = ["localhost", "127.0.0.1", "[::1]"];
+/** The names by which this machine reaches itself. */
+export const loopback: readonly string[] = ["localhost", "127.0.0.1", "[::1]"];
 
 /** Checks options, naming the first that is wrong. */
 export const resolveMount: (options: HandlerOptions) => Fx<Mount> = Effect.fnUntraced(function* (options) {

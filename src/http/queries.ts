@@ -5,11 +5,9 @@ import { Duration } from "../api/scalars.ts";
 import { JournalEntry, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
 import { httpLimits } from "../limits.ts";
-import { Id } from "../machines/core/text.ts";
 import * as answers from "./answers.ts";
-import { events, Nothing, query, type Route } from "./route.ts";
+import { events, Nothing, OneRun, query, type Route } from "./route.ts";
 
-const OneRun = Schema.Struct({ runId: Id });
 const Wait = Schema.Struct({ ...inputs.WaitFor.fields, timeout: Schema.optional(Duration) });
 
 /** What can be read of one tenant. */

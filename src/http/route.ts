@@ -11,6 +11,7 @@ import { parse } from "../api/scalars.ts";
 import type { Api } from "../api/service.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { httpLimits } from "../limits.ts";
+import { Id } from "../machines/core/text.ts";
 import { eventsReply, type Reply } from "./responses.ts";
 
 type Request = HttpServerRequest.HttpServerRequest;
@@ -40,6 +41,9 @@ interface Shape<Input, Output> {
 
 /** The input of a route that takes none. */
 export const Nothing = Schema.Record(Schema.String, Schema.Never.annotate({ message: "is not a known field" }));
+
+/** The input of a route that only names a run. */
+export const OneRun = Schema.Struct({ runId: Id });
 
 /** `/api/runs/register-lease` is `runsRegisterLease`. */
 function nameOf(path: string): string {

@@ -1,4 +1,4 @@
 import { createRequire } from "node:module";
 
-/** This package's version, for the API's description and the MCP handshake. */
+/** This package's version. */
 export const { version } = createRequire(import.meta.url)("../../package.json") as { readonly version: string };

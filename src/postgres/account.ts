@@ -2,7 +2,7 @@ import { type ChildProcess, execFileSync, type StdioOptions, spawn } from "node:
 import { once } from "node:events";
 import { chmodSync, chownSync, lchownSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { orNull } from "../process/table.ts";
+import { orNull } from "../process/errors.ts";
 import { EmbeddedPostgresError } from "./error.ts";
 
 interface User {

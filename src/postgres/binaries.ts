@@ -3,7 +3,7 @@ import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { orNull } from "../process/table.ts";
+import { orNull } from "../process/errors.ts";
 import { EmbeddedPostgresError } from "./error.ts";
 
 /** A directory that holds `postgres` and `initdb`. */

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { mkdtemp, open, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { orNull } from "../process/table.ts";
+import { hasCode, orNull } from "../process/errors.ts";
 import { type Account, provideDirectory, spawnAs } from "./account.ts";
 import type { Binaries } from "./binaries.ts";
 import { complaint, EmbeddedPostgresError } from "./error.ts";
@@ -27,7 +27,7 @@ export function dataVersion(directory: string): number | null {
   try {
     return Number(readFileSync(join(dataOf(directory), "PG_VERSION"), "utf8"));
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") return null;
+    if (hasCode(error, "ENOENT")) return null;
     throw error;
   }
 }
@@ -55,7 +55,7 @@ export async function initialize({ directory, binaries, account }: Cluster): Pro
 }
 
 /** What a running server, or one that crashed, wrote about itself. */
-export interface PidFile {
+interface PidFile {
   readonly pid: number;
   readonly data: string;
   readonly socketDirectory: string;

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { hostname } from "node:os";
-import { orNull, type ProcessRow, type ProcessTable } from "./table.ts";
+import { orNull } from "./errors.ts";
+import type { ProcessRow, ProcessTable } from "./table.ts";
 
 const output = (program: string, ...args: string[]): string =>
   execFileSync(program, args, {

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { limits } from "../limits.ts";
 import type { ProcessIdentity } from "../machines/run/runner.ts";
+import { orNull } from "./errors.ts";
 import { identityOf, isFromHere, liveness, table } from "./identity.ts";
-import { orNull, type ProcessRow } from "./table.ts";
+import type { ProcessRow } from "./table.ts";
 
 /** Ways to recognise processes. One match is enough. */
 export interface ProcessSelector {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Liveness, ProcessIdentity } from "../machines/run/runner.ts";
 import { darwin } from "./darwin.ts";
+import { hasCode } from "./errors.ts";
 import { linux } from "./linux.ts";
 import type { ProcessRow, ProcessTable } from "./table.ts";
 
@@ -54,6 +55,6 @@ function isVacant(pid: number): boolean {
     process.kill(pid, 0);
     return false;
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
+    return hasCode(error, "ESRCH");
   }
 }

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { orNull, type ProcessRow, type ProcessTable } from "./table.ts";
+import { orNull } from "./errors.ts";
+import type { ProcessRow, ProcessTable } from "./table.ts";
 
 const read = (path: string): string | null => orNull(() => readFileSync(path, "utf8"));
 

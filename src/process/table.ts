@@ -23,12 +23,3 @@ export interface ProcessTable {
   withVariable(rows: readonly ProcessRow[], entry: string): ProcessRow[];
   workingDirectory(pid: number): string | null;
 }
-
-/** The result of `read`, or null if it throws: any process may exit, or be closed to us, as we read about it. */
-export function orNull<A>(read: () => A): A | null {
-  try {
-    return read();
-  } catch {
-    return null;
-  }
-}

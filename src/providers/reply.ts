@@ -42,7 +42,7 @@ export function sendTo(provider: Provider): Send {
 }
 
 /** The reason that an error holds as a plain property of its own. No getter is run. */
-export function reasonOf(error: unknown): WorkspaceFailureReason | null {
+function reasonOf(error: unknown): WorkspaceFailureReason | null {
   try {
     const reason: unknown = Object.getOwnPropertyDescriptor(error, "workspaceFailureReason")?.value;
     return isReason(reason) ? reason : null;

@@ -1,7 +1,7 @@
 import { existsSync, statSync, watch } from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname } from "node:path";
-import { hasCode } from "./state/files.ts";
+import { hasCode } from "../process/errors.ts";
 
 const characterBytesMax = 4;
 

@@ -34,8 +34,6 @@ export type Observation =
   /** The runner's process is there, and has not answered for longer than the turn's no-progress limit. */
   | { readonly type: "unresponsive" };
 
-export type { HandoverState };
-
 /** The runner's process is gone, or is not the one that was stored. */
 export class RunnerGone extends Error {
   override readonly name = "RunnerGone";

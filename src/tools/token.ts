@@ -1,4 +1,5 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
+import { sameToken } from "../runner/state/credential.ts";
 
 const sign = (key: string, subject: string) => createHmac("sha256", key).update(subject).digest("base64url");
 
@@ -8,10 +9,10 @@ export function signRunToken(key: string, tenant: string, run: string): string {
   return `mlr.${subject}.${sign(key, subject)}`;
 }
 
+/** The run that a token names, or null if `key` did not sign it. */
 export function verifyRunToken(key: string, token: string): { readonly tenant: string; readonly runId: string } | null {
   const [, subject = ""] = token.split(".");
-  const [given, expected] = [Buffer.from(token), Buffer.from(`mlr.${subject}.${sign(key, subject)}`)];
-  if (given.length !== expected.length || !timingSafeEqual(given, expected)) return null;
+  if (!sameToken(token, `mlr.${subject}.${sign(key, subject)}`)) return null;
   const [tenant, runId] = JSON.parse(Buffer.from(subject, "base64url").toString()) as [string, string];
   return { tenant, runId };
 }

@@ -1,3 +1,4 @@
+import { text as readText } from "node:stream/consumers";
 import * as Command from "effect/cli/Command";
 import { cliLimits } from "../../limits.ts";
 import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
@@ -50,9 +51,7 @@ export async function showLog({ client }: Invocation, id: string, follow: boolea
 }
 
 async function printLog(cli: Invocation, id: string, follow: boolean): Promise<void> {
-  let whole = "";
-  for await (const part of logOf(cli.client, id, follow)) whole += part;
-  await cli.print({ runId: id, text: whole });
+  await cli.print({ runId: id, text: await readText(logOf(cli.client, id, follow)) });
 }
 
 export const logs = Command.make(

@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope";
 import { type Failure, failure } from "../failure.ts";
 
 /** A bound port. */
-export interface Port {
+interface Port {
   /** Its address for clients on this machine. */
   readonly url: string;
   /** Answers requests until the scope closes, those that came early too. */

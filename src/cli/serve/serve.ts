@@ -1,11 +1,11 @@
 import { existsSync, rmSync } from "node:fs";
-import module from "node:module";
+import { flushCompileCache } from "node:module";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Moorline } from "../../api/service.ts";
 import { makeHandler } from "../../http/handler.ts";
 import { nodeListener } from "../../http/node.ts";
-import { resolveMount } from "../../http/options.ts";
+import { loopback, resolveMount } from "../../http/options.ts";
 import { type Connection, paths, writePrivate } from "../data-dir.ts";
 import { type Failure, misuse, toFailure } from "../failure.ts";
 import { attempt, type Invocation } from "../invocation.ts";
@@ -48,7 +48,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
   const token = process.env.MOORLINE_TOKEN?.trim() || identity.token;
   const port = yield* listen(flags.bind ?? config.bind ?? "127.0.0.1", flags.port ?? config.port ?? defaultPort);
   const named = flags.allowHost ?? config.allowedHosts ?? [];
-  const hosts = [...named, "localhost", "127.0.0.1", "[::1]", new URL(port.url).hostname];
+  const hosts = [...named, ...loopback, new URL(port.url).hostname];
   yield* Effect.mapError(resolveMount({ token, hosts }), ({ message }) =>
     misuse(message.replace(/^token/, "MOORLINE_TOKEN").replace(/^hosts[.\d]*/, "--allow-host or allowedHosts")),
   );
@@ -70,7 +70,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
   yield* Effect.annotateLogs(Effect.logInfo("serving"), { url: port.url, host: options.host, dataDir, embedded });
   yield* announce(cli, { url: port.url, token });
   // Otherwise written at exit, which a killed supervisor never reaches, and its successor would start slowly.
-  module.flushCompileCache?.();
+  flushCompileCache();
   process.exitCode = 0;
   return yield* Effect.onInterrupt(Effect.never, () => Effect.logInfo("stopping; runs and sandboxes go on"));
 }, Effect.scoped);

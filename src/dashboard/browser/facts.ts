@@ -5,7 +5,7 @@ import { badge, link, sentence } from "./parts.ts";
 import { exact } from "./time.ts";
 
 /** Another entity that an explanation names. */
-export interface Relative extends Ref {
+interface Relative extends Ref {
   readonly role: string;
   readonly status?: string;
 }

@@ -4,7 +4,7 @@ import { fill, h } from "./dom.ts";
 import { card } from "./parts.ts";
 
 /** A machine's chart, in a window that can be moved over it. */
-export interface Statechart {
+interface Statechart {
   readonly element: HTMLElement;
   /** Lights the active states, given as in an explanation, and brings the one that changed into view. */
   readonly light: (state: string, stuck: boolean) => Promise<void>;

@@ -18,7 +18,7 @@ async function* events<Data>(response: Response): AsyncGenerator<Data> {
 }
 
 /** What to follow, and what to do with it. */
-export interface Follower<Data> {
+interface Follower<Data> {
   /** Asked again for each connection. */
   readonly path: () => string;
   readonly onData: (data: Data) => void;

@@ -3,10 +3,11 @@ import { fileURLToPath } from "node:url";
 import type Docker from "dockerode";
 import { limits } from "../../limits.ts";
 import type { DriverFailureReason } from "../../machines/lease/failure.ts";
+import { hasCode } from "../../process/errors.ts";
 import { type AcquireCall, type Driver, DriverError, type Launch, type ResourceCall } from "../driver.ts";
 import { fenced } from "../fence.ts";
 import { hasLabels } from "../resource.ts";
-import { failWith, loadSdk, nullOn, statusOf, usualReason } from "../sdk.ts";
+import { failWith, loadSdk, nullIfNotFound, statusOf, usualReason } from "../sdk.ts";
 import { containerFor } from "./container.ts";
 import { engineSocket, onlySocket } from "./engine.ts";
 import type { DockerDriverOptions } from "./options.ts";
@@ -31,7 +32,7 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
     // It becomes part of a URL.
     if (!/^\w[\w.-]*$/.test(ref)) throw new DriverError("invalid_spec", "The ref is not a container's id or name.");
     const container = (await engine()).getContainer(ref);
-    const info = await container.inspect({ abortSignal }).catch(nullOn(404));
+    const info = await container.inspect({ abortSignal }).catch(nullIfNotFound);
     return info && { container, info, state: stateOf(info) };
   }
 
@@ -141,7 +142,7 @@ function stateOf({ State }: Docker.ContainerInspectInfo): "running" | "stopped" 
 
 function reasonOf(error: unknown): DriverFailureReason {
   // We may not use the engine's socket.
-  return error instanceof Error && "code" in error && error.code === "EACCES" ? "unauthorized" : usualReason(error);
+  return hasCode(error, "EACCES") ? "unauthorized" : usualReason(error);
 }
 
 function createReasonOf(error: unknown): DriverFailureReason {

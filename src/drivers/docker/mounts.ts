@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type Docker from "dockerode";
-import { orNull } from "../../process/table.ts";
+import { orNull } from "../../process/errors.ts";
 
 /** A path of this machine, seen inside the container. */
 export const bind = (source: string, readOnly: boolean, target = source): Docker.MountSettings => ({

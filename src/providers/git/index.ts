@@ -1,3 +1,3 @@
-export { type InspectOptions, inspectWorktree, type Verdict } from "./inspect-worktree.ts";
-export { type GitProviderOptions, gitProvider } from "./provider.ts";
-export { checkRepository, type RepositorySettings } from "./source.ts";
+export { inspectWorktree } from "./inspect-worktree.ts";
+export { gitProvider } from "./provider.ts";
+export { checkRepository } from "./source.ts";

@@ -1,24 +1,24 @@
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
+import { exists } from "../../disk.ts";
 import { describeRisk } from "../../machines/workspace/risks.ts";
 import type { Risk } from "../../machines/workspace/storage.ts";
-import { exists } from "./disk.ts";
 import { assess } from "./inspection/assess.ts";
 import { visitedCommits } from "./inspection/commits.ts";
 import type { Base } from "./inspection/delivery.ts";
 import { risk } from "./inspection/risk.ts";
 import { gitAt, gitDirOf, isHeld, openRepository, type Repository } from "./repository.ts";
-import { orNull } from "./run.ts";
+import { nullIfNo } from "./run.ts";
 
 /** How to judge a worktree. */
-export interface InspectOptions {
+interface InspectOptions {
   /** Globs of ignored paths that can be made again. */
   readonly disposable?: readonly string[] | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
 /** Whether a worktree can go, and if not, why. */
-export interface Verdict {
+interface Verdict {
   readonly safeToRemove: boolean;
   readonly reasons: { readonly code: string; readonly detail: string }[];
 }
@@ -47,7 +47,7 @@ async function risksOf(top: string, { disposable = [], signal }: InspectOptions)
 /** Nobody told us the base, so take the usual ones, and the commit that the worktree began at if it is on them. */
 async function presumedBase(repository: Repository): Promise<Base> {
   const { git, commonDir, signal, branch, refs } = repository;
-  const primary = await orNull(gitAt(commonDir, signal)(["symbolic-ref", "--quiet", "HEAD"]));
+  const primary = await nullIfNo(gitAt(commonDir, signal)(["symbolic-ref", "--quiet", "HEAD"]));
   const local = [...refs.keys()].filter((ref) => [primary, "refs/heads/main", "refs/heads/master"].includes(ref));
   const others = local.filter((ref) => ref !== `refs/heads/${branch}`).flatMap((ref) => refs.get(ref) ?? []);
   const [first] = await visitedCommits(repository);

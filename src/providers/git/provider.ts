@@ -9,7 +9,7 @@ import { type Slot, slotOf, type WorkspaceRecord } from "./storage/record.ts";
 import { remove } from "./storage/remove.ts";
 
 /** Settings of the git provider. */
-export interface GitProviderOptions {
+interface GitProviderOptions {
   /** Where checkouts, clones of remote repositories and our records are kept. Processes on one machine may share it. */
   readonly directory: string;
 }

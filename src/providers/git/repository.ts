@@ -1,6 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
-import { cut, type Git, GitError, lines, orNull, runGit, split, withOptions } from "./run.ts";
+import { cut, type Git, GitError, lines, nullIfNo, runGit, split, withOptions } from "./run.ts";
 
 /** A repository as one of its worktrees sees it, read once. */
 export interface Repository {
@@ -62,7 +62,7 @@ export async function listRefs(git: Git): Promise<{ refs: Map<string, string>; c
 
 /** The commit that `name` means, or null. */
 export function commitOf(git: Git, name: string): Promise<string | null> {
-  return orNull(git(["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`]));
+  return nullIfNo(git(["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`]));
 }
 
 /** Those of `commits` that are in the history of none of `holders`. Objects that are missing count for nothing. */

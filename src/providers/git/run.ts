@@ -16,7 +16,7 @@ export class GitError extends Error {
 }
 
 /** How to run one git command. */
-export interface GitOptions {
+interface GitOptions {
   readonly cwd?: string;
   readonly env?: Readonly<Record<string, string>>;
   /** Settings that beat every configuration file. */
@@ -114,7 +114,7 @@ export function withOptions(git: Git, fixed: GitOptions): Git {
 }
 
 /** The answer of a command that says "no" with exit code 1. Any other failure is still a failure. */
-export async function orNull(output: Promise<string>): Promise<string | null> {
+export async function nullIfNo(output: Promise<string>): Promise<string | null> {
   try {
     return await output;
   } catch (error) {

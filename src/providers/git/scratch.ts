@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { textOf } from "./disk.ts";
+import { textOf } from "../../disk.ts";
 import type { Repository } from "./repository.ts";
 import { type Git, runGit, withOptions } from "./run.ts";
 

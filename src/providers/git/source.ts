@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { WorkspaceError } from "../provider.ts";
 import { isUrl } from "./remote.ts";
 import { gitDirOf, resolveGitDir } from "./repository.ts";
-import { orNull, runGit } from "./run.ts";
+import { nullIfNo, runGit } from "./run.ts";
 
 /** Where a checkout is to come from. */
 export interface RepositorySettings {
@@ -50,7 +50,7 @@ function checkUrl(url: string): string {
 
 async function isRefName(name: string): Promise<boolean> {
   if (/^(-|HEAD$|@$)|\0/.test(name)) return false;
-  return (await orNull(runGit(["check-ref-format", `refs/heads/${name}`]))) !== null;
+  return (await nullIfNo(runGit(["check-ref-format", `refs/heads/${name}`]))) !== null;
 }
 
 /** A failure that only a change of settings can mend. */

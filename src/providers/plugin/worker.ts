@@ -15,7 +15,7 @@ export interface WorkerOptions {
 }
 
 /** One worker process, from its start to its end. */
-export interface Worker {
+interface Worker {
   readonly send: Send;
   /** Gives its exit code or signal, or why it could not be started. */
   readonly exited: Promise<string>;

@@ -15,7 +15,7 @@ type Address = Pick<Runner, "directory" | "process">;
 type Result<Method extends keyof Calls> = Awaited<ReturnType<Calls[Method]>>;
 
 /** The runner answered, and will not do what was asked. */
-export class RunnerRefused extends Error {
+class RunnerRefused extends Error {
   override readonly name = "RunnerRefused";
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
+import type { HandoverState } from "../../machines/handover/receipt.ts";
 import type { Evidence, Liveness, Runner } from "../../machines/run/runner.ts";
 import { liveness } from "../../process/identity.ts";
-import type { HandoverState } from "../runners.ts";
 import { revocationEpoch } from "../state/credential.ts";
 import { checkpointOf, type Journal, readJournal, recordOf } from "../state/journal.ts";
 import { paths } from "../state/layout.ts";

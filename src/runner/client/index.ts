@@ -9,8 +9,6 @@ import { bootstrap, spawn } from "./spawn.ts";
 import { terminate } from "./terminate.ts";
 import { watch } from "./watch.ts";
 
-export { RunnerRefused } from "./call.ts";
-
 /** The runners of this machine. It keeps no state: all of that is in their directories. */
 export const runners: Runners = {
   program: async () => installedProgram(),

@@ -2,9 +2,12 @@ import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { type Observation, RunnerGone } from "../runners.ts";
 import { checkpointOf, newsOf } from "../state/journal.ts";
+import type { Request } from "../state/protocol.ts";
 import { Countdown } from "../state/time.ts";
 import { call, soon } from "./call.ts";
 import { examine, journalOf } from "./evidence.ts";
+
+type Question = Request<"watch">["params"];
 
 /** Waits for news of `run`. The runner holds each call open until it has some, or a heartbeat is due. */
 export async function watch(
@@ -17,29 +20,25 @@ export async function watch(
   const known = journal && newsOf(journal, run, knownSession);
   if (known) return known;
 
+  const question = { run, knownSession };
   const done = new AbortController();
   const either = AbortSignal.any([signal, done.signal]);
-  const waits = [nextNews(runner, run, knownSession, either)];
+  const waits = [nextNews(runner, question, either)];
   const noProgressMs = journal?.waits?.noProgressMs ?? null;
   if (noProgressMs !== null) waits.push(silence(runner, noProgressMs, either));
   try {
     return await Promise.race(waits);
   } catch (error) {
-    if (error instanceof RunnerGone) return await lastWord(runner, run, knownSession, signal);
+    if (error instanceof RunnerGone) return await lastWord(runner, question, signal);
     throw error;
   } finally {
     done.abort();
   }
 }
 
-async function nextNews(
-  runner: Runner,
-  run: string,
-  knownSession: string | null,
-  signal: AbortSignal,
-): Promise<Observation> {
+async function nextNews(runner: Runner, question: Question, signal: AbortSignal): Promise<Observation> {
   for (;;) {
-    const news = await call(runner, "watch", { run, knownSession }, signal);
+    const news = await call(runner, "watch", question, signal);
     if (news) return news;
   }
 }
@@ -58,12 +57,8 @@ async function silence(runner: Runner, noProgressMs: number, signal: AbortSignal
   }
 }
 
-async function lastWord(
-  runner: Runner,
-  run: string,
-  knownSession: string | null,
-  signal: AbortSignal,
-): Promise<Observation> {
+/** What a runner that has gone left behind. */
+async function lastWord(runner: Runner, { run, knownSession }: Question, signal: AbortSignal): Promise<Observation> {
   const journal = journalOf(runner);
   const news = journal && newsOf(journal, run, knownSession);
   if (news) return news;

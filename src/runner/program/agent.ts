@@ -2,9 +2,9 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import type { Exit, ExitReason, ProcessIdentity } from "../../machines/run/runner.ts";
+import { hasCode } from "../../process/errors.ts";
 import { identify } from "../../process/identity.ts";
 import type { Turn } from "../runners.ts";
-import { hasCode } from "../state/files.ts";
 import { inheritedEnvironment } from "../state/processes.ts";
 
 /** A reason to end the run, thrown from wherever it is found. The message goes to the log. */

@@ -4,9 +4,9 @@ import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runnerLimits } from "../../limits.ts";
+import { hasCode } from "../../process/errors.ts";
 import type { Turn } from "../runners.ts";
 import { newToken, sameToken } from "../state/credential.ts";
-import { hasCode } from "../state/files.ts";
 import { readAll } from "../state/protocol.ts";
 import type { ActiveTurn } from "./turn.ts";
 

@@ -1,11 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-
-/** Whether `error` is a system error with one of these codes. */
-export function hasCode(error: unknown, ...codes: readonly string[]): boolean {
-  return error instanceof Error && "code" in error && codes.includes(String(error.code));
-}
+import { hasCode } from "../../process/errors.ts";
 
 /** A file's text, or null when there is no such file. */
 export function readText(path: string): string | null {

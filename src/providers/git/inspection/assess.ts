@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { exists } from "../../../disk.ts";
 import type { Inspection, Risk } from "../../../machines/workspace/storage.ts";
-import { exists } from "../disk.ts";
 import { commitOf, type Repository } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
 import { strandedCommits } from "./commits.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { textOf } from "../../../disk.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
-import { textOf } from "../disk.ts";
 import { commitOf, notHeld, type Repository, reflogCommits, typesOf } from "../repository.ts";
 import { cut, split } from "../run.ts";
 import type { Scratch } from "../scratch.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { exists, isWithin, namesIn, statOf } from "../../../disk.ts";
 import { limits } from "../../../limits.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
-import { exists, isWithin, namesIn, statOf } from "../disk.ts";
 import { gitDirOf, openRepository, type Repository, resolveGitDir } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
 import { isAllPushed } from "./commits.ts";
@@ -13,7 +13,7 @@ import { risk } from "./risk.ts";
 import { type Found, findRepositories } from "./search.ts";
 
 /** A checkout, or a repository's work tree somewhere inside one. */
-export interface Place {
+interface Place {
   readonly top: string;
   readonly patterns: readonly string[];
   /** The directories that removal deletes. A copy in there is no copy. */

@@ -1,16 +1,16 @@
 import { join } from "node:path";
+import { statOf } from "../../../disk.ts";
 import { limits } from "../../../limits.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
-import { statOf } from "../disk.ts";
 import type { Repository } from "../repository.ts";
-import { cut, type Git, orNull, split, withOptions } from "../run.ts";
+import { cut, type Git, nullIfNo, split, withOptions } from "../run.ts";
 import type { Scratch } from "../scratch.ts";
-import { isStored } from "./content.ts";
 import { enclosing } from "./disposable.ts";
 import { risk } from "./risk.ts";
+import { isStored } from "./stored.ts";
 
 /** A checkout's files, against an index of ours. */
-export interface Files {
+interface Files {
   readonly submodules: readonly string[];
   /** Edits, and untracked and ignored files that are not disposable. */
   risks(): Promise<Risk[]>;
@@ -56,7 +56,7 @@ export async function readFiles(
 async function statusConfig({ git, gitDir }: Repository, top: string): Promise<Record<string, string>> {
   const wanted = "^core\\.(autocrlf|eol|symlinks|precomposeunicode|excludesfile)$";
   const [listed, head, lower, upper] = await Promise.all([
-    orNull(git(["config", "-z", "--get-regexp", wanted])),
+    nullIfNo(git(["config", "-z", "--get-regexp", wanted])),
     statOf(join(gitDir, "HEAD")),
     statOf(join(top, ".git")),
     statOf(join(top, ".GIT")),

@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { exists, namesIn, textOf } from "../../../disk.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
-import { exists, namesIn, textOf } from "../disk.ts";
 import type { Repository } from "../repository.ts";
 import { cut, split } from "../run.ts";
 import { risk } from "./risk.ts";

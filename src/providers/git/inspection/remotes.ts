@@ -1,8 +1,8 @@
 import { realpath } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { isWithin } from "../../../disk.ts";
 import { delays } from "../../../limits.ts";
-import { isWithin } from "../disk.ts";
 import { fetchRemote, isUrl, type Listing, listRemote } from "../remote.ts";
 import { notHeld, type Repository, typesOf } from "../repository.ts";
 import { type Git, withOptions } from "../run.ts";

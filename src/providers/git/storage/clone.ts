@@ -1,8 +1,8 @@
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { deleteTree, exists } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
 import { WorkspaceError } from "../../provider.ts";
-import { deleteTree, exists } from "../disk.ts";
 import { fetchRemote, type Listing, listRemote } from "../remote.ts";
 import { listRefs, openRepository } from "../repository.ts";
 import { GitError, lines, runGit, withOptions } from "../run.ts";

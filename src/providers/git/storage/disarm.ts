@@ -1,4 +1,4 @@
-import { type Git, orNull, withOptions } from "../run.ts";
+import { type Git, nullIfNo, withOptions } from "../run.ts";
 
 const switches = {
   filter: { clean: "", smudge: "", process: "", required: "false" },
@@ -10,7 +10,7 @@ const switches = {
  * no filter that the repository defines. The operator's own filters, such as LFS, still work.
  */
 export async function disarm(git: Git): Promise<Git> {
-  const listed = await orNull(git(["config", "--show-scope", "--name-only", "--get-regexp", "^(filter|hook)\\."]));
+  const listed = await nullIfNo(git(["config", "--show-scope", "--name-only", "--get-regexp", "^(filter|hook)\\."]));
   const config: Record<string, string> = {};
   for (const [, scope, section, name] of (listed ?? "").matchAll(/^(\w+)\t(filter|hook)\.([^\n]*)\.[\w-]+$/gm)) {
     if (section === "filter" && scope !== "local" && scope !== "worktree") continue;

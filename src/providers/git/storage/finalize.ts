@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { exists } from "../../../disk.ts";
 import type { Finalized } from "../../../machines/workspace/storage.ts";
 import type { BoundRequest } from "../../provider.ts";
-import { exists } from "../disk.ts";
 import { locate, noCommit } from "./inspect.ts";
 import type { WorkspaceRecord } from "./record.ts";
 import { unlock } from "./worktree.ts";

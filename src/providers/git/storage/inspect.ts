@@ -1,6 +1,6 @@
+import { exists } from "../../../disk.ts";
 import type { Inspection } from "../../../machines/workspace/storage.ts";
 import type { InspectRequest } from "../../provider.ts";
-import { exists } from "../disk.ts";
 import { type Assessment, assess, assessVanished, type Subject, undetermined } from "../inspection/assess.ts";
 import { risk } from "../inspection/risk.ts";
 import { isUrl } from "../remote.ts";
@@ -9,7 +9,7 @@ import type { WorkspaceRecord } from "./record.ts";
 import { isAttached } from "./worktree.ts";
 
 /** An inspection that always lists its risks. */
-export type Findings = Assessment & Pick<Inspection, "head" | "branch">;
+type Findings = Assessment & Pick<Inspection, "head" | "branch">;
 
 /** Git's name for no commit, which stands for the HEAD of an unborn branch. */
 export const noCommit = "0".repeat(40);

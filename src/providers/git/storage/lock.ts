@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { mkdir, rm, rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { namesIn } from "../../../disk.ts";
 import { delays } from "../../../limits.ts";
-import { errorCode, namesIn } from "../disk.ts";
+import { hasCode } from "../../../process/errors.ts";
 
 /** How long a request may go on. */
 export interface Term {
@@ -33,7 +34,7 @@ async function take(path: string, ticket: string): Promise<boolean> {
     await writeFile(join(path, ticket), "");
   } catch (error) {
     // The last holder removed the directory in between.
-    if (errorCode(error) === "ENOENT") return false;
+    if (hasCode(error, "ENOENT")) return false;
     throw error;
   }
   if (!(await isContended(path, ticket))) return true;
@@ -56,6 +57,6 @@ function isLive(ticket: string): boolean {
   try {
     return pid > 0 && expiry > Date.now() && process.kill(pid, 0);
   } catch (error) {
-    return errorCode(error) === "EPERM";
+    return hasCode(error, "EPERM");
   }
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { PrepareRequest } from "../../provider.ts";
 import { isUrl } from "../remote.ts";
 import { commitOf, isHeld, type Repository } from "../repository.ts";
-import { type Git, orNull } from "../run.ts";
+import { type Git, nullIfNo } from "../run.ts";
 import { invalid } from "../source.ts";
 import type { Slot, WorkspaceRecord } from "./record.ts";
 import { isCheckedOut, ourPrefix } from "./worktree.ts";
@@ -92,7 +92,7 @@ function namedBases(name: string, cloned: boolean): string[] {
 
 /** The branch that `origin` calls its default, whatever the repository happens to have checked out. */
 async function defaultBases({ git }: Repository, cloned: boolean): Promise<string[]> {
-  const tracked = await orNull(git(["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]));
+  const tracked = await nullIfNo(git(["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]));
   if (tracked === null) return ["HEAD"];
   return cloned ? [tracked] : [tracked.replace("remotes/origin", "heads"), tracked, "HEAD"];
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { exists } from "../../../disk.ts";
 import type { Prepared } from "../../../machines/workspace/storage.ts";
 import { type PrepareRequest, WorkspaceError } from "../../provider.ts";
-import { exists } from "../disk.ts";
 import { isUrl } from "../remote.ts";
 import { commitOf, gitDirOf, openRepository } from "../repository.ts";
 import { checkRepository, invalid, localGitDir } from "../source.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
+import { textOf, writeDurably } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
 import type { ProviderRequest } from "../../provider.ts";
-import { textOf, writeDurably } from "../disk.ts";
 
 const WorkspaceRecord = Schema.Struct({
   state: Schema.Literals(["creating", "ready", "removing", "removed"]),

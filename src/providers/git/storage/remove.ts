@@ -1,8 +1,8 @@
 import { mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { deleteFile, deleteTree, exists } from "../../../disk.ts";
 import type { Removal, Risk } from "../../../machines/workspace/storage.ts";
 import { type RemoveRequest, WorkspaceError } from "../../provider.ts";
-import { deleteFile, deleteTree, exists } from "../disk.ts";
 import { risk } from "../inspection/risk.ts";
 import { reflogCommits } from "../repository.ts";
 import { type Git, lines } from "../run.ts";

@@ -1,7 +1,7 @@
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { deleteFile, deleteTree, exists, namesIn, statOf, textOf } from "../../../disk.ts";
 import { WorkspaceError } from "../../provider.ts";
-import { deleteFile, deleteTree, exists, namesIn, statOf, textOf } from "../disk.ts";
 import { ourLock } from "../inspection/git-dir.ts";
 import { commitOf, gitAt, gitDirOf } from "../repository.ts";
 import { type Git, runGit, split, withOptions } from "../run.ts";

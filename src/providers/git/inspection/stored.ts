@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
-import { statOf } from "../disk.ts";
+import { statOf } from "../../../disk.ts";
 import type { Repository } from "../repository.ts";
 
 /**

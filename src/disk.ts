@@ -1,18 +1,14 @@
 import type { Stats } from "node:fs";
 import { chmod, lstat, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
-
-/** The code of a failed system call. */
-export function errorCode(error: unknown): unknown {
-  return error instanceof Error && "code" in error ? error.code : undefined;
-}
+import { hasCode } from "./process/errors.ts";
 
 /** Only a missing path gives `fallback`. One that cannot be read is not thereby empty. */
 async function unlessMissing<A>(attempt: Promise<A>, fallback: A): Promise<A> {
   try {
     return await attempt;
   } catch (error) {
-    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return fallback;
+    if (hasCode(error, "ENOENT", "ENOTDIR")) return fallback;
     throw error;
   }
 }
@@ -75,6 +71,7 @@ export async function deleteTree(path: string): Promise<void> {
   }
 }
 
+/** Some tools, such as Go's, leave read-only directories behind. */
 async function makeWritable(path: string): Promise<void> {
   if (!(await statOf(path))?.isDirectory()) return;
   await unlessMissing(chmod(path, 0o700), undefined);
