@@ -30,6 +30,7 @@ export async function cloneTask(
   const copy = async (table: string) => {
     const { fields } = await pool.query(`select * from moorline.${table} limit 0`);
     const columns = fields.map(({ name, dataTypeID }) => {
+      if (dataTypeID === pg.types.builtins.JSON) return `${renamed(name)}::json`;
       if (dataTypeID === pg.types.builtins.JSONB) return `${renamed(name)}::jsonb`;
       return dataTypeID === pg.types.builtins.TEXT ? renamed(name) : name;
     });

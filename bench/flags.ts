@@ -6,7 +6,7 @@ import { systems } from "./systems/system.ts";
 const sizes = {
   repeats: [3, "interleaved runs of each measure"],
   leases: [10_000, "in a drain; backlog also drains ten times as many"],
-  "warm-up": [2000, "leases that each node drains before it is measured"],
+  "warm-up": [10_000, "leases that each node drains before it is measured"],
   samples: [100, "wakes, and timers, in each run"],
   runs: [1000, "whole runs"],
   history: [1_000_000, "settled entities; a tenth as many wait"],

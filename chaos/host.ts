@@ -67,10 +67,10 @@ export class Host {
     await insist(() => tasks.update({ taskId, status: "done" }));
   }
 
-  /** Does what `status` advises for work that was never exported. Says whether there was any. */
+  /** Does what Moorline advises for work that was never exported. Says whether there was any. */
   async exportLeftovers(): Promise<boolean> {
-    const { stuck } = await insist(() => this.#moorline.status());
-    const runs = new Set(stuck.flatMap(({ wait }) => /^moorline retry run (\S+)$/.exec(wait?.fix ?? "")?.[1] ?? []));
+    const { items } = await insist(() => this.#moorline.list({ kind: "lease", stuck: true, limit: 500 }));
+    const runs = new Set(items.flatMap(({ wait }) => /^moorline retry run (\S+)$/.exec(wait?.fix ?? "")?.[1] ?? []));
     await Promise.all([...runs].map((id) => insist(() => this.#moorline.retry({ kind: "run", id }))));
     return runs.size > 0;
   }

@@ -89,7 +89,7 @@ export async function buildWorld(
       offsetMs.most += byMs;
       await Effect.runPromise(Effect.retry(moveClock(database, offsetMs.most, byMs), { times: 3 }));
       offsetMs.least = offsetMs.most;
-      await Effect.runPromise(database.run(notify, { channel: database.channel, hint: "work" }));
+      await Effect.runPromise(database.run(notify, { hint: "work" }));
     },
   };
 }

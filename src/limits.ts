@@ -19,6 +19,7 @@ export const limits = {
   pageSizeMax: 500,
   /** Statuses with more entities than this are counted as "at least". */
   countMax: 1000,
+  stuckShownMax: 100,
   messagesPerStepMax: 100_000,
 
   queuedRunsMax: 200,

@@ -69,22 +69,28 @@ export async function running(trial: Trial, keepHistory?: string): Promise<[Data
   return [database, node];
 }
 
-/** How late calls come that were asked for at times spread over two seconds. */
+/** How late calls come that were asked for at times 20 ms apart. The first fifth is warm-up. */
 export async function timers(trial: Trial) {
   const [database, { ask }] = await running(trial);
   const host = await trial.host(database);
-  const leases = numbers(trial.flags.samples);
+  const leases = numbers(Math.ceil(trial.flags.samples * 1.25));
   // A rehearsal shows how long setting them takes, so that all are set before the first is due.
   const tomorrow = new Date(Date.now() + 86_400_000);
   const settingMs = await timed(() =>
     Promise.all(leases.map((lease) => host.schedule(leases.length + lease, tomorrow))),
   );
   const from = Date.now() + 2 * settingMs + 200;
-  const dueAt = (lease: number) => Math.round(from + (2000 * lease) / leases.length);
+  const dueAt = (lease: number) => Math.round(from + 20 * lease);
   await Promise.all(leases.map((lease) => host.schedule(lease, new Date(dueAt(lease)))));
   await ask.called(leases.length);
-  const lateness = [...(await ask.calls())].map(([lease, { epochMs }]) => epochMs - dueAt(lease));
-  return { timerP99Ms: percentile(lateness, 99), timersEarly: lateness.filter((ms) => ms < 0).length };
+  const calls = await ask.calls();
+  const lateness = leases.map((lease) => calls.get(lease)!.epochMs - dueAt(lease));
+  return {
+    timerP99Ms: percentile(lateness.slice(-trial.flags.samples), 99),
+    timerP50Ms: median(lateness.slice(-trial.flags.samples)),
+    firstTimerMs: lateness[0]!,
+    timersEarly: lateness.filter((ms) => ms < 0).length,
+  };
 }
 
 /** The statements that ending a run adds to the host's transaction, and those of a node that has then gone idle. */

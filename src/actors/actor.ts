@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import type { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
@@ -18,13 +17,14 @@ import type { Input, Stepped, Stepper } from "./stepper.ts";
 export interface Stage {
   readonly node: NodeState;
   readonly run: Run;
+  readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.Fiber<A, E>;
   readonly step: Stepper;
   readonly perform: (claim: Claim, call: Call) => Effect.Effect<AnyEvent, MoorlineError>;
   readonly onStep: (stepped: Stepped) => void;
   /** The schedule may have changed in a way that no step has reported, or a claim may stand with no actor. */
   readonly onUpset: () => void;
   readonly onRest: () => void;
-  readonly onRoom: (lane: string) => void;
+  readonly onRoom: () => void;
 }
 
 /** Why an actor ended: it let its claim go, found that it had none, or cannot read its entity. */
@@ -53,118 +53,153 @@ const reload = Effect.fnUntraced(function* ({ run, node }: Stage, claim: Claim) 
 
 const isPassing = (error: MoorlineError) => error.retryable || error.code === "outcome_unknown";
 
+const isCurrent = (call: Call | undefined, { pending }: Entity) =>
+  call !== undefined && call.version === pending.call?.version;
+
+/** What an actor knows between its steps, and what it makes of that. */
+class Actor {
+  entity: Entity;
+  attempt: Attempt | null = null;
+  /** A step's commit went unanswered. */
+  unanswered = false;
+  readonly stage: Stage;
+  readonly claim: Claim;
+  /** The version of the call that an earlier attempt may have made. */
+  #doubted: number | undefined;
+
+  constructor(stage: Stage, claim: Claim, entity: Entity) {
+    this.stage = stage;
+    this.claim = claim;
+    this.entity = entity;
+    this.#doubted = claim.doubt === null ? undefined : entity.pending.call?.version;
+  }
+
+  mayCall(call: Call | null): call is Call {
+    return call !== null && this.stage.node.serves(call.params.lane, this.claim.tenant);
+  }
+
+  /** How long until a timer or a message is due, if this node may act on it. */
+  dueInMs({ pending }: Entity): number {
+    const due = dueAt(pending);
+    return due === null || !this.stage.node.isActive() ? Infinity : due - this.stage.node.now();
+  }
+
+  fenceFor(input: Input, after: Entity): Fence {
+    const { epoch, doubt, strikes } = this.claim;
+    const hasMore =
+      isCurrent(this.attempt?.call, after) || this.mayCall(after.pending.call) || this.dueInMs(after) <= 0;
+    return {
+      epoch,
+      keep: input.type !== "let go" && hasMore,
+      doubt: this.#doubted !== undefined && this.#doubted === after.pending.call?.version ? doubt : null,
+      strikes: input.type === "let go" ? strikes : 0,
+    };
+  }
+
+  begin(call: Call): void {
+    const { stage, claim } = this;
+    stage.node.count(call.params.lane, 1);
+    claim.call = call;
+    if (this.#doubted !== call.version) claim.doubt = null;
+    const fiber = stage.fork(stage.perform(claim, call));
+    fiber.addObserver(() => claim.bell.openUnsafe());
+    this.attempt = { call, fiber };
+  }
+
+  /** Gives the attempt's place in its lane back, and interrupts it if it is still at work. */
+  finish(): Effect.Effect<void> {
+    if (this.attempt === null) return Effect.void;
+    const { call, fiber } = this.attempt;
+    this.attempt = null;
+    this.stage.node.count(call.params.lane, -1);
+    this.stage.onRoom();
+    return fiber.pollUnsafe() === undefined ? Fiber.interrupt(fiber) : Effect.void;
+  }
+
+  /** The timer or message that is due, if there is one. */
+  dueInput(): Input | null {
+    if (this.dueInMs(this.entity) > 0) return null;
+    const timer = earliestTimer(this.entity.pending);
+    const [entry] = this.entity.pending.outbox;
+    if (entry !== undefined && entry.at <= (timer?.at ?? Infinity)) return { type: "deliver", message: entry.message };
+    return timer && { type: "event", event: { type: timer.type } };
+  }
+
+  took(stepped: Stepped): void {
+    this.entity = stepped.entity;
+    this.claim.strikes = stepped.fence.strikes;
+    if (stepped.fence.doubt === null) this.#doubted = undefined;
+    this.stage.onStep(stepped);
+  }
+
+  /** A failure that will pass becomes null. */
+  orNull<A>(effect: Effect.Effect<A, MoorlineError>): Effect.Effect<A | null, MoorlineError> {
+    return Effect.catch(effect, (error) => {
+      this.unanswered ||= error.code !== "transaction_conflict";
+      return isPassing(error) ? Effect.succeed(null) : Effect.fail(error);
+    });
+  }
+}
+
+const live = Effect.fnUntraced(function* (actor: Actor): Effect.fn.Return<Ending, MoorlineError> {
+  const { stage, claim } = actor;
+  for (let setbacks = 0; ; ) {
+    claim.bell.closeUnsafe();
+    if (setbacks > 1) yield* Effect.sleep(backoff(claim.id, setbacks - 1, pacing.firstRecheckMs, pacing.lastRecheckMs));
+    if (claim.stale || setbacks > 0) {
+      const read = yield* actor.orNull(reload(stage, claim));
+      if (read === null) {
+        setbacks++;
+        continue;
+      }
+      // The step may have been stored after all, and have made work that nobody has been told of.
+      if (actor.unanswered) stage.onUpset();
+      actor.unanswered = false;
+      if (read === "lost" || "unreadable" in read) return read;
+      actor.entity = read;
+    }
+    const { entity } = actor;
+    claim.version = entity.version;
+    claim.context = entity.context;
+    if (actor.attempt !== null && !isCurrent(actor.attempt.call, entity)) {
+      claim.call = null;
+      yield* actor.finish();
+    }
+
+    // A result comes before a timer: it is the older news.
+    const result = actor.attempt?.fiber.pollUnsafe();
+    let input: Input | null = result === undefined ? actor.dueInput() : { type: "event", event: yield* result };
+    if (input === null && actor.attempt === null) {
+      const { call } = entity.pending;
+      if (performance.now() >= claim.deadline) return "lost";
+      if (actor.mayCall(call) && stage.node.room(call.params.lane) > 0) actor.begin(call);
+      else input = { type: "let go" };
+    }
+    if (input === null) {
+      setbacks = 0;
+      claim.resting = true;
+      stage.onRest();
+      yield* waitFor(claim.bell, actor.dueInMs(entity));
+      claim.resting = false;
+      continue;
+    }
+
+    const taken = input;
+    const fenceFor = (after: Entity) => actor.fenceFor(taken, after);
+    const stepped = yield* actor.orNull(stage.step(claim, entity, input, fenceFor, setbacks > 0));
+    setbacks = stepped === null ? setbacks + 1 : 0;
+    if (stepped === null) continue;
+    actor.took(stepped);
+    if (!stepped.fence.keep) return "let go";
+  }
+});
+
 /**
  * Hosts one entity, of any kind, for as long as it has something due. It makes the entity's call outside any
  * transaction, feeds results, timers and deliveries to the machine one step at a time, and stores each step.
  * After a step that may not have been stored it reads the row again, and carries on from what it finds.
  */
 export function act(stage: Stage, claim: Claim, restored: Entity): Effect.Effect<Ending, MoorlineError> {
-  const { node } = stage;
-  const { tenant, id, epoch, bell } = claim;
-  let entity = restored;
-  let attempt: Attempt | null = null;
-  let unanswered = false;
-  let doubted = claim.doubt === null ? undefined : entity.pending.call?.version;
-
-  const isCurrent = (call: Call | undefined, { pending }: Entity) =>
-    call !== undefined && call.version === pending.call?.version;
-  const mayCall = (call: Call | null): call is Call => call !== null && node.serves(call.params.lane, tenant);
-  const isDue = ({ pending }: Entity) => node.isActive() && (dueAt(pending) ?? Infinity) <= node.now();
-
-  const fenceFor =
-    (input: Input) =>
-    (after: Entity): Fence => ({
-      epoch,
-      keep: input.type !== "let go" && (isCurrent(attempt?.call, after) || mayCall(after.pending.call) || isDue(after)),
-      doubt: doubted !== undefined && doubted === after.pending.call?.version ? claim.doubt : null,
-      strikes: input.type === "let go" ? claim.strikes : 0,
-    });
-
-  const begin = (call: Call) =>
-    Effect.withFiber((actor) => {
-      node.count(call.params.lane, 1);
-      claim.call = call;
-      if (doubted !== call.version) claim.doubt = null;
-      const fiber = Effect.runForkWith(actor.context)(stage.perform(claim, call));
-      fiber.addObserver(() => bell.openUnsafe());
-      attempt = { call, fiber };
-      return Effect.void;
-    });
-
-  const finish = Effect.suspend(() => {
-    if (attempt === null) return Effect.void;
-    const { call, fiber } = attempt;
-    attempt = null;
-    node.count(call.params.lane, -1);
-    stage.onRoom(call.params.lane);
-    return fiber.pollUnsafe() === undefined ? Fiber.interrupt(fiber) : Effect.void;
-  });
-
-  /** The next thing to store, if there is one. A result comes before a timer: it is the older news. */
-  const nextInput = (): Effect.Effect<Input | null, MoorlineError> => {
-    const exit = attempt?.fiber.pollUnsafe();
-    if (exit !== undefined) return Exit.map(exit, (event) => ({ type: "event", event }) as const);
-    if (!isDue(entity)) return Effect.succeed(null);
-    const timer = earliestTimer(entity.pending);
-    const [entry] = entity.pending.outbox;
-    if (entry !== undefined && entry.at <= (timer?.at ?? Infinity))
-      return Effect.succeed({ type: "deliver", message: entry.message });
-    return Effect.succeed(timer && { type: "event", event: { type: timer.type } });
-  };
-
-  const orNull = <A>(effect: Effect.Effect<A, MoorlineError>) =>
-    Effect.catchIf(effect, isPassing, ({ code }) => {
-      unanswered ||= code !== "transaction_conflict";
-      return Effect.succeed(null);
-    });
-
-  return Effect.gen(function* () {
-    for (let setbacks = 0; ; ) {
-      bell.closeUnsafe();
-      if (setbacks > 1) yield* Effect.sleep(backoff(id, setbacks - 1, pacing.firstRecheckMs, pacing.lastRecheckMs));
-      if (claim.stale || setbacks > 0) {
-        const read = yield* orNull(reload(stage, claim));
-        if (read === null) {
-          setbacks++;
-          continue;
-        }
-        // The step may have been stored after all, and have made work that nobody has been told of.
-        if (unanswered) stage.onUpset();
-        unanswered = false;
-        if (read === "lost" || "unreadable" in read) return read;
-        entity = read;
-      }
-      claim.version = entity.version;
-      claim.context = entity.context;
-      if (!isCurrent(attempt?.call, entity)) {
-        claim.call = null;
-        yield* finish;
-      }
-
-      let input = yield* nextInput();
-      if (input === null && attempt === null) {
-        const { call } = entity.pending;
-        if (performance.now() >= claim.deadline) return "lost";
-        if (mayCall(call) && node.room(call.params.lane) > 0) yield* begin(call);
-        else input = { type: "let go" };
-      }
-      if (input === null) {
-        setbacks = 0;
-        claim.resting = true;
-        stage.onRest();
-        yield* waitFor(bell, node.isActive() ? (dueAt(entity.pending) ?? Infinity) - node.now() : Infinity);
-        claim.resting = false;
-        continue;
-      }
-
-      const stepped = yield* orNull(stage.step(claim, entity, input, fenceFor(input), setbacks > 0));
-      setbacks = stepped === null ? setbacks + 1 : 0;
-      if (stepped === null) continue;
-      entity = stepped.entity;
-      claim.strikes = stepped.fence.strikes;
-      if (stepped.fence.doubt === null) doubted = undefined;
-      stage.onStep(stepped);
-      if (!stepped.fence.keep) return "let go";
-    }
-  }).pipe(Effect.ensuring(finish));
+  const actor = new Actor(stage, claim, restored);
+  return Effect.onExit(live(actor), () => actor.finish());
 }

@@ -10,13 +10,13 @@ export type Doubt = "crash" | "graceful";
 export interface Claim extends Ref {
   readonly tenant: string;
   readonly epoch: number;
-  /** Returns once the other nodes have been told of this claim, and so watch its expiry. */
+  /** Returns once the other nodes are sure to find this claim, and so to watch its expiry. */
   readonly announced: Effect.Effect<void>;
   /** By the monotonic clock. After this the claim may be another node's, and nothing new is begun. */
   deadline: number;
   /** The version that the actor holds, and its context. */
   version: number;
-  context?: unknown;
+  context: unknown;
   /** The stored entity may be newer than the actor's. */
   stale: boolean;
   strikes: number;
@@ -27,7 +27,7 @@ export interface Claim extends Ref {
   resting: boolean;
   /** Opened whenever the actor may have something to do. */
   readonly bell: Latch.Latch;
-  fiber?: Fiber.Fiber<void>;
+  fiber: Fiber.Fiber<unknown> | null;
 }
 
 export function poke(claim: Claim): void {

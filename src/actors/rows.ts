@@ -18,7 +18,9 @@ export function toRow(tenant: string, { before, after, journal }: Change, at: nu
   const { call } = after.pending;
   const due = dueAt(after.pending);
   const wasDue = (before && dueAt(before.pending)) ?? Infinity;
+  const poke = call?.version !== before?.pending.call?.version || (due ?? Infinity) < wasDue;
   return {
+    step: 0,
     tenant,
     kind: after.kind,
     id: after.id,
@@ -26,19 +28,22 @@ export function toRow(tenant: string, { before, after, journal }: Change, at: nu
     version: after.version,
     at,
     status: lifecycle.status(view),
-    stuck: lifecycle.wait(view)?.stuck === true,
+    stuck: lifecycle.wait(view)?.stuck || undefined,
     since: after.since,
-    history: lifecycle.isHistory(view),
-    task: lifecycle.task?.(after.context) ?? null,
-    lookup: lifecycle.lookup?.(view) ?? null,
-    pins: lifecycle.pins?.(view) ?? null,
-    format: lifecycle.format,
+    history: lifecycle.isHistory(view) || undefined,
+    task: lifecycle.task?.(after.context),
+    lookup: lifecycle.lookup?.(view) ?? undefined,
+    pins: lifecycle.pins?.(view) ?? undefined,
     snapshot: toSnapshot(lifecycle, after),
     journal,
-    due,
-    lane: call?.params.lane ?? null,
-    queued: call?.at ?? null,
-    poke: call?.version !== before?.pending.call?.version || (due ?? Infinity) < wasDue,
-    ...fence,
+    format: due === null && call === null ? undefined : lifecycle.format,
+    due: due ?? undefined,
+    lane: call?.params.lane,
+    queued: call?.at,
+    poke: (poke && fence === undefined) || undefined,
+    epoch: fence?.epoch,
+    keep: fence?.keep || undefined,
+    doubt: fence?.doubt ?? undefined,
+    strikes: fence?.strikes || undefined,
   };
 }

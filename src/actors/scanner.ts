@@ -78,7 +78,8 @@ export const makeScanner: (
     const rows = found.rows ?? [];
     if (rows.length > 0) {
       rechecks = 0;
-      const announced = yield* signals.announceNow;
+      // Every node wakes at a row's due time, and finds its claim then. Of a claim from a lane, they must be told.
+      const announced = rows.some(({ queued }) => queued) ? yield* signals.announceNow : Effect.void;
       for (const row of rows) troupe.start(row, askedAt, announced);
       yield* Metric.update(metrics.claims, rows.length);
       yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);

@@ -51,7 +51,7 @@ const make = Effect.gen(function* () {
   let state: ListenerState = "idle";
   let heardAt = 0;
 
-  const say = (word: string) => database.run(notify, { channel: database.channel, hint: `${word} ${me}` });
+  const say = (word: string) => database.run(notify, { hint: `${word} ${me}` });
   const hearsEcho = Effect.map(Effect.timeoutOption(echoed.await, pacing.echoMs), ({ _tag }) => _tag === "Some");
   const probe = Effect.suspend(() => {
     echoed.closeUnsafe();

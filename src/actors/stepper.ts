@@ -6,7 +6,7 @@ import type { MoorlineError } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
 import { Cascade } from "../machines/core/cascade.ts";
 import { canonical } from "../machines/core/digest.ts";
-import type { AnyEvent, Entity, Message } from "../machines/core/entity.ts";
+import { type AnyEvent, type Entity, keyOf, type Message } from "../machines/core/entity.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import { parkUnclaimed } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
@@ -15,7 +15,7 @@ import type { Claim } from "./claim.ts";
 import { makeCommitter } from "./committer.ts";
 import { Node } from "./node.ts";
 import { toRow } from "./rows.ts";
-import { deciding, UnitOfWork } from "./unit-of-work.ts";
+import { UnitOfWork } from "./unit-of-work.ts";
 
 /** What an actor can store: an event for its machine, the delivery of its oldest message, or just its letting go. */
 export type Input =
@@ -86,7 +86,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
         .transaction(
           Effect.fnUntraced(function* ({ run }) {
             const lockMs = contended ? pacing.commandPatienceMs : pacing.lockPatienceMs;
-            const unit = new UnitOfWork(tenant, run, database.channel, { lockMs, idleMs });
+            const unit = new UnitOfWork(tenant, run, { lockMs, idleMs });
             const ref = { kind: entity.kind, id: entity.id };
             if (input.type === "deliver")
               yield* unit.lock([{ ...input.message, ensure: input.message.create !== undefined }]);
@@ -105,24 +105,31 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
         )
         .pipe((step) => Effect.andThen(announced, turnsFor(strikes).withPermit(step)));
 
-    return Effect.fnUntraced(function* (claim, entity, input, fenceFor, contended) {
-      if (contended || input.type === "deliver") return yield* stepUnderLock(claim, entity, input, fenceFor, contended);
+    /** A step that only changes its entity, and makes new ones, needs no lock: its version is checked as it is written. */
+    const stepAlone: Stepper = (claim, entity, input, fenceFor, contended) => {
       const moment = { now: node.now(), hooks: node.settings.hooks ?? [] };
       const cascade = new Cascade(lifecycles);
       cascade.load([], [entity]);
       if (input.type === "event") cascade.post({ kind: entity.kind, id: entity.id, event: input.event });
       else cascade.setOutbox(entity, (outbox) => outbox);
-      const needed = yield* deciding(() => cascade.advance(moment));
-      const [change, ...others] = cascade.changes.values();
-      if (change === undefined || needed.length + others.length > 0)
-        return yield* stepUnderLock(claim, entity, input, fenceFor, contended);
+      const needed = cascade.advance(moment);
+      const own = cascade.changes.get(keyOf(entity));
+      if (own === undefined || needed.length + cascade.copies.length > 0)
+        return stepUnderLock(claim, entity, input, fenceFor, contended);
 
-      // A step that stays within its entity needs no lock: the version that it was made against is checked as it is written.
-      const fence = fenceFor(change.after);
-      const row = toRow(claim.tenant, change, moment.now, fence);
+      const fence = fenceFor(own.after);
+      const rows = [...cascade.changes.values()].map((change) =>
+        toRow(claim.tenant, change, moment.now, change === own ? fence : undefined),
+      );
+      const stepped = { entity: own.after, fence, spread: rows.length > 1 };
+      const stored = Effect.map(commit(rows), (written) => (written ? stepped : null));
       // New work is safe without a notification of its own only under a claim whose expiry is watched.
-      if (row.due !== null || row.lane !== null) yield* claim.announced;
-      return (yield* commit(row)) ? { entity: change.after, fence, spread: false } : null;
-    });
+      return rows.some(({ due, lane }) => (due ?? lane) !== undefined)
+        ? Effect.andThen(claim.announced, stored)
+        : stored;
+    };
+
+    return (claim, entity, input, fenceFor, contended) =>
+      (contended || input.type === "deliver" ? stepUnderLock : stepAlone)(claim, entity, input, fenceFor, contended);
   },
 );

@@ -57,6 +57,7 @@ export const supervise: (
   const troupe: Troupe = yield* makeTroupe({
     node,
     run,
+    fork: Effect.runForkWith(yield* Effect.context<never>()),
     step: yield* makeStepper,
     perform: (yield* Performer)(yield* makePerformer),
     onStep: ({ entity: { pending }, fence, spread }) => {

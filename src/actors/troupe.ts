@@ -5,6 +5,7 @@ import * as Latch from "effect/Latch";
 import * as Metric from "effect/Metric";
 import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
+import type { MoorlineError } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
 import type { Kind, Ref } from "../machines/core/entity.ts";
@@ -13,7 +14,7 @@ import { lifecycles } from "../machines/lifecycles.ts";
 import { type Release, release } from "../sql/claims.ts";
 import type { ClaimedRow } from "../sql/routines/claim.ts";
 import { renew } from "../sql/routines/renew.ts";
-import { act, type Stage, waitFor } from "./actor.ts";
+import { act, type Ending, type Stage, waitFor } from "./actor.ts";
 import { type Claim, type Doubt, poke } from "./claim.ts";
 import { metrics } from "./metrics.ts";
 import { fromRow } from "./rows.ts";
@@ -43,7 +44,6 @@ function releaseOf({ tenant, kind, id, epoch, strikes, doubt, call }: Claim, cut
 export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config | Scope.Scope> = Effect.fnUntraced(
   function* (stage) {
     const { claimTtlMs: ttlMs, shutdownGraceMs } = yield* Config;
-    const fork = Effect.runForkWith(yield* Effect.context<never>());
     const claims = new Map<number, Claim>();
     const occupied = Latch.makeUnsafe();
     const ended = Latch.makeUnsafe();
@@ -67,20 +67,18 @@ export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config |
       yield* giveUp(claim, { strikes, cause, delayMs });
     });
 
-    const host = Effect.fnUntraced(function* (claim: Claim, row: ClaimedRow) {
-      if (row.takeover && claim.strikes > 1) {
-        return yield* setBack(
-          claim,
-          claim.strikes,
-          `${claim.strikes} nodes in a row died or stalled while working on it`,
-        );
-      }
+    const host = (claim: Claim, row: ClaimedRow): Effect.Effect<Ending | void, MoorlineError> => {
+      const { strikes, kind } = claim;
+      if (row.takeover && strikes > 1)
+        return setBack(claim, strikes, `${strikes} nodes in a row died or stalled while working on it`);
+      const conclude = (ending: Ending): Effect.Effect<Ending | void> => {
+        if (typeof ending === "string") return Effect.succeed(ending);
+        if (ending.unreadable === "corrupt") return setBack(claim, limits.strikesMax, "its snapshot is corrupt");
+        return giveUp(claim, { newerThan: lifecycles[kind].format });
+      };
       const restored = fromRow(row);
-      const ending = "unreadable" in restored ? restored : yield* act(stage, claim, restored);
-      if (typeof ending === "string") return ending;
-      if (ending.unreadable === "corrupt") return yield* setBack(claim, limits.strikesMax, "its snapshot is corrupt");
-      return yield* giveUp(claim, { newerThan: lifecycles[claim.kind].format });
-    });
+      return "unreadable" in restored ? conclude(restored) : Effect.flatMap(act(stage, claim, restored), conclude);
+    };
 
     const start: Troupe["start"] = (row, askedAt, announced) => {
       const { tenant, id, epoch, version, strikes } = row;
@@ -97,26 +95,24 @@ export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config |
         stale: false,
         resting: false,
         call: null,
+        context: null,
+        fiber: null,
         bell: Latch.makeUnsafe(),
       };
       claims.set(epoch, claim);
       occupied.openUnsafe();
-      claim.fiber = fork(
-        host(claim, row).pipe(
-          Effect.catchCause((cause) =>
-            Cause.hasInterruptsOnly(cause) ? Effect.void : setBack(claim, claim.strikes + 1, describe(cause)),
-          ),
-          Effect.onExit((exit) =>
-            Effect.sync(() => {
-              claims.delete(epoch);
-              ended.openUnsafe();
-              if (exit._tag === "Failure" || exit.value !== "let go") stage.onUpset();
-              stage.onRest();
-            }),
-          ),
-          Effect.asVoid,
+      const fiber = stage.fork(
+        Effect.catchCause(host(claim, row), (cause) =>
+          Cause.hasInterruptsOnly(cause) ? Effect.void : setBack(claim, claim.strikes + 1, describe(cause)),
         ),
       );
+      claim.fiber = fiber;
+      fiber.addObserver((exit) => {
+        claims.delete(epoch);
+        ended.openUnsafe();
+        if (exit._tag === "Failure" || exit.value !== "let go") stage.onUpset();
+        stage.onRest();
+      });
     };
 
     const renewAll = Effect.gen(function* () {

@@ -4,9 +4,10 @@ import { Cascade, unreadableError } from "../machines/core/cascade.ts";
 import { type Entity, type Kind, keyOf, type Message, type Moment, type Ref } from "../machines/core/entity.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import type { ContextOf } from "../machines/protocols.ts";
-import { dropPlaceholder, readReceipt } from "../sql/reads.ts";
+import { dropPlaceholder } from "../sql/reads.ts";
+import { readReceipt, storeReceipt } from "../sql/receipts.ts";
 import { type LockInput, lock } from "../sql/routines/lock.ts";
-import { type Fence, type WriteInput, write } from "../sql/routines/write.ts";
+import { type Fence, write } from "../sql/routines/write.ts";
 import type { Key, Run } from "../sql/statement.ts";
 import { fromRow, toRow } from "./rows.ts";
 
@@ -16,7 +17,7 @@ type Fx<A> = Effect.Effect<A, MoorlineError>;
 export type Witness = Key & { readonly xid: string; readonly version: number };
 
 /** Runs machine code. What it throws on purpose is a refusal, and anything else is a defect. */
-export function deciding<A>(decide: () => A): Fx<A> {
+function deciding<A>(decide: () => A): Fx<A> {
   return Effect.suspend(() => {
     try {
       return Effect.succeed(decide());
@@ -36,16 +37,14 @@ export class UnitOfWork {
   readonly cascade: Cascade = new Cascade(lifecycles);
   /** As of the latest lock. */
   moment: Moment = { now: 0, hooks: [] };
-  readonly #channel: string;
   #timeouts: LockInput["timeouts"];
   readonly #placeholders: Ref[] = [];
-  readonly #payloads: NonNullable<WriteInput["payloads"]>[number][] = [];
-  readonly #receipts: NonNullable<WriteInput["receipts"]>[number][] = [];
+  readonly #payloads: (Ref & { readonly name: string; readonly body: string })[] = [];
+  readonly #receipts: { readonly task: string; readonly key: string; readonly answer: string }[] = [];
 
-  constructor(tenant: string, run: Run, channel: string, timeouts?: LockInput["timeouts"]) {
+  constructor(tenant: string, run: Run, timeouts?: LockInput["timeouts"]) {
     this.tenant = tenant;
     this.run = run;
-    this.#channel = channel;
     this.#timeouts = timeouts;
   }
 
@@ -102,8 +101,9 @@ export class UnitOfWork {
     return this.cascade.changes.has(keyOf(ref));
   }
 
+  /** The entity must change in this unit too. */
   storePayload({ kind, id }: Ref, name: string, body: string): void {
-    this.#payloads.push({ tenant: this.tenant, kind, id, name, body });
+    this.#payloads.push({ kind, id, name, body });
   }
 
   /** The answer that was stored under a key. The task must be locked. */
@@ -112,26 +112,32 @@ export class UnitOfWork {
   }
 
   storeReceipt(task: string, key: string, answer: string): void {
-    this.#receipts.push({ tenant: this.tenant, task, key, answer });
+    this.#receipts.push({ task, key, answer });
   }
 
-  /** Writes everything in one statement. An actor names the row that it has claimed, and does its own notifying. */
+  /** Writes every change in one statement. An actor names the row that it has claimed. */
   flush(claimed?: { readonly ref: Ref; readonly fence: Fence }): Fx<Witness | null> {
-    return Effect.suspend(() => {
+    return Effect.gen({ self: this }, function* () {
       const { tenant, cascade } = this;
-      const rows = Array.from(cascade.changes, ([key, change]) =>
-        toRow(tenant, change, this.moment.now, claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined),
-      );
+      for (const receipt of this.#receipts) yield* this.run(storeReceipt, { tenant, ...receipt });
+      const copies = cascade.copies.map(({ kind, name, from, to }) => ({ kind, id: to, name, source: from }));
+      const payloads = [...this.#payloads, ...copies];
+      const rows = Array.from(cascade.changes, ([key, change]) => {
+        const row = toRow(
+          tenant,
+          change,
+          this.moment.now,
+          claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined,
+        );
+        const own = payloads.filter((payload) => keyOf(payload) === key);
+        return own.length > 0 ? { ...row, payloads: own } : row;
+      });
       const [first] = rows;
-      if (first === undefined && this.#receipts.length === 0) return Effect.as(this.abandon(), null);
-      const copies = cascade.copies.map(({ kind, name, from, to }) => ({ tenant, kind, name, id: to, source: from }));
-      const extras = Object.entries({ payloads: this.#payloads, receipts: this.#receipts, copies }).filter(
-        ([, list]) => list.length > 0,
-      );
-      const input = { rows, atomic: true, notify: !claimed, channel: this.#channel, ...Object.fromEntries(extras) };
-      return Effect.map(this.run(write, input), ({ xid }) =>
-        first ? { tenant, kind: first.kind, id: first.id, version: first.version, xid } : null,
-      );
+      if (first === undefined) return yield* Effect.as(this.abandon(), null);
+      const { refused, xid } = yield* this.run(write, rows);
+      if (refused.length > 0)
+        return yield* refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again");
+      return { tenant, kind: first.kind, id: first.id, version: first.version, xid };
     });
   }
 

@@ -8,7 +8,7 @@ import { type AnyEvent, type Kind, kinds, type Ref } from "../machines/core/enti
 import { Id } from "../machines/core/text.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import { unpark } from "../sql/claims.ts";
-import { countByStatus, listByPrefix, listByStatus, listByTask, listStuck } from "../sql/lists.ts";
+import { countByStatus, listByPrefix, listByStatus, listByTask, listLongestStuck, listStuck } from "../sql/lists.ts";
 import { readEntities, readJournal } from "../sql/reads.ts";
 import { readSettings } from "../sql/settings.ts";
 import { explain, statusOf } from "./explain.ts";
@@ -67,19 +67,23 @@ const Cursor = Schema.Struct({
   ),
 });
 
+const { overdueMs } = pacing;
+
 const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tenant, run }: Reader) {
-  const { kind, status, taskId: task, prefix, cursor, limit = 50 } = input;
+  const { kind, status, taskId: task, prefix, stuck = false, cursor, limit = 50 } = input;
   const statuses = status === undefined ? lifecycles[kind].statuses : [status];
   yield* checkStatuses(kind, statuses);
-  if (task !== undefined && prefix !== undefined)
-    return yield* refusal("invalid_input", "give taskId or prefix, not both");
+  if ([task !== undefined, prefix !== undefined, stuck].filter(Boolean).length > 1)
+    return yield* refusal("invalid_input", "give only one of taskId, prefix and stuck");
   const after = cursor === undefined ? null : (yield* parse(Cursor, { cursor })).cursor;
   const page = { tenant, kind, statuses, after, limit: limit + 1 };
   const { rows, now } = yield* task !== undefined
     ? run(listByTask, { ...page, task })
     : prefix !== undefined
       ? run(listByPrefix, { ...page, prefix })
-      : run(listByStatus, page);
+      : stuck
+        ? run(listStuck, { ...page, overdueMs })
+        : run(listByStatus, page);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
     items: rows.slice(0, limit).map((row) => summarize(row, now)),
@@ -116,17 +120,18 @@ export function makeEntities({ command, query, reader }: Gateway, { database, no
       for (const { kind, status, count } of yield* run(countByStatus, { tenant, groups, limit: limits.countMax })) {
         if (count > 0) counts[kind] = { ...counts[kind], [status]: count };
       }
-      const { rows, now } = yield* run(listStuck, { tenant, overdueMs: pacing.overdueMs, limit: 100 });
+      const { rows, now } = yield* run(listLongestStuck, { tenant, overdueMs, limit: limits.stuckShownMax + 1 });
       const { restoring = false } = yield* run(readSettings, null);
-      const stuck = rows.map((row) => summarize(row, now));
-      return { now: iso(now), counts, countLimit: limits.countMax, stuck, restoring, drained: node.drained };
+      const stuck = rows.slice(0, limits.stuckShownMax).map((row) => summarize(row, now));
+      const moreStuck = rows.length > stuck.length;
+      return { now: iso(now), counts, countLimit: limits.countMax, stuck, moreStuck, restoring, drained: node.drained };
     }),
 
     retry: command(
       inputs.Retry,
       Effect.fnUntraced(function* ({ kind, id, ...event }, unit) {
         const entity = yield* unit.get(kind, id);
-        const revived = yield* unit.run(unpark, { tenant: unit.tenant, kind, id, channel: database.channel });
+        const revived = yield* unit.run(unpark, { tenant: unit.tenant, kind, id });
         return revived
           ? { kind, id, status: statusOf(entity) }
           : yield* tell(unit, entity, { type: "retry", ...event });

@@ -97,7 +97,7 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
     );
 
   const inTheirs = <A>(tenant: string, transaction: Transaction, body: (unit: UnitOfWork) => Fx<A>) => {
-    const unit = new UnitOfWork(tenant, through(transaction), database.channel);
+    const unit = new UnitOfWork(tenant, through(transaction));
     const turn = turns.get(transaction) ?? Semaphore.makeUnsafe(1);
     turns.set(transaction, turn);
     return Effect.tap(body(unit), () => unit.flush()).pipe(
@@ -121,7 +121,7 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
       const attempt = database.transaction(
         Effect.fnUntraced(function* ({ run }) {
           // If this process freezes, Postgres takes its locks back in time for its claims to be taken over.
-          const unit = new UnitOfWork(tenant, run, database.channel, {
+          const unit = new UnitOfWork(tenant, run, {
             lockMs: pacing.commandPatienceMs,
             idleMs: Math.max(claimTtlMs, pacing.echoMs),
           });

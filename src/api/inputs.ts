@@ -208,6 +208,8 @@ export const List = Schema.Struct({
   taskId: optional(Id),
   /** Only ids that begin with this. */
   prefix: optional(Id),
+  /** Only what is stuck. */
+  stuck: optional(Schema.Boolean),
   cursor: optional(Line),
   limit,
 });

@@ -86,14 +86,13 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
 
 export const makeSharedSettings: (gateway: Gateway) => Effect.Effect<SharedSettings, never, Database> =
   Effect.fnUntraced(function* ({ query }) {
-    const { channel } = yield* Database;
     const flag = <S extends Schema.Top & Schema.Codec<unknown, unknown>>(
       schema: S,
       setting: (input: S["Type"]) => [keyof Settings, boolean],
     ) =>
       query(schema, (input, { run }) => {
         const [name, on] = setting(input);
-        return Effect.asVoid(run(writeSetting, { name, value: on || null, channel }));
+        return Effect.asVoid(run(writeSetting, { name, value: on || null, wake: true }));
       });
     return {
       setRestoring: flag(Schema.Boolean, (on) => ["restoring", on]),

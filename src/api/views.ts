@@ -181,7 +181,10 @@ export const Status = Struct({
   /** By kind and status. A count that is `countLimit` means at least that many. */
   counts: Schema.Record(Text, Schema.Record(Text, Int)),
   countLimit: Int,
+  /** The hundred that have been stuck longest. */
   stuck: Many(Summary),
+  /** There are more, which `list` with `stuck` pages through. */
+  moreStuck: Flag,
   restoring: Flag,
   drained: Flag,
 });

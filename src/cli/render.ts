@@ -60,9 +60,10 @@ export function renderExplanation(found: Explanation, journal: readonly JournalE
   ];
 }
 
-export function renderStatus(cli: Invocation, { counts, countLimit, stuck, restoring, drained }: Status): string[] {
+export function renderStatus(cli: Invocation, status: Status): string[] {
+  const { counts, countLimit, stuck, moreStuck, restoring, drained } = status;
   const counted = Object.entries(counts).flatMap(([kind, byStatus]) => {
-    const parts = Object.entries(byStatus).map(([status, n]) => `${n}${n >= countLimit ? "+" : ""} ${status}`);
+    const parts = Object.entries(byStatus).map(([name, n]) => `${n}${n >= countLimit ? "+" : ""} ${name}`);
     return parts.length === 0 ? [] : [[`${kind}s`, parts.join(", ")]];
   });
   return [
@@ -71,8 +72,9 @@ export function renderStatus(cli: Invocation, { counts, countLimit, stuck, resto
     ...(counted.length === 0 ? [`Nothing yet. Try: ${cli.command("run --task hello --wait -- echo hello")}`] : []),
     ...table(counted),
     "",
-    stuck.length === 0 ? "Nothing is stuck." : `Needs attention (${stuck.length}):`,
+    stuck.length === 0 ? "Nothing is stuck." : `Needs attention (${stuck.length}${moreStuck ? "+" : ""}):`,
     ...stuck.flatMap((one) => ["", `${one.kind} ${one.id}: ${one.status}`, ...table(waitRows(one), "  ")]),
+    ...(moreStuck ? ["", `For the rest: ${cli.command("list KIND --stuck")}`] : []),
   ];
 }
 

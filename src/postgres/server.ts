@@ -39,6 +39,8 @@ export async function startServer(
   const { directory } = cluster;
   const settings = {
     fsync: "on",
+    // The role shares its name with our schema, where a host's own tables would otherwise be made.
+    search_path: "public",
     ...given,
     listen_addresses: "",
     port: 5432,

@@ -1,8 +1,8 @@
-import { arg, field, type Key, type Statement, sameKey } from "./statement.ts";
+import { arg, channelOf, field, type Key, type Statement, sameKey } from "./statement.ts";
 
 /** A fault changes only the schedule, so followers are told of it here. `c` is the schedule's row. */
 const tellFollowers = (s: string) => `(
-      select pg_notify(trim('"' from '${s}'), 'change ' || json_build_array(e.tenant, e.kind, e.id, e.status))::text
+      select pg_notify(${channelOf(s)}, 'change ' || json_build_array(e.tenant, e.kind, e.id, e.status))::text
       from ${s}.entities e where ${sameKey("e", "c")})`;
 
 export interface Release extends Key {
@@ -30,13 +30,13 @@ export const release: Statement<readonly Release[], null> = {
 };
 
 /** Makes a row due now with a clean record, unless it is claimed. Says whether it had been failing or parked. */
-export const unpark: Statement<Key & { channel: string }, boolean> = {
+export const unpark: Statement<Key, boolean> = {
   sql: (s) => `
     with revived as (
       update ${s}.schedule c set due_ms = ${s}.now_ms(), strikes = 0, cause = null
       where (tenant, kind, id) = (${field("tenant")}, ${field("kind")}, ${field("id")})
         and node is null and cause is not null
-      returning pg_notify(${field("channel")}, 'work') as woken, ${tellFollowers(s)} as told
+      returning pg_notify(${channelOf(s)}, 'work') as woken, ${tellFollowers(s)} as told
     )
     select to_json(exists (select from revived))::text as out`,
 };
@@ -68,6 +68,6 @@ export const expireClaims: Statement<{ ttlMs: number; nodes: readonly string[] }
 };
 
 /** Reads no table. */
-export const notify: Statement<{ channel: string; hint: string }, null> = {
-  sql: () => `select 'null' as out, pg_notify(${field("channel")}, ${field("hint")})::text`,
+export const notify: Statement<{ hint: string }, null> = {
+  sql: (s) => `select 'null' as out, pg_notify(${channelOf(s)}, ${field("hint")})::text`,
 };

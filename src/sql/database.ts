@@ -79,7 +79,7 @@ const make = Effect.gen(function* () {
     return yield* listener.listen(config.schema);
   }).pipe(Effect.provide(Reactivity.layer), Effect.timeout(pacing.statementMs), Effect.mapError(databaseFailure));
 
-  return { schema, channel: config.schema, run, transaction, listen };
+  return { schema, run, transaction, listen };
 });
 
 /** Moorline's own connections. Nothing is prepared or set for a session, so it works behind a transaction pooler. */
@@ -88,7 +88,6 @@ export class Database extends Context.Service<
   {
     /** Quoted, for use in SQL. */
     readonly schema: string;
-    readonly channel: string;
     readonly run: Run;
     /** Fails with `outcome_unknown` when the commit goes unanswered. */
     readonly transaction: <A, E>(

@@ -53,22 +53,32 @@ export const listByPrefix: Statement<ListInput & { prefix: string }, Rows> = {
 };
 
 /** What has failed or needs a person, what is parked, and what no node has taken up in time. */
-export const listStuck: Statement<{ tenant: string; overdueMs: number; limit: number }, Rows> = {
-  sql: (s) => {
-    const mine = `select tenant, kind, id from ${s}.schedule where tenant = ${field("tenant")}`;
-    const late = `(select ${s}.now_ms()) - ${field("overdueMs")}::bigint`;
-    return withSchedules(
+function stuckEntities(s: string, ofEach: string): string {
+  const mine = `select tenant, kind, id from ${s}.schedule where tenant = ${field("tenant")}`;
+  const late = `(select ${s}.now_ms()) - ${field("overdueMs")}::bigint`;
+  return `(
+    (select tenant, kind, id from ${s}.entities where stuck and tenant = ${field("tenant")} order by since_ms ${ofEach})
+    union (${mine} and cause is not null ${ofEach})
+    union (${mine} and due_ms < ${late} order by due_ms ${ofEach})
+    union (${mine} and lane is not null and queued_ms < ${late} order by lane, queued_ms ${ofEach})
+  ) k cross join lateral (select * from ${s}.entities e where ${sameKey("e", "k")} limit 1) e`;
+}
+
+/** The longest stuck, of any kind. Its cost does not depend on how many there are. */
+export const listLongestStuck: Statement<{ tenant: string; overdueMs: number; limit: number }, Rows> = {
+  sql: (s) =>
+    withSchedules(s, `select e.* from ${stuckEntities(s, limit)} order by e.since_ms ${limit}`, "e.since_ms, e.id"),
+};
+
+/** Reads all that is stuck to find one page. */
+export const listStuck: Statement<ListInput & { overdueMs: number }, Rows> = {
+  sql: (s) =>
+    withSchedules(
       s,
-      `select e.* from (
-        (select tenant, kind, id from ${s}.entities where stuck and tenant = ${field("tenant")} order by since_ms ${limit})
-        union (${mine} and cause is not null ${limit})
-        union (${mine} and due_ms < ${late} order by due_ms ${limit})
-        union (${mine} and lane is not null and queued_ms < ${late} order by lane, queued_ms ${limit})
-      ) k cross join lateral (select * from ${s}.entities e where ${sameKey("e", "k")} limit 1) e
-      order by e.since_ms ${limit}`,
-      "e.since_ms, e.id",
-    );
-  },
+      `select * from (select e.* from ${stuckEntities(s, "")} where k.kind = ${field("kind")}) e
+      where ${arg}->'statuses' ? status and ${pastCursor} order by ${newestFirst} ${limit}`,
+      newestFirst,
+    ),
 };
 
 /** Counts stop at `limit`, so that a long history costs no more than a short one. */

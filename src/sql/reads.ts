@@ -84,12 +84,6 @@ export const readPayload: Statement<Key & { name: string }, unknown> = {
   sql: (s) => `select body as out from ${s}.payloads where ${isKey} and name = ${field("name")}`,
 };
 
-export const readReceipt: Statement<{ tenant: string; task: string; key: string }, string | null> = {
-  sql: (s) => `
-    select to_json(answer)::text as out from ${s}.receipts
-    where (tenant, task, key) = (${field("tenant")}, ${field("task")}, ${field("key")})`,
-};
-
 export interface JournalRow {
   readonly version: number;
   readonly at: number;

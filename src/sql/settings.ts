@@ -1,4 +1,4 @@
-import { arg, field, type Statement } from "./statement.ts";
+import { arg, channelOf, field, type Statement } from "./statement.ts";
 
 /** What every node shares, by name. */
 export interface Settings {
@@ -22,8 +22,8 @@ export const readTokenKey: Statement<null, string> = {
   sql: (s) => `select value::text as out, ${arg} from ${s}.settings where name = 'tokenKey'`,
 };
 
-/** Sets a setting, or with null removes it. With a channel it wakes the nodes, but only if that changed anything. */
-export const writeSetting: Statement<{ name: keyof Settings; value: unknown; channel?: string }, null> = {
+/** Sets a setting, or with null removes it. With `wake` it wakes the nodes, but only if that changed anything. */
+export const writeSetting: Statement<{ name: keyof Settings; value: unknown; wake?: true }, null> = {
   sql: (s) => `
     with removed as (
       delete from ${s}.settings where name = ${field("name")} and ${arg}->'value' = 'null' returning name
@@ -31,6 +31,6 @@ export const writeSetting: Statement<{ name: keyof Settings; value: unknown; cha
       insert into ${s}.settings as old select ${field("name")}, ${arg}->'value' where ${arg}->'value' <> 'null'
       on conflict (name) do update set value = excluded.value where old.value <> excluded.value returning name
     )
-    select 'null' as out, pg_notify(${field("channel")}, 'work')::text
-    from (select name from removed union all select name from stored) changed where ${arg} ? 'channel'`,
+    select 'null' as out, pg_notify(${channelOf(s)}, 'work')::text
+    from (select name from removed union all select name from stored) changed where ${arg} ? 'wake'`,
 };

@@ -24,6 +24,11 @@ export function field(name: string): string {
   return `(${arg}->>'${name}')`;
 }
 
+/** The channel that a schema's nodes listen on, which has the schema's name. */
+export function channelOf(schema: string): string {
+  return `'${schema.replaceAll('"', "")}'`;
+}
+
 /**
  * A statement on the hot path, kept in the database as a function. Its plan is then cached on every connection, the
  * host's and a pooler's too, and stays on the indexes even if it was made while the tables were empty.
@@ -35,11 +40,16 @@ export interface Routine<Input, Output> extends Statement<Input, Output> {
   readonly create: (schema: string) => string[];
 }
 
-export function routine<Input, Output>(name: string, body: (schema: string) => string): Routine<Input, Output> {
+export function routine<Input, Output>(
+  name: string,
+  body: (schema: string) => string,
+  { argument = "jsonb", needs }: { argument?: "json" | "jsonb"; needs?: (schema: string) => string } = {},
+): Routine<Input, Output> {
   return {
-    sql: (s) => `select ${s}.${name}(${arg})::text as out`,
+    sql: (s) => `select ${s}.${name}($1::text::${argument})::text as out`,
     create: (s) => [
-      `create function ${s}.${name}(arg jsonb) returns json language plpgsql
+      ...(needs ? [needs(s)] : []),
+      `create function ${s}.${name}(arg ${argument}) returns json language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set plan_cache_mode = force_generic_plan set jit = off
 as $routine$${body(s)}$routine$`,

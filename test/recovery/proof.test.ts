@@ -135,7 +135,7 @@ describe("a recovery is refused", () => {
       const waiters = `select from pg_stat_activity where ${pid} = any(pg_blocking_pids(pid))`;
       await eventually(async () => (await site.sql(waiters)).length > 0);
       await host.query(`update ${schema}.entities
-        set snapshot = jsonb_set(snapshot, '{context,claim,expiresAt}', to_jsonb(${schema}.now_ms()))
+        set snapshot = jsonb_set(snapshot::jsonb, '{context,claim,expiresAt}', to_jsonb(${schema}.now_ms()))::json
         where kind = 'run' and id = '${wreck.b}'; commit`);
     });
   });

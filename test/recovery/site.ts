@@ -60,7 +60,7 @@ export class Site {
   /** Overwrites a dotted path in a stored snapshot. */
   async alter(kind: string, id: string, path: string, value: unknown): Promise<void> {
     const changed = await this.sql(`update $s.entities
-      set snapshot = jsonb_set(snapshot, '{${path.replaceAll(".", ",")}}', '${JSON.stringify(value)}')
+      set snapshot = jsonb_set(snapshot::jsonb, '{${path.replaceAll(".", ",")}}', '${JSON.stringify(value)}')::json
       where kind = '${kind}' and id = '${id}' returning id`);
     if (changed.length !== 1) throw new Error(`There is no ${kind} ${id}.`);
   }

@@ -80,7 +80,7 @@ export async function scenario(options: Partial<Options> = {}) {
     tamper: async (kind: Kind, id: string, path: string, value: unknown) => {
       const changed = await sql(
         `update $schema.entities
-         set snapshot = jsonb_set(snapshot, '{context,${path.replaceAll(".", ",")}}', '${JSON.stringify(value)}')
+         set snapshot = jsonb_set(snapshot::jsonb, '{context,${path.replaceAll(".", ",")}}', '${JSON.stringify(value)}')::json
          where kind = '${kind}' and id = '${id}' returning id`,
       );
       expect(changed).toHaveLength(1);

@@ -7,6 +7,7 @@ import { startKit } from "../support/kit.ts";
 import {
   callsOf,
   claimOn,
+  connect,
   eventually,
   finish,
   leaseOf,
@@ -118,23 +119,61 @@ test("a healthy call that outlives many deploys is not parked", async () => {
   await untilRunning(kit.moorline, runId);
 });
 
-test("an actor gets its step in on an entity that commands never stop changing", async () => {
+test("an actor gets its step in on an entity that others never stop queueing for", async () => {
   const kit = await startKit();
-  const { moorline } = kit;
-  await moorline.sources.define({ sourceId: "app", provider: "fake", repository: "app.git" });
-  const prepare = kit.provider.faults.pause("prepare");
-  const { runId } = await moorline.runs.start({ taskId: "t", sourceId: "app" });
-  await prepare.reached;
+  const acquire = kit.driver.faults.pause("acquire");
+  const runId = await start(kit.moorline, "t");
+  await acquire.reached;
 
-  let edits = 0;
+  const turnsMax = 400;
+  let turns = 0;
   let running = false;
-  const edit = async () => {
-    while (!running && edits < 2000) await moorline.sources.define({ sourceId: "app", cooldown: 60_000 + edits++ });
+  const hog = async () => {
+    const client = await connect();
+    const lock = `select from ${kit.options.schema}.entities where kind = 'lease' for update; select pg_sleep(0.01)`;
+    while (!running && ++turns < turnsMax) await client.query(lock);
   };
-  const editing = Promise.all([edit(), edit(), edit()]);
-  prepare.resume();
-  await moorline.waitFor({ kind: "run", id: runId, status: "running" });
+  const hogging = Promise.all([hog(), hog(), hog()]);
+  await eventually(() => expect(turns).toBeGreaterThan(5));
+  acquire.resume();
+  await eventually(async () => expect(await sql(kit, "select from @entities where status = 'active'")).toHaveLength(1));
   running = true;
-  await editing;
-  expect(edits).toBeLessThan(2000);
+  await hogging;
+  expect(turns).toBeLessThan(turnsMax);
+  await untilRunning(kit.moorline, runId);
+});
+
+test("an entity with strikes does not wait in the queue of a node that is behind, to be struck again", async () => {
+  const kit = await startKit({ poolSize: 2 });
+  const { moorline } = kit;
+  const acquire = kit.driver.faults.pause("acquire");
+  const suspect = await start(moorline, "suspect");
+  const leaseId = await leaseOf(moorline, suspect);
+  await acquire.reached;
+  await moorline.node.drain();
+  acquire.resume();
+  await eventually(async () => expect(await claimOn(kit, leaseId)).toMatchObject({ node: null }));
+  await sql(kit, `update @schedule set due_ms = null, strikes = 3 where id = '${leaseId}'`);
+
+  // Another run's step takes the one turn that a pool of two allows, and keeps it until the gate opens.
+  await sql(
+    kit,
+    `create table @gate as select;
+    create function @dawdle() returns trigger language plpgsql
+      as 'begin while exists (select from @gate) loop perform pg_sleep(0.01); end loop; return new; end';
+    create trigger dawdle before update on @entities for each row
+      when (new.task = 'slow' and new.status = 'running') execute function @dawdle()`,
+  );
+  await moorline.node.resume();
+  const slow = await start(moorline, "slow");
+  const dawdling = `select from pg_stat_activity where wait_event = 'PgSleep' and query like '%${kit.options.schema}%write%'`;
+  await eventually(async () => expect(await sql(kit, dawdling)).toHaveLength(1));
+
+  await sql(kit, `update @schedule set due_ms = 0 where id = '${leaseId}'`);
+  await moorline.node.resume();
+  await untilRunning(moorline, suspect);
+  expect(await sql(kit, "select from @entities where task = 'slow' and status = 'queued'")).toHaveLength(1);
+  expect(kit.driver.calls).toHaveLength(2);
+  await sql(kit, "delete from @gate");
+  await untilRunning(moorline, slow);
 });

@@ -22,7 +22,10 @@ const spoil = (kit: TestKit, id: string) =>
   sql(kit, `alter table @entities add constraint spoilt check (id <> '${id}' or status <> 'released')`);
 
 const edit = (kit: TestKit, id: string, snapshot: string) =>
-  sql(kit, `update @entities set snapshot = ${snapshot} where id = '${id}'`);
+  sql(
+    kit,
+    `update @entities set snapshot = (select ${snapshot} from (select snapshot::jsonb) old)::json where id = '${id}'`,
+  );
 
 const waitOf = async (kit: TestKit, id: string) =>
   (await kit.moorline.status()).stuck.find((entity) => entity.id === id)?.wait;

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { pacing } from "../../src/limits.ts";
+import { limits, pacing } from "../../src/limits.ts";
 import { schemaVersion } from "../../src/sql/migrate.ts";
 import { startKit } from "../support/kit.ts";
 import { callsOf, finish, sql, start, startProxiedKit, startRunning } from "./support.ts";
@@ -151,4 +151,32 @@ test("tenants that use the same names share no run and no warm resource", async 
     { operation: "acquire", tenant: "default" },
     { operation: "acquire", tenant: "other" },
   ]);
+});
+
+test("status says when more is stuck than it shows, and list pages through all of it", async () => {
+  const kit = await startKit();
+  const { moorline } = kit;
+  await moorline.runs.start({ taskId: "healthy" });
+  const held = [];
+  for (let n = 0; n <= limits.stuckShownMax; n++) {
+    if (n === limits.stuckShownMax) expect((await moorline.status()).moreStuck).toBe(false);
+    const { runId } = await moorline.runs.start({ taskId: `t${n}` });
+    await moorline.runs.hold({ runId, reason: "it may be alive" });
+    held.push(runId);
+  }
+  const parked = await startRunning(moorline, "parked");
+  await kit.quiet();
+  await sql(
+    kit,
+    `insert into @schedule (tenant, kind, id, format, cause) values ('default', 'lease', '${parked.leaseId}', 1, 'x')`,
+  );
+
+  const { stuck, moreStuck } = await moorline.status();
+  expect([stuck.length, moreStuck]).toEqual([limits.stuckShownMax, true]);
+  const first = await moorline.list({ kind: "run", stuck: true, limit: 60 });
+  const second = await moorline.list({ kind: "run", stuck: true, limit: 60, cursor: first.nextCursor! });
+  expect([...first.items, ...second.items].map(({ id }) => id).sort()).toEqual(held.sort());
+  expect(second.nextCursor).toBeNull();
+  expect((await moorline.list({ kind: "lease", stuck: true })).items).toMatchObject([{ id: parked.leaseId }]);
+  expect((await moorline.list({ kind: "lease", stuck: true }, { tenant: "other" })).items).toEqual([]);
 });

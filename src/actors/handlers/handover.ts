@@ -21,7 +21,7 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
   const readRuns = ({ to, from }: HandoverContext, tenant: string) =>
     database.transaction(
       Effect.fnUntraced(function* ({ run }) {
-        const unit = new UnitOfWork(tenant, run, database.channel, {
+        const unit = new UnitOfWork(tenant, run, {
           lockMs: config.claimTtlMs,
           idleMs: config.claimTtlMs,
         });

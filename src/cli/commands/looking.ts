@@ -35,6 +35,7 @@ export const list = Command.make(
     status: optional(text("status", "STATUS", "Only those with this status")),
     task: optional(taskId),
     prefix: optional(text("prefix", "TEXT", "Only ids that begin with this")),
+    stuck: toggle("stuck", "Only those that are stuck"),
     limit: integer("limit", "How many to show (default: 50)"),
     cursor: optional(text("cursor", "CURSOR", "Where the last page ended")),
   },

@@ -25,7 +25,7 @@ const describeServer: Statement<null, { version: number; standby: boolean; now: 
 /** Whether a notification gets through, which is what a transaction pooler prevents. */
 const hears = Effect.fnUntraced(function* (database: Connected) {
   const heard = yield* database.listen;
-  yield* database.run(notify, { channel: database.channel, hint: "work doctor" });
+  yield* database.run(notify, { hint: "work doctor" });
   return Option.isSome(yield* Effect.timeoutOption(Queue.take(heard), pacing.echoMs));
 }, Effect.scoped);
 

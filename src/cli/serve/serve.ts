@@ -1,5 +1,5 @@
 import { existsSync, rmSync } from "node:fs";
-import { flushCompileCache } from "node:module";
+import module from "node:module";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Moorline } from "../../api/service.ts";
@@ -70,7 +70,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
   yield* Effect.annotateLogs(Effect.logInfo("serving"), { url: port.url, host: options.host, dataDir, embedded });
   yield* announce(cli, { url: port.url, token });
   // Otherwise written at exit, which a killed supervisor never reaches, and its successor would start slowly.
-  flushCompileCache();
+  module.flushCompileCache?.();
   process.exitCode = 0;
   return yield* Effect.onInterrupt(Effect.never, () => Effect.logInfo("stopping; runs and sandboxes go on"));
 }, Effect.scoped);

@@ -51,11 +51,12 @@ async function nodeProblems(): Promise<readonly string[]> {
   }
 }
 
-function warnings({ restoring, drained }: Status, problems: readonly string[]): HTMLElement[] {
+function warnings({ restoring, drained, moreStuck }: Status, problems: readonly string[]): HTMLElement[] {
   const all = [
     ...problems,
     ...(drained ? ["this node is drained, and takes no new work until: moorline resume"] : []),
-    ...(restoring ? ["this database is marked as a copy, so nothing outside it is touched"] : []),
+    ...(restoring ? ["a restore is declared, so no timer fires and no call is begun"] : []),
+    ...(moreStuck ? ["more is stuck than is shown here; for all of it: moorline list KIND --stuck"] : []),
   ];
   return all.map((text) => h("p", { class: "notice waiting" }, sentence(text)));
 }

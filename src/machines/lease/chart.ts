@@ -83,5 +83,9 @@ export function turnAway({ id }: LeaseContext, run: string | undefined, stateLos
 }
 
 export function announceSettled({ id, holder, generation, resource }: LeaseContext, moment: Moment): Message | null {
-  return announce(moment, "onLeaseSettled", [id, generation, resource], { leaseId: id, runId: holder.run, resource });
+  return announce(moment, "onLeaseSettled", [id, holder.run, generation, resource], {
+    leaseId: id,
+    runId: holder.run,
+    resource,
+  });
 }

@@ -27,7 +27,7 @@ interface Meaning {
 
 export const driverFailures: Record<DriverFailureReason, Meaning> = {
   unavailable: { remedy: "wait", unanswered: false, message: "the driver cannot reach its engine or service" },
-  capacity: { remedy: "wait", unanswered: false, message: "the provider has no capacity" },
+  capacity: { remedy: "wait", unanswered: false, message: "the driver's service has no capacity" },
   in_transition: { remedy: "retry", unanswered: true, message: "the resource is still changing state" },
   stale: { remedy: "retry", unanswered: false, message: "the driver refused the call as late or superseded" },
   timeout: { remedy: "retry", unanswered: true, message: "the driver did not answer in time" },
@@ -39,6 +39,6 @@ export const driverFailures: Record<DriverFailureReason, Meaning> = {
     unanswered: false,
     message: "the image or template does not exist; pull or build it",
   },
-  unauthorized: { remedy: "fix", unanswered: false, message: "the provider refused the key; check the driver's key" },
+  unauthorized: { remedy: "fix", unanswered: false, message: "the driver's service refused its key; check the key" },
   invalid_spec: { remedy: "fix", unanswered: false, message: "the driver refused the lease's spec; correct it" },
 };

@@ -33,7 +33,7 @@ function wait({ context, is }: View<WorkspaceContext>): Wait | null {
     const reason = `${lastVerdict(context)} Then retry; or lose it with "moorline discard workspace ${id}".`;
     return { reason, stuck: true, fix: ["retry", "workspace", id] };
   }
-  if (is("ready.idle.cooling")) return { reason: "its tasks are finished, and its cooldown is running", fix: discard };
+  if (is("ready.idle.cooling")) return { reason: "its tasks are finished, and its cooldown is running" };
   if (is("closed.approving")) return { reason: "the host is being asked whether it may be removed" };
   if (!is("ready.in_use")) return { reason: "its provider is at work on it" };
   const [holder] = holders;

@@ -7,6 +7,7 @@ export function tables(s: string): string[] {
 as 'select floor(extract(epoch from clock_timestamp()) * 1000)::bigint'`,
 
     // Version 0 is a placeholder, there to be locked by the command that is making the entity.
+    // A snapshot is `json`, because converting it to and from `jsonb` would be the dearest part of a step.
     `create table ${s}.entities (
   tenant ${name} not null,
   kind ${name} not null,
@@ -21,7 +22,7 @@ as 'select floor(extract(epoch from clock_timestamp()) * 1000)::bigint'`,
   task ${name},
   lookup ${name},
   pins ${name},
-  snapshot jsonb,
+  snapshot json,
   primary key (tenant, kind, id)
 )`,
     // Partial, so that no plan can take it for the primary key.
@@ -62,7 +63,7 @@ as 'select floor(extract(epoch from clock_timestamp()) * 1000)::bigint'`,
   version integer not null,
   at_ms bigint not null,
   state text not null,
-  event jsonb not null,
+  event json not null,
   primary key (tenant, kind, id, version)
 )`,
 

@@ -21,6 +21,8 @@ export interface ClaimedRow extends EntityRow {
   readonly epoch: number;
   /** The claim was taken from a node that had let it expire. */
   readonly takeover: boolean;
+  /** It was waiting in a lane, and not for a time. */
+  readonly queued: boolean;
   readonly strikes: number;
   readonly doubt: string | null;
 }
@@ -44,7 +46,7 @@ const lanesInUse = (s: string) => `recursive lanes(lane) as (
   )`;
 
 const withItsEntityLocked = (s: string) => `cross join lateral (
-      select from ${s}.entities e where ${sameKey("e", "c")} for update skip locked
+      select e.ctid from ${s}.entities e where ${sameKey("e", "c")} for update skip locked
     ) e`;
 
 const readable = "c.format <= (formats->>c.kind)::integer";
@@ -64,40 +66,46 @@ declare
   rooms jsonb := arg->'lanes';
   barred jsonb := arg->'barred';
   settings jsonb := (select jsonb_object_agg(name, value) from ${s}.settings where name <> 'tokenKey');
-  picked tid[];
+  schedule_rows tid[];
+  entity_rows tid[];
+  were_queued boolean[];
   claimed json;
 begin
   if settings->'restoring' = 'true' then
     return json_build_object('now', now_ms, 'settings', settings);
   end if;
 
-  picked := array(
-    select c.ctid from ${s}.schedule c ${withItsEntityLocked(s)}
-    where c.due_ms <= now_ms and ${readable}
-    order by c.due_ms limit (arg->>'limit')::integer for update of c skip locked
-  ) || array(
-    with ${lanesInUse(s)}
-    select q.ctid from lanes l cross join lateral (
-      select c.ctid from ${s}.schedule c ${withItsEntityLocked(s)}
+  with ${lanesInUse(s)}
+  select array_agg(schedule_row), array_agg(entity_row), array_agg(queued)
+  into schedule_rows, entity_rows, were_queued from (
+    select *, false as queued from (
+      select c.ctid as schedule_row, e.ctid as entity_row from ${s}.schedule c ${withItsEntityLocked(s)}
+      where c.due_ms <= now_ms and ${readable}
+      order by c.due_ms limit (arg->>'limit')::integer for update of c skip locked
+    ) due
+    union all
+    select waiting.*, true from lanes l cross join lateral (
+      select c.ctid as schedule_row, e.ctid as entity_row from ${s}.schedule c ${withItsEntityLocked(s)}
       where ${inLane}
       order by c.queued_ms limit coalesce((rooms->>l.lane)::integer, 0) for update of c skip locked
-    ) q
-  );
+    ) waiting
+  ) picked;
 
-  if cardinality(picked) > 0 then
+  if schedule_rows is not null then
     with taken as (
       update ${s}.schedule c set
         node = me, epoch = nextval('${s}.epochs'), due_ms = now_ms + (arg->>'ttlMs')::bigint, lane = null,
         taken_over = c.node is not null,
         strikes = c.strikes + (c.node is not null)::integer,
         doubt = case when c.node is not null then 'crash' else c.doubt end
-      where c.ctid = any (picked)
-      returning c.tenant, c.kind, c.id, c.epoch, c.strikes, c.doubt, c.taken_over as takeover
+      from unnest(schedule_rows, entity_rows, were_queued) p(schedule_row, entity_row, queued)
+      where c.ctid = p.schedule_row
+      returning c.tenant, c.kind, c.id, c.epoch, c.strikes, c.doubt, c.taken_over, p.entity_row, p.queued
     )
     select json_agg(r) into claimed from (
-      select c.*, e.* from taken c cross join lateral (
-        select version, since_ms as since, snapshot from ${s}.entities e where ${sameKey("e", "c")} limit 1
-      ) e
+      select c.tenant, c.kind, c.id, c.epoch, c.strikes, c.doubt, c.taken_over as takeover, c.queued, e.version,
+        e.since_ms as since, e.snapshot
+      from taken c join ${s}.entities e on e.ctid = c.entity_row
     ) r;
   end if;
 

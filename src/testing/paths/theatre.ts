@@ -16,7 +16,7 @@ import { type AnyEvent, type Call, type Entity, type Message, type Ref } from ".
 import type { Unreadable } from "../../machines/core/snapshot.ts";
 import { Database } from "../../sql/database.ts";
 import { type Rows, withSchedules } from "../../sql/reads.ts";
-import { field, type Key, type Statement } from "../../sql/statement.ts";
+import { channelOf, field, type Key, type Statement } from "../../sql/statement.ts";
 import { createTestKit } from "../kit.ts";
 import type { FarSide } from "./far-side.ts";
 import { claimTtlMs, dawn, driverTimeoutMs, host } from "./samples.ts";
@@ -59,10 +59,10 @@ const readTenant: Statement<{ tenant: string }, Rows> = {
   sql: (s) => withSchedules(s, `select * from ${s}.entities where ${ofTenant}`),
 };
 const unschedule: Statement<{ tenant: string }, null> = { sql: (s) => `delete from ${s}.schedule where ${ofTenant}` };
-const expireClaim: Statement<Key & { channel: string }, null> = {
+const expireClaim: Statement<Key, null> = {
   sql: (s) => `
     update ${s}.schedule set due_ms = ${s}.now_ms() where ${ofTenant} and kind = ${field("kind")} and id = ${field("id")}
-    returning 'null' as out, pg_notify(${field("channel")}, 'work')::text`,
+    returning 'null' as out, pg_notify(${channelOf(s)}, 'work')::text`,
 };
 
 function gated(seats: Theatre["seats"], perform: Stage["perform"]): Stage["perform"] {
@@ -117,7 +117,7 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
     await close();
     throw error;
   });
-  const { schema: s, channel } = database;
+  const { schema: s } = database;
 
   const setClock = async (to: number, byMs: number) => {
     const statements = [
@@ -145,7 +145,7 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
       ),
     read: async (tenant) => (await runtime.runPromise(database.run(readTenant, { tenant }))).rows.map(fromRow),
     expire: ({ tenant, kind, id }) =>
-      runtime.runPromise(Effect.asVoid(database.run(expireClaim, { tenant, kind, id, channel }))),
+      runtime.runPromise(Effect.asVoid(database.run(expireClaim, { tenant, kind, id }))),
     ended: ({ fiber }) => runtime.runPromise(fiber ? Effect.asVoid(Fiber.await(fiber)) : Effect.void),
     quiet: () => runtime.runPromise(running?.quiet(isGated) ?? Effect.void),
     vacate: async (tenant) => {
