@@ -155,7 +155,7 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     destroy: (call) => destroy(call).catch(fail),
     list: (query) => list(query).catch(fail),
   };
-  return fenced(driver, options.stateDirectory);
+  return fenced(driver, { stateDirectory: options.stateDirectory });
 }
 
 /** Never zero, which to the SDK means no limit. */

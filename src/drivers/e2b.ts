@@ -103,7 +103,7 @@ export function e2bDriver(options: E2bDriverOptions = {}): Driver {
       return (await (await sandboxes()).kill(ref, connection(signal)).catch(fail)) ? "destroyed" : "gone";
     },
   };
-  return fenced(driver, options.stateDirectory);
+  return fenced(driver, { stateDirectory: options.stateDirectory });
 }
 
 // The SDK gives these errors a name in place of a status.

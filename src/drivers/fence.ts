@@ -15,10 +15,13 @@ const timerMsMax = 2 ** 31 - 1;
 
 /**
  * Makes a driver refuse calls that are late, abandoned or from an earlier generation, and aborts each call's signal at
- * its deadline. With a directory, generations outlast a restart and hold for every process that shares it.
+ * its deadline. With a `stateDirectory`, generations outlast a restart and hold for every process that shares it.
  */
-export function fenced(driver: Driver, directory?: string): Driver {
-  const generations = directory === undefined ? inMemory() : onDisk(directory);
+export function fenced(
+  driver: Driver,
+  { stateDirectory }: { readonly stateDirectory?: string | undefined } = {},
+): Driver {
+  const generations = stateDirectory === undefined ? inMemory() : onDisk(stateDirectory);
 
   const admit = async (call: ResourceCall): Promise<void> => {
     if ((await generations.advance(keyOf(call), call.generation)) > call.generation) {

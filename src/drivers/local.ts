@@ -97,7 +97,7 @@ export function localDriver(options: LocalDriverOptions): Driver {
       return { command, env: { ...env, [markerName]: call.ref }, cwd: cwd ?? call.ref };
     },
   };
-  return fenced(driver, join(directory, ".generations"));
+  return fenced(driver, { stateDirectory: join(directory, ".generations") });
 }
 
 async function endAll({ ref, deadline, signal }: ResourceCall): Promise<void> {

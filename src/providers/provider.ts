@@ -67,10 +67,13 @@ export interface Provider {
 /** How a provider says why a request failed. Only the reason is stored and shown. */
 export class WorkspaceError extends Error {
   override readonly name = "WorkspaceError";
+  readonly reason: WorkspaceFailureReason;
+  /** The same, under the name by which it is read from any error, of this class or not. */
   readonly workspaceFailureReason: WorkspaceFailureReason;
 
   constructor(reason: WorkspaceFailureReason, message: string = reason, options?: ErrorOptions) {
     super(message, options);
+    this.reason = reason;
     this.workspaceFailureReason = reason;
   }
 }

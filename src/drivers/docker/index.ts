@@ -132,7 +132,7 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
     list: (query) => list(query).catch(fail),
     launch: (call) => launch(call).catch(fail),
   };
-  return fenced(driver, options.stateDirectory);
+  return fenced(driver, { stateDirectory: options.stateDirectory });
 }
 
 function stateOf({ State }: Docker.ContainerInspectInfo): "running" | "stopped" | "in_transition" {
