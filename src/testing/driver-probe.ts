@@ -22,7 +22,7 @@ export interface DriverConformanceOptions {
 }
 
 /** A process started in a resource. */
-export interface Started {
+interface Started {
   readonly child: ChildProcessWithoutNullStreams;
   readonly exited: Promise<unknown[]>;
 }

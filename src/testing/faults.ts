@@ -1,5 +1,5 @@
 /** A call that has been held up, and the means to let it go on. */
-export interface Pause {
+interface Pause {
   /** Resolves when the call has arrived. */
   readonly reached: Promise<void>;
   readonly resume: () => void;

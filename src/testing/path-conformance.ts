@@ -13,7 +13,7 @@ import { SharedClock } from "./paths/shared-clock.ts";
 import { openTheatre } from "./paths/theatre.ts";
 
 /** The integration that paths are run against. A fake stands in for whatever is left out. */
-export interface PathConformanceOptions {
+interface PathConformanceOptions {
   /** Called once for each path. */
   readonly driver?: () => Driver | Promise<Driver>;
   /** The spec of every lease. */

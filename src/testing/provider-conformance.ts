@@ -5,7 +5,7 @@ import type { BoundRequest, PrepareRequest, RemoveRequest } from "../providers/p
 import { answer, check, connect, creation, type MakeProvider, refusal, requestFor } from "./provider-trial.ts";
 
 /** What the suite cannot know about a provider. */
-export interface ProviderConformanceOptions {
+interface ProviderConformanceOptions {
   /** A source with at least one commit, whose fresh checkouts can be removed. */
   readonly source: Origin;
   /** Does what an agent would: leaves a new, uncommitted file in the checkout. */

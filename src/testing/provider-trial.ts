@@ -15,7 +15,7 @@ import type { PrepareRequest, Provider, ProviderRequest } from "../providers/pro
 export type MakeProvider = () => Provider | PluginProvider | Promise<Provider | PluginProvider>;
 
 /** A provider, connected as a node would connect it. */
-export interface Connected {
+interface Connected {
   readonly provider: ProviderConnection;
   readonly contract: Contract;
   close(): Promise<void>;

@@ -3,7 +3,7 @@ import { type Lifecycle, stateNodes } from "../../machines/core/lifecycle.ts";
 import { delayName } from "./world.ts";
 
 /** The name of every state and transition of a machine. */
-export interface Parts {
+interface Parts {
   readonly states: readonly string[];
   readonly transitions: ReadonlyMap<AnyTransitionDefinition, string>;
 }

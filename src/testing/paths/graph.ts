@@ -17,7 +17,7 @@ export interface Path {
 }
 
 /** A machine's paths, and what they show of it. */
-export interface Survey {
+interface Survey {
   readonly states: number;
   readonly transitions: number;
   readonly paths: readonly Path[];

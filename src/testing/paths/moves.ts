@@ -11,7 +11,7 @@ export type Move = { readonly label: string } & (
   | { readonly type: "wait"; readonly until: number }
 );
 
-export interface Played {
+interface Played {
   readonly world: World;
   readonly refusal: ErrorCode | null;
 }

@@ -62,7 +62,7 @@ export function deliver(world: World, sender: Entity): World {
   });
 }
 
-export interface Timer {
+interface Timer {
   readonly entity: Entity;
   readonly type: string;
   readonly at: number;
