@@ -97,7 +97,7 @@ export class Host {
     const status = ending === "report failure" ? "failed" : "succeeded";
     await insist(() => {
       if (ending === "cancel" || ending === "abandon") return runs.cancel(runId);
-      return ending === "fail" ? runs.fail({ runId, reason: "it gave up" }) : runs.complete({ runId, verdict, status });
+      return ending === "fail" ? runs.fail({ runId, detail: "it gave up" }) : runs.complete({ runId, verdict, status });
     }).catch((error: MoorlineError) => {
       // It has ended already. If it has not, it never will, and the ledger says so.
       if (error.code !== "not_accepted") throw error;

@@ -4,9 +4,10 @@ export { fromKysely } from "./adapters/kysely.ts";
 export { fromPg } from "./adapters/pg.ts";
 export { fromPostgresJs } from "./adapters/postgres-js.ts";
 export type { Change } from "./api/following.ts";
+export type { StartRunInput } from "./api/inputs.ts";
 export type { Options } from "./api/options.ts";
 export type { CallOptions, Transaction } from "./api/transaction.ts";
-export type { Explanation, Status, Summary } from "./api/views.ts";
+export type { Explanation, RunStatus, Status, Summary } from "./api/views.ts";
 export {
   type AcquireCall,
   type Driver,
@@ -24,7 +25,11 @@ export type { Handler } from "./http/handler.ts";
 export { nodeListener } from "./http/node.ts";
 export type { HandlerOptions } from "./http/options.ts";
 export type { Kind } from "./machines/core/entity.ts";
+export type { Wake } from "./machines/errand/notices.ts";
 export type { DriverFailureReason } from "./machines/lease/failure.ts";
+export type { Disposition } from "./machines/lease/protocol.ts";
+export type { Verdict } from "./machines/run/protocol.ts";
+export type { TaskStatus } from "./machines/task/protocol.ts";
 export type { WorkspaceFailureReason } from "./machines/workspace/failure.ts";
 export type {
   Contract as ProviderContract,
@@ -32,8 +37,10 @@ export type {
   Inspection,
   Prepared,
   Removal,
+  Risk,
 } from "./machines/workspace/storage.ts";
-export { type EmbeddedPostgres, startPostgres } from "./postgres/index.ts";
+export { EmbeddedPostgresError } from "./postgres/error.ts";
+export { type EmbeddedPostgres, startPostgres } from "./postgres/public.ts";
 export { gitProvider } from "./providers/git/index.ts";
 export { pluginProvider, serveProvider } from "./providers/plugin/index.ts";
 export type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./providers/provider.ts";

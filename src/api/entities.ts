@@ -17,7 +17,7 @@ import * as inputs from "./inputs.ts";
 import { iso, parse } from "./scalars.ts";
 import { summarize } from "./summary.ts";
 import type { CallOptions } from "./transaction.ts";
-import type { Explanation, JournalEntry, Page, Status } from "./views.ts";
+import type { Explanation, JournalPage, Page, Status } from "./views.ts";
 
 /** An entity as a command left it. */
 export interface EntityAnswer extends Ref {
@@ -34,7 +34,7 @@ export interface Entities {
   /** A page of entities, the newest first. */
   readonly list: Operation<typeof inputs.List, Page>;
   /** A page of what has happened to an entity, the newest first. */
-  readonly journal: Operation<typeof inputs.ReadJournal, readonly JournalEntry[]>;
+  readonly journal: Operation<typeof inputs.ReadJournal, JournalPage>;
   /** Counts by kind and status, and what is stuck. */
   readonly status: (options?: CallOptions) => Fx<Status>;
   /** Brings a failed step forward, or revives a parked entity. For a run that has ended, it exports again. */
@@ -42,7 +42,7 @@ export interface Entities {
   /** Gives up a kept workspace, a kept lease, a run's failed export or an errand, with whatever only it holds. This is journalled. */
   readonly discard: Operation<typeof inputs.Target, EntityAnswer>;
   /** Brings back a workspace that was removed. */
-  readonly reopen: Operation<typeof Id, EntityAnswer>;
+  readonly reopen: Operation<typeof inputs.Reopen, EntityAnswer>;
 }
 
 export function checkStatuses(kind: Kind, statuses: readonly string[]): Fx<void> {
@@ -93,22 +93,24 @@ const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tena
 
 const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Type, { tenant, run }: Reader) {
   const { kind, id, before = null, limit = 100 } = input;
-  const rows = yield* run(readJournal, { tenant, kind, id, before, limit });
+  const rows = yield* run(readJournal, { tenant, kind, id, before, limit: limit + 1 });
   if (rows.length === 0 && (yield* run(readEntities, { tenant, refs: [{ kind, id }] })).rows.length === 0) {
     return yield* refusal("not_found", `there is no ${kind} ${id}`);
   }
-  return rows.map(({ version, at, state, event: { type, ...detail } }) => ({
+  const items = rows.slice(0, limit).map(({ version, at, state, event: { type, ...detail } }) => ({
     version,
     at: iso(at),
     state,
     detail,
     event: type.replace(/^xstate\.after\.(\w+).*/, "after $1"),
   }));
+  const last = rows.length > limit ? items.at(-1) : undefined;
+  return { items, nextBefore: last?.version ?? null };
 });
 
 const groups = kinds.flatMap((kind) => lifecycles[kind].statuses.map((status) => ({ kind, status })));
 
-export function makeEntities({ command, query, reader }: Gateway, { database, node }: Toolbox): Entities {
+export function makeEntities({ command, query, reader }: Gateway, { node }: Toolbox): Entities {
   return {
     explain: query(inputs.Target, (target, from) => explain(from, target)) as Entities["explain"],
     list: query(inputs.List, list),
@@ -138,6 +140,6 @@ export function makeEntities({ command, query, reader }: Gateway, { database, no
       }),
     ),
     discard: command(inputs.Target, (target, unit) => tell(unit, target, { type: "discard" })),
-    reopen: command(Id, (id, unit) => tell(unit, { kind: "workspace", id }, { type: "reopen" })),
+    reopen: command(inputs.Reopen, (target, unit) => tell(unit, target, { type: "reopen" })),
   };
 }

@@ -78,7 +78,7 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
       mode,
       parentTaskId: parent,
       ownerRunId: owner?.run ?? null,
-      blockedBy,
+      blockedBecause: blockedBy,
       workspaceId: binding?.workspace ?? null,
       bindingRevision,
       runs,
@@ -124,7 +124,12 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
       retryOf,
       wake,
       handedOverFrom: turn > 1 ? (warm?.identity.run ?? null) : null,
-      claim: claim && { kind: claim.kind, reason: claim.reason, generation: claim.generation, restart: claim.restart },
+      recovery: claim && {
+        kind: claim.kind,
+        reason: claim.reason,
+        generation: claim.generation,
+        restart: claim.restart,
+      },
     };
   }),
 
@@ -175,7 +180,7 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
       failure,
       delivery: deliveryOf(context),
       inspection: assessment?.inspection ?? null,
-      verdict: lastVerdict(context),
+      reason: lastVerdict(context),
       onClose: gone
         ? []
         : [`ask the provider ${place.provider} to remove its storage, if a fresh inspection finds nothing to lose`],

@@ -9,6 +9,7 @@ import { type MoorlineError, refusal } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
 import type { Kind } from "../machines/core/entity.ts";
+import { lifecycles } from "../machines/lifecycles.ts";
 import { self } from "../process/identity.ts";
 import { markWatched, openWriters } from "../sql/reads.ts";
 import { writeSetting } from "../sql/settings.ts";
@@ -28,14 +29,16 @@ export type Change =
 type Outside = Omit<CallOptions, "transaction">;
 
 /** One status of a kind, or any of several. */
-export type Wanted<K extends Kind> = Explanation<K>["status"] | readonly Explanation<K>["status"][] | undefined;
+type Wanted<K extends Kind> = Explanation<K>["status"] | readonly Explanation<K>["status"][];
+
+/** What to wait for. Only a run may go without a status, which waits for its end. */
+export type WaitTarget<K extends Kind> = { readonly kind: K; readonly id: string } & ([K] extends ["run"]
+  ? { readonly status?: Wanted<K> | undefined }
+  : { readonly status: Wanted<K> });
 
 export interface Following {
   /** Waits, without polling, until an entity has a status. Fails as `conflict` if it ends with another. */
-  readonly waitFor: <K extends Kind>(
-    target: { readonly kind: K; readonly id: string; readonly status?: Wanted<K> },
-    options?: Outside,
-  ) => Fx<Explanation<K>>;
+  readonly waitFor: <K extends Kind>(target: WaitTarget<K>, options?: Outside) => Fx<Explanation<K>>;
   /** Every change in the tenant, as it commits. For at-least-once delivery, use hooks instead. */
   readonly follow: (options?: Outside) => Stream.Stream<Change, MoorlineError>;
 }
@@ -93,6 +96,10 @@ export function makeFollowing(
 ): Following {
   const waitFor = Effect.fnUntraced(function* (input: unknown, options?: Outside) {
     const { kind, id, status } = yield* parse(inputs.WaitFor, input);
+    if (status === undefined && kind !== "run") {
+      const known = lifecycles[kind].statuses.join(", ");
+      return yield* refusal("invalid_input", `status: is required for every kind but run; give any of ${known}`);
+    }
     const wanted = [status ?? []].flat();
     yield* checkStatuses(kind, wanted);
     const { tenant } = yield* reader(options);

@@ -98,6 +98,8 @@ export const StartRun = Schema.Struct({
   /** Runs of one task with the same cause share a budget of retries. By default a run is its own cause. */
   cause: optional(Id),
 });
+/** What `runs.start` takes. */
+export type StartRunInput = typeof StartRun.Encoded;
 
 export const Heartbeat = Schema.Struct({
   runId: Id,
@@ -118,7 +120,7 @@ export const CompleteRun = Schema.Struct({
   disposition: optional(Disposition),
 });
 
-export const FailRun = Schema.Struct({ runId: Id, reason: Line, permanent: optional(Schema.Boolean) });
+export const FailRun = Schema.Struct({ runId: Id, detail: Line, permanent: optional(Schema.Boolean) });
 export const HoldRun = Schema.Struct({ runId: Id, reason: Line });
 export const RegisterLease = Schema.Struct({
   runId: Id,
@@ -198,6 +200,7 @@ export const CallTool = Schema.Struct({ runId: Id, name: Id, arguments: optional
 
 export const Target = Schema.Struct({ kind: Kind, id: Id });
 export const Retry = Schema.Struct({ ...Target.fields, disposition: optional(Disposition) });
+export const Reopen = Schema.Struct({ kind: Schema.Literal("workspace"), id: Id });
 const limit = optional(between(1, limits.pageSizeMax));
 export const ReadJournal = Schema.Struct({ ...Target.fields, before: optional(between(1, 2 ** 31 - 1)), limit });
 
@@ -216,7 +219,7 @@ export const List = Schema.Struct({
 
 export const WaitFor = Schema.Struct({
   ...Target.fields,
-  /** By default: until a run has ended, or anything else is at rest. */
+  /** Required, except for a run: without it, the wait is until the run has ended. */
   status: optional(Schema.Union([Id, Schema.NonEmptyArray(Id)])),
 });
 

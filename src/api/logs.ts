@@ -13,7 +13,7 @@ import * as inputs from "./inputs.ts";
 import type { CallOptions } from "./transaction.ts";
 
 /** A stretch of a managed run's log. `ended` means that there will be no more. */
-export interface LogPage {
+interface LogPage {
   readonly text: string;
   readonly nextOffset: number;
   readonly ended: boolean;

@@ -29,7 +29,7 @@ export interface Monitors {
 
 type Wanted = Omit<typeof inputs.SetMonitor.Type, "taskId" | "key">;
 
-export interface MonitorChange {
+interface MonitorChange {
   readonly taskId: string;
   readonly key: string | undefined;
   /** Null for an operator. An agent's keys are its own, and last across its runs. */
@@ -72,7 +72,7 @@ export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<Moni
     const why = by === null && wanted === null ? null : ineligibility(taskView(task), by?.agent ?? task.assignee);
     if (why !== null) {
       return yield* refusal(
-        "forbidden",
+        by === null ? "not_accepted" : "forbidden",
         `${why}; a monitor needs a task in standard mode that is in_progress or in_review, and assigned`,
       );
     }

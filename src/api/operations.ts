@@ -5,7 +5,7 @@ import { Node } from "../actors/node.ts";
 import { Signals } from "../actors/signals.ts";
 import { Supervisor, type SupervisorNeeds, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
-import { Database } from "../sql/database.ts";
+import { refusal } from "../errors.ts";
 import { type Settings, writeSetting } from "../sql/settings.ts";
 import type { Fx, Gateway, Operation } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
@@ -23,7 +23,7 @@ export interface NodeControls {
   readonly health: () => Fx<Health>;
 }
 
-/** Settings that are stored, and reach every node at once. */
+/** Settings that are stored, and reach every node at once. The `tenant` option is refused, unless it equals `forTenant`. */
 export interface SharedSettings {
   /** While a restore is declared, no timer fires and no call is begun. */
   readonly setRestoring: Operation<typeof Schema.Boolean, void>;
@@ -84,22 +84,32 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
   },
 );
 
-export const makeSharedSettings: (gateway: Gateway) => Effect.Effect<SharedSettings, never, Database> =
-  Effect.fnUntraced(function* ({ query }) {
-    const flag = <S extends Schema.Top & Schema.Codec<unknown, unknown>>(
+export function makeSharedSettings({ query }: Gateway): SharedSettings {
+  const flag =
+    <S extends Schema.Top & Schema.Codec<unknown, unknown>>(
       schema: S,
-      setting: (input: S["Type"]) => [keyof Settings, boolean],
-    ) =>
-      query(schema, (input, { run }) => {
-        const [name, on] = setting(input);
-        return Effect.asVoid(run(writeSetting, { name, value: on || null, wake: true }));
-      });
-    return {
-      setRestoring: flag(Schema.Boolean, (on) => ["restoring", on]),
-      setCopiesMayAct: flag(Schema.Boolean, (on) => ["copiesMayAct", on]),
-      setProviderEnabled: flag(inputs.EnableProvider, ({ provider, enabled, forTenant }) => [
-        forTenant === undefined ? `disabled/${provider}` : `disabled/${provider}/${forTenant}`,
-        !enabled,
-      ]),
-    };
-  });
+      change: (input: S["Type"]) => { name: keyof Settings; on: boolean; forTenant?: string | undefined },
+    ): Operation<S, void> =>
+    (given, options) =>
+      query(schema, (input, { tenant, run }) => {
+        const { name, on, forTenant } = change(input);
+        // Whoever names a tenant expects the others to be left alone.
+        return options?.tenant === undefined || tenant === forTenant
+          ? Effect.asVoid(run(writeSetting, { name, value: on || null, wake: true }))
+          : Effect.fail(
+              refusal(
+                "invalid_input",
+                "tenant: does not scope a setting, so leave it out; only a provider can be set for one tenant, with forTenant",
+              ),
+            );
+      })(given, options);
+  return {
+    setRestoring: flag(Schema.Boolean, (on) => ({ name: "restoring", on })),
+    setCopiesMayAct: flag(Schema.Boolean, (on) => ({ name: "copiesMayAct", on })),
+    setProviderEnabled: flag(inputs.EnableProvider, ({ provider, enabled, forTenant }) => ({
+      name: forTenant === undefined ? `disabled/${provider}` : `disabled/${provider}/${forTenant}`,
+      on: !enabled,
+      forTenant,
+    })),
+  };
+}

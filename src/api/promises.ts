@@ -4,7 +4,7 @@ import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Stream from "effect/Stream";
 import { refusal } from "../errors.ts";
 import type { Kind } from "../machines/core/entity.ts";
-import type { Change, Wanted } from "./following.ts";
+import type { Change, WaitTarget } from "./following.ts";
 import type { Options } from "./options.ts";
 import { type Api, Moorline as Service, withInternals } from "./service.ts";
 import type { CallOptions } from "./transaction.ts";
@@ -36,11 +36,8 @@ export interface Moorline
   gc(input?: { readonly dryRun?: boolean | undefined }, options?: Outside): Promise<Collected>;
   /** Counts by kind and status, and what is stuck. */
   status(options?: CallOptions & Abortable): Promise<Status>;
-  /** Waits, without polling, for a status; by default until a run has ended, or anything else is at rest. */
-  waitFor<K extends Kind>(
-    target: Target<K> & { readonly status?: Wanted<K> },
-    options?: Outside,
-  ): Promise<Explanation<K>>;
+  /** Waits, without polling, for a status. A run may go without one, which waits for its end. */
+  waitFor<K extends Kind>(target: WaitTarget<K>, options?: Outside): Promise<Explanation<K>>;
   /** Every change in the tenant, as it commits, until you stop iterating or abort. */
   follow(options?: Outside): AsyncIterable<Change>;
   /** Stops supervising, hands claims back and disconnects. It ends no run and stops no sandbox. */
@@ -72,7 +69,7 @@ export function createMoorline(options: Options): Promise<Moorline> {
 }
 
 /** Puts the Promise API over the services of a layer. */
-export async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorline> {
+async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorline> {
   const runtime = ManagedRuntime.make(layer);
   const api = await runtime.runPromise(Effect.service(Service)).catch(async (error: unknown) => {
     await runtime.dispose();

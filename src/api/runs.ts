@@ -26,7 +26,7 @@ import { unsupportedBy } from "./sources.ts";
 import type { RunStatus } from "./views.ts";
 
 /** A run as a command left it. */
-export interface RunAnswer {
+interface RunAnswer {
   readonly runId: string;
   readonly status: RunStatus;
   /** The command had been applied before, and changed nothing. */
@@ -207,8 +207,8 @@ export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox)
       tell(unit, runId, { type: "heartbeat", progress, session }),
     ),
     complete: command(inputs.CompleteRun, complete),
-    fail: command(inputs.FailRun, ({ runId, reason, permanent = false }, unit) =>
-      tell(unit, runId, { type: "fail", detail: reason, permanent }),
+    fail: command(inputs.FailRun, ({ runId, detail, permanent = false }, unit) =>
+      tell(unit, runId, { type: "fail", detail, permanent }),
     ),
     cancel: command(Id, (runId, unit) => tell(unit, runId, { type: "cancel" })),
     hold: command(inputs.HoldRun, ({ runId, reason }, unit) => tell(unit, runId, { type: "hold", reason })),

@@ -49,7 +49,7 @@ const makeApi = Effect.gen(function* () {
     monitors: makeMonitors(gateway),
     tools: makeTools(gateway, toolbox),
     node: yield* makeNodeControls,
-    settings: yield* makeSharedSettings(gateway),
+    settings: makeSharedSettings(gateway),
   };
 });
 

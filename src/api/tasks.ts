@@ -10,7 +10,7 @@ import { type Fx, type Gateway, type Operation, read } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
 
 /** A task as a command left it. */
-export interface TaskAnswer {
+interface TaskAnswer {
   readonly taskId: string;
   readonly status: TaskStatus;
   readonly ownerRunId: string | null;

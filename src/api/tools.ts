@@ -58,7 +58,7 @@ export function makeTools({ query, reader, transact }: Gateway, { config, databa
       const call = { tenant: (yield* reader(options)).tenant, deliveryId: `${runId}.${key}` };
       const asked = callHook("permitTool", permit, { tool: "set_task_monitor", runId, agent, taskId }, call);
       const permitted: unknown = yield* Effect.mapError(asked, () =>
-        refusal("unavailable", "the host's permission check failed; try again"),
+        refusal("unavailable", "the host's permission check failed, so nothing was changed"),
       );
       if (permitted !== true)
         return yield* refusal("forbidden", `the host does not permit you to change the monitor of task ${taskId}`);

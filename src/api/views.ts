@@ -72,7 +72,7 @@ export const views = {
     mode: WorkMode,
     parentTaskId: Maybe,
     ownerRunId: Maybe,
-    blockedBy: Maybe,
+    blockedBecause: Maybe,
     workspaceId: Maybe,
     bindingRevision: Int,
     /** The latest hundred, oldest first. */
@@ -116,7 +116,10 @@ export const views = {
     runnerDirectory: Maybe,
     /** The run whose warm agent it took over. */
     handedOverFrom: Maybe,
-    claim: NullOr(Struct({ kind: Claim.fields.kind, reason: Maybe, generation: Int, restart: Claim.fields.restart })),
+    /** How it was last recovered, after a restart or the loss of its runner. */
+    recovery: NullOr(
+      Struct({ kind: Claim.fields.kind, reason: Maybe, generation: Int, restart: Claim.fields.restart }),
+    ),
     retryOf: Maybe,
     wake: NullOr(Struct({ reason: WakeReason, notes: Text, attempt: Int })),
   }),
@@ -151,7 +154,7 @@ export const views = {
     delivery: Literals(["merged", "pushed", "undelivered", "unknown"]),
     inspection: NullOr(Inspection),
     /** Why it was last kept or removed. */
-    verdict: Maybe,
+    reason: Maybe,
     /** What closing it would do. */
     onClose: Many(Text),
     failure: NullOr(WorkspaceFailure),
@@ -202,6 +205,13 @@ export const JournalEntry = Struct({
   detail: Schema.Record(Text, Schema.Unknown),
 });
 export type JournalEntry = typeof JournalEntry.Type;
+
+export const JournalPage = Struct({
+  items: Many(JournalEntry),
+  /** The `before` that gives the next page. Null on the last. */
+  nextBefore: NullOr(Int),
+});
+export type JournalPage = typeof JournalPage.Type;
 
 export const Health = Struct({
   status: Literals(["ok", "degraded"]),

@@ -17,7 +17,7 @@ interface Queries {
   list: Route<Api["list"]>;
   journal: Route<Api["journal"]>;
   explain: Route<Api["explain"]>;
-  wait: Route<Api["waitFor"]>;
+  wait: Route<Api["waitFor"], { kind: "run"; id: string }>;
   "runs/log": Route<Api["runs"]["log"]>;
   "node/health": Route<Api["node"]["health"], Nothing>;
 }
@@ -40,7 +40,7 @@ interface Commands {
   "settings/set-provider-enabled": Route<Api["settings"]["setProviderEnabled"]>;
   retry: Route<Api["retry"]>;
   discard: Route<Api["discard"]>;
-  reopen: Route<Api["reopen"], { workspaceId: string }>;
+  reopen: Route<Api["reopen"]>;
   gc: Route<Api["gc"]>;
 }
 

@@ -45,7 +45,7 @@ export class Invocation {
   readonly url: string | undefined;
   readonly tenant: string | undefined;
   readonly client: Client;
-  readonly #flags: string;
+  readonly #place: readonly string[];
 
   constructor(given: { dataDir: string; json: boolean; url: string | undefined; tenant: string | undefined }) {
     const { url, tenant } = given;
@@ -53,8 +53,7 @@ export class Invocation {
     this.json = given.json;
     this.url = url;
     this.tenant = tenant;
-    const place = url ? ["--url", url] : given.dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
-    this.#flags = [...place, ...(tenant ? ["--tenant", tenant] : [])].map((word) => ` ${quote(word)}`).join("");
+    this.#place = url ? ["--url", url] : given.dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
     const advice = url ? "check --url, and that it is running" : `start one with: ${this.command("serve")}`;
     this.client = new Client({ tenant, advice, locate: () => (url ? remote(url) : this.#local(advice)) });
   }
@@ -73,12 +72,22 @@ export class Invocation {
 
   /** A command line that reaches the same supervisor and tenant. `words` are already quoted. */
   command(words: string, program = programName()): string {
-    return words.includes(" -- ") ? `${program}${this.#flags} ${words}` : `${program} ${words}${this.#flags}`;
+    return commandLine(program, words, [...this.#place, ...(this.tenant ? ["--tenant", this.tenant] : [])]);
+  }
+
+  /** As `command`, for what all tenants share, which is refused if it names one. */
+  sharedCommand(words: string): string {
+    return commandLine(programName(), words, this.#place);
   }
 
   print(value: unknown, ...lines: string[]): Promise<void> {
     return print(this.json, value, lines);
   }
+}
+
+function commandLine(program: string, words: string, flags: readonly string[]): string {
+  const quoted = flags.map((word) => ` ${quote(word)}`).join("");
+  return words.includes(" -- ") ? `${program}${quoted} ${words}` : `${program} ${words}${quoted}`;
 }
 
 function remote(given: string) {

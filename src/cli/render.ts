@@ -68,7 +68,7 @@ export function renderStatus(cli: Invocation, status: Status): string[] {
   });
   return [
     ...(drained ? [`This supervisor is drained. To go on: ${cli.command("resume")}`] : []),
-    ...(restoring ? [`A restore is declared. When it is over: ${cli.command("settings restoring off")}`] : []),
+    ...(restoring ? [`A restore is declared. When it is over: ${cli.sharedCommand("settings restoring off")}`] : []),
     ...(counted.length === 0 ? [`Nothing yet. Try: ${cli.command("run --task hello --wait -- echo hello")}`] : []),
     ...table(counted),
     "",

@@ -16,9 +16,9 @@ export function bearerToken(request: Request): string {
 }
 
 /** Refuses a name that was rebound to this server, and a page from anywhere else. */
-export function foreignRefusal({ hosts }: Mount, request: Request): MoorlineError | null {
+export function foreignRefusal({ allowedHosts }: Mount, request: Request): MoorlineError | null {
   const host = (request.headers.get("host") ?? new URL(request.url).host).toLowerCase();
-  if (hosts !== null && !hosts.includes(host) && !hosts.includes(host.replace(/:\d+$/, ""))) {
+  if (allowedHosts !== null && !allowedHosts.includes(host) && !allowedHosts.includes(host.replace(/:\d+$/, ""))) {
     return refusal("forbidden", "this server does not answer to that Host; add it to the allowed hosts");
   }
   const origin = request.headers.get("origin");

@@ -8,7 +8,6 @@ import { command, OneRun, type Route } from "./route.ts";
 
 const OneTask = Schema.Struct({ taskId: Id });
 const OneSource = Schema.Struct({ sourceId: Id });
-const OneWorkspace = Schema.Struct({ workspaceId: Id });
 
 /** What can be done within one tenant. */
 export const commands: readonly Route[] = [
@@ -124,8 +123,8 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/reopen",
-    { summary: "Brings back a workspace that was removed", input: OneWorkspace, output: answers.Entity },
-    ({ workspaceId }, { api, options }) => api.reopen(workspaceId, options),
+    { summary: "Brings back a workspace that was removed", input: inputs.Reopen, output: answers.Entity },
+    (input, { api, options }) => api.reopen(input, options),
   ),
   command(
     "/api/gc",

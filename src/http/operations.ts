@@ -45,16 +45,16 @@ export const operations: readonly Route[] = [
   command(
     "/api/settings/set-restoring",
     { summary: "Holds all timers and calls during a restore", input: Switch, output: Done },
-    ({ on }, { api }) => api.settings.setRestoring(on),
+    ({ on }, { api, options }) => api.settings.setRestoring(on, options),
   ),
   command(
     "/api/settings/set-copies-may-act",
     { summary: "Lets nodes that run on a copy touch outside resources", input: Switch, output: Done },
-    ({ on }, { api }) => api.settings.setCopiesMayAct(on),
+    ({ on }, { api, options }) => api.settings.setCopiesMayAct(on, options),
   ),
   command(
     "/api/settings/set-provider-enabled",
     { summary: "Enables or disables a provider", input: inputs.EnableProvider, output: Done },
-    (input, { api }) => api.settings.setProviderEnabled(input),
+    (input, { api, options }) => api.settings.setProviderEnabled(input, options),
   ),
 ];

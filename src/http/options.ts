@@ -16,8 +16,11 @@ export type Authenticate = (request: Request) => Caller | null | PromiseLike<Cal
 export type HandlerOptions = {
   /** Where the handler is mounted, such as `/moorline`. The default is the root. */
   readonly basePath?: string | undefined;
-  /** The `Host` values to answer; one without a port allows any. The default is loopback with `token`, else all. */
-  readonly hosts?: readonly string[] | undefined;
+  /**
+   * The `Host` values to answer; one without a port allows any. They replace the default, which is the loopback names
+   * with `token`, and all with `authenticate`.
+   */
+  readonly allowedHosts?: readonly string[] | undefined;
 } & (
   | {
       /** The operator's bearer token. */
@@ -31,7 +34,7 @@ export type HandlerOptions = {
 export interface Mount {
   /** Empty, or a path with a leading slash and no trailing one. */
   readonly basePath: string;
-  readonly hosts: readonly string[] | null;
+  readonly allowedHosts: readonly string[] | null;
   readonly operator: { readonly token: string } | { readonly authenticate: Authenticate };
 }
 
@@ -44,7 +47,7 @@ const Checked = Schema.Struct({
     Schema.declare((value): value is Authenticate => typeof value === "function", { expected: "a function" }),
   ),
   basePath: optional(matching(/^[^?#:\\]*$/, "must be a path such as /moorline")),
-  hosts: optional(
+  allowedHosts: optional(
     Schema.NonEmptyArray(
       matching(/^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i, "must be a name such as example.com or example.com:8443"),
     ),
@@ -56,13 +59,13 @@ export const loopback: readonly string[] = ["localhost", "127.0.0.1", "[::1]"];
 
 /** Checks options, naming the first that is wrong. */
 export const resolveMount: (options: HandlerOptions) => Fx<Mount> = Effect.fnUntraced(function* (options) {
-  const { token, authenticate, basePath = "", hosts } = yield* parse(Checked, options, "invalid_options");
+  const { token, authenticate, basePath = "", allowedHosts } = yield* parse(Checked, options, "invalid_options");
   const operator = token === undefined ? authenticate && { authenticate } : authenticate ? undefined : { token };
   if (operator === undefined) return yield* refusal("invalid_options", 'give either "token" or "authenticate"');
   const { pathname } = new URL(`http://localhost/${basePath}`);
   return {
     basePath: pathname.replaceAll(/\/+/g, "/").replace(/\/$/, ""),
-    hosts: hosts?.map((host) => host.toLowerCase()) ?? (token === undefined ? null : loopback),
+    allowedHosts: allowedHosts?.map((host) => host.toLowerCase()) ?? (token === undefined ? null : loopback),
     operator,
   };
 });

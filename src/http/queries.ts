@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import type { WaitTarget } from "../api/following.ts";
 import * as inputs from "../api/inputs.ts";
 import { Duration } from "../api/scalars.ts";
-import { JournalEntry, Page, Status } from "../api/views.ts";
+import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
 import { httpLimits } from "../limits.ts";
+import type { Kind } from "../machines/core/entity.ts";
 import * as answers from "./answers.ts";
 import { events, Nothing, OneRun, query, type Route } from "./route.ts";
 
@@ -29,14 +31,18 @@ export const queries: readonly Route[] = [
   ),
   query(
     "/api/journal",
-    { summary: "What has happened to an entity", input: inputs.ReadJournal, output: Schema.Array(JournalEntry) },
+    {
+      summary: "A page of what has happened to an entity, the newest first",
+      input: inputs.ReadJournal,
+      output: JournalPage,
+    },
     (input, { api, options }) => api.journal(input, options),
   ),
   query(
     "/api/wait",
     { summary: "Waits for a status; if it is `busy`, ask again", input: Wait, output: answers.Explanation },
     ({ timeout = httpLimits.waitMsMax, ...target }, { api, options }) =>
-      Effect.timeoutOrElse(api.waitFor(target, options), {
+      Effect.timeoutOrElse(api.waitFor(target as WaitTarget<Kind>, options), {
         duration: Math.min(timeout, httpLimits.waitMsMax),
         orElse: () => Effect.fail(refusal("busy", `${target.kind} ${target.id} is not there yet; ask again`)),
       }),

@@ -90,7 +90,7 @@ describe("a managed run in a container", () => {
     const leases = [{ driver: "docker", spec: { image: "localhost/missing" } }];
     const run = await scene.ended(await scene.shell("true", { leases, retries: 2 }));
     expect(run).toMatchObject({ reason: "image_missing", detail: expect.stringContaining("pull or build it") });
-    const journal = await scene.moorline.journal({ kind: "lease", id: run.leases[0]!.id });
+    const { items: journal } = await scene.moorline.journal({ kind: "lease", id: run.leases[0]!.id });
     expect(journal.filter(({ event }) => event.startsWith("acquire"))).toHaveLength(1);
     expect((await scene.task()).runs).toHaveLength(1);
     expect(await containersOf(scene, run.id)).toEqual([]);

@@ -84,7 +84,7 @@ describe.each([
     const run = await explain();
     expect(run).toMatchObject({ status: "failed", reason: "unauthorized", detail: expect.stringContaining("key") });
     expect([mock.requests.length, mock.sandboxes.size]).toEqual([1, 0]);
-    const journal = await kit.moorline.journal({ kind: "lease", id: run.leases[0]!.id });
+    const { items: journal } = await kit.moorline.journal({ kind: "lease", id: run.leases[0]!.id });
     expect(JSON.stringify([run, journal])).not.toContain(key);
   });
 

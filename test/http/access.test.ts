@@ -56,7 +56,7 @@ test("no route opens from a foreign Origin or Host, even with the token", async 
 
 test("listed hosts replace the loopback names, and are checked on a real socket too", async () => {
   const { moorline } = await startKit();
-  const { url } = await listen(createHandler(moorline, { token, hosts: ["Ops.example", "inner.example:8443"] }));
+  const { url } = await listen(createHandler(moorline, { token, allowedHosts: ["Ops.example", "inner.example:8443"] }));
   const statusAs = (host: string, path = "/api/status") =>
     new Promise((resolve, reject) => {
       const options = { headers: { ...bearer(token), host } };

@@ -28,7 +28,9 @@ test("a hosted run goes from start to settled over HTTP, under an id that no pat
     await kit.moorline.explain({ kind: "task", id: taskId }),
   );
   expect((await get("/api/status")).body.counts).toEqual((await kit.moorline.status()).counts);
-  expect((await get("/api/journal", { ...run, limit: "1", before: "2" })).body).toMatchObject([{ version: 1 }]);
+  const page = async (before: string) => (await get("/api/journal", { ...run, limit: "1", before })).body;
+  expect(await page("3")).toMatchObject({ items: [{ version: 2 }], nextBefore: 2 });
+  expect(await page("2")).toMatchObject({ items: [{ version: 1 }], nextBefore: null });
   expect((await post("/api/gc", { dryRun: true })).body).toMatchObject({ workspaces: [] });
 });
 
@@ -57,6 +59,21 @@ test("commands that take a bare id or flag in the library take it by name", asyn
   await post("/api/settings/set-restoring", { on: false });
   await post("/api/node/resume", {});
   expect((await get("/api/status")).body).toMatchObject({ restoring: false, drained: false });
+});
+
+test("a setting takes the tenant's header only if it agrees with forTenant", async () => {
+  const { post } = operatorOf((await startKit()).moorline);
+  const [off, acme] = [{ provider: "fake", enabled: false }, { "moorline-tenant": "acme" }];
+  const start = async (headers = {}) => {
+    await post("/api/sources/define", { sourceId: "s", repository: "r", provider: "fake" }, headers);
+    return (await post("/api/runs/start", { taskId, sourceId: "s" }, headers)).body.error?.code;
+  };
+  const refused = { error: { code: "invalid_input", message: expect.stringContaining("forTenant") } };
+  expect((await post("/api/settings/set-restoring", { on: true }, acme)).body).toMatchObject(refused);
+  expect((await post("/api/settings/set-copies-may-act", { on: true }, acme)).body).toMatchObject(refused);
+  expect((await post("/api/settings/set-provider-enabled", off, acme)).body).toMatchObject(refused);
+  expect((await post("/api/settings/set-provider-enabled", { ...off, forTenant: "acme" }, acme)).status).toBe(200);
+  expect([await start(acme), await start()]).toEqual(["unavailable", undefined]);
 });
 
 test("null leaves an optional field out, unless null means something there", async () => {
@@ -146,7 +163,7 @@ test("wrong options fail at once, naming the option", async () => {
   expect(making({})).toThrow('give either "token" or "authenticate"');
   expect(making({ token, authenticate: () => null })).toThrow('give either "token" or "authenticate"');
   expect(making({ token: " " })).toThrow(/^token: /);
-  expect(making({ token, hosts: ["https://example.com"] })).toThrow(/^hosts.0: /);
+  expect(making({ token, allowedHosts: ["https://example.com"] })).toThrow(/^allowedHosts.0: /);
   expect(making({ token, base: "/x" })).toThrow(expect.objectContaining({ code: "invalid_options" }));
 });
 

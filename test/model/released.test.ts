@@ -87,7 +87,7 @@ describe.each(readdirSync(released))("what release %s stored", (release) => {
     expect(await moorline.runs.input(working.runId)).toEqual({ prompt: "it's working" });
     const finished = await moorline.runs.start({ taskId: "finished", key: "first" });
     expect(await moorline.runs.output(finished.runId)).toEqual({ answer: 42 });
-    expect((await moorline.journal({ kind: "run", id: finished.runId })).at(-1)).toMatchObject({ event: "open" });
+    expect((await moorline.journal({ kind: "run", id: finished.runId })).items.at(-1)).toMatchObject({ event: "open" });
 
     await kit.advance("1h");
     const woken = (await moorline.explain({ kind: "task", id: "sleeping" })).ownerRunId!;

@@ -62,6 +62,8 @@ await moorline.runs.complete({ runId, verdict: "finished" });
 console.log((await moorline.explain({ kind: "lease", id: "l" })).exitCode);
 // @ts-expect-error A run never has this status.
 await moorline.waitFor({ kind: "run", id: runId, status: "done" });
+// @ts-expect-error Only a run may be waited for without a status.
+await moorline.waitFor({ kind: "lease", id: "l" });
 // @ts-expect-error A wait cannot see an open transaction's changes.
 await moorline.waitFor({ kind: "run", id: runId }, { transaction });
 // @ts-expect-error There is no such hook.

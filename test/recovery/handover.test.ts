@@ -77,7 +77,7 @@ describe("a handover whose node is killed", () => {
       await scene.holdAt(point, node.start);
       await node.stop();
       await node.start();
-      expect(await scene.ended(id)).toMatchObject({ status: "succeeded", claim: { generation: 2 } });
+      expect(await scene.ended(id)).toMatchObject({ status: "succeeded", recovery: { generation: 2 } });
       expect(promptsOf(scene, a.session)).toEqual(["say A", "say B"]);
     });
   }

@@ -93,7 +93,7 @@ test("resuming and starting afresh spend three attempts, and reattaching spends 
 test("a claim is journalled with its evidence and the kind of restart", async () => {
   const { runId, recover } = await hostedRun();
   await recover({ restart: "graceful" });
-  const [entry] = await moorline.journal({ kind: "run", id: runId });
+  const [entry] = (await moorline.journal({ kind: "run", id: runId })).items;
   expect(entry).toMatchObject({
     event: "recover",
     detail: { restart: "graceful", evidence: { runner: "dead", started: true, checkpoint: { session: "s" } } },

@@ -80,7 +80,11 @@ story("a session is resumed three times after its runner is killed, and no more"
     await scene.killRunner(id);
   }
   const run = await scene.ended(id);
-  expect(run).toMatchObject({ reason: "attempts_spent", hold: null, claim: { generation: 4, restart: "runner_lost" } });
+  expect(run).toMatchObject({
+    reason: "attempts_spent",
+    hold: null,
+    recovery: { generation: 4, restart: "runner_lost" },
+  });
   expect(scene.turns(run.session)).toHaveLength(4);
 });
 

@@ -84,14 +84,14 @@ const spoil: Record<Check, () => unknown> = {
 /** Lets the node go on, and checks that it is refused by `check` with nothing started, registered or written. */
 async function expectRefusal(node: Moorline, check: Check, meanwhile?: () => Promise<void>): Promise<void> {
   const { scene, b } = wreck;
-  const events = async () => (await node.journal({ kind: "handover", id: b })).map(({ event }) => event);
+  const events = async () => (await node.journal({ kind: "handover", id: b })).items.map(({ event }) => event);
   const [files, before] = [runnerFiles(wreck), await events()];
   await node.node.resume();
   await meanwhile?.();
 
   if (check === "claim_expired" || check === "claim_owner") {
     // Such a claim is no fault of the handover's, so the run stakes another.
-    await eventually(async () => (await scene.run(b)).claim?.generation === 2);
+    await eventually(async () => (await scene.run(b)).recovery?.generation === 2);
   } else {
     const reason = check.startsWith("cleanup") ? "cleanup_quarantined" : "warm_transition_recovery_unproven";
     const run = await scene.ended(b);
@@ -100,7 +100,7 @@ async function expectRefusal(node: Moorline, check: Check, meanwhile?: () => Pro
     expect(await handover()).toMatchObject({ status: "refused", refusedBy: check });
     await node.node.reconcile();
   }
-  const added = (await node.journal({ kind: "handover", id: b })).slice(0, -before.length);
+  const added = (await node.journal({ kind: "handover", id: b })).items.slice(0, -before.length);
   expect(added.at(-1)).toMatchObject({ event: expect.stringMatching(/\.refused$/), detail: { check } });
   expect(added.filter(({ event }) => event.endsWith(".done"))).toEqual([]);
   expect(runnerFiles(wreck)).toEqual(files);
@@ -165,7 +165,7 @@ describe("a recovery's completion", () => {
     const { session } = await scene.ended(b);
     await alterClaim(".expiresAt", 0);
     const c = await scene.ended(await scene.promptWarm("say C"));
-    expect(c).toMatchObject({ status: "succeeded", handedOverFrom: b, claim: null });
+    expect(c).toMatchObject({ status: "succeeded", handedOverFrom: b, recovery: null });
     expect(scene.turns(session).map(({ prompt }) => prompt)).toEqual(["say A", "say B", "say C"]);
   });
 });

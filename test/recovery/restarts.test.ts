@@ -23,7 +23,7 @@ async function midTurn(scene: Scene, ...flags: string[]): Promise<string> {
 /** A blocked run names its reason, stops its task with advice, and keeps its runner's files and its sandbox. */
 async function expectBlocked(scene: Scene, id: string, reason: string, held: boolean): Promise<void> {
   const run = await scene.ended(id);
-  expect(run).toMatchObject({ status: "failed", reason, claim: { kind: "blocked", reason } });
+  expect(run).toMatchObject({ status: "failed", reason, recovery: { kind: "blocked", reason } });
   expect(run.detail).toMatch(/; (cancel|check|read|find)/);
   expect(run.hold !== null).toBe(held);
   expect((await scene.task()).ownerRunId).toBe(held ? id : null);
@@ -66,13 +66,13 @@ describe("after kill -9 of its node", () => {
       scene.allow(`down${n}`);
       await scene.logged(id, `down ${n}`);
       await node.start();
-      await eventually(async () => (await scene.run(id)).claim?.generation === n);
+      await eventually(async () => (await scene.run(id)).recovery?.generation === n);
       scene.allow(`up${n}`);
     }
-    const claim = { kind: "reattach_existing_runner", generation: 4, restart: "crash" };
-    expect(await scene.ended(id)).toMatchObject({ status: "succeeded", runnerPid, claim });
+    const recovery = { kind: "reattach_existing_runner", generation: 4, restart: "crash" };
+    expect(await scene.ended(id)).toMatchObject({ status: "succeeded", runnerPid, recovery });
     expect(await scene.log(id)).toBe([1, 2, 3, 4].map((n) => `up ${n}\ndown ${n}\n`).join(""));
-    const journal = await scene.moorline.journal({ kind: "run", id });
+    const { items: journal } = await scene.moorline.journal({ kind: "run", id });
     expect(journal.filter(({ event }) => event === "examine.done").map(({ detail }) => detail)).toMatchObject(
       Array(4).fill({ restart: "crash", evidence: { runner: "alive", processes: "alive", started: true } }),
     );
@@ -89,7 +89,7 @@ describe("after kill -9 of its node", () => {
     expect(await scene.ended(id)).toMatchObject({
       status: "failed",
       exitCode: 3,
-      claim: { kind: "already_finalized" },
+      recovery: { kind: "already_finalized" },
     });
     expect(await scene.log(id)).toBe("working\nlast words\n");
     await scene.leavesNothing(id);
@@ -101,7 +101,7 @@ describe("after kill -9 of its node", () => {
     await node.stop();
     await scene.killRunner(runId);
     await node.start();
-    expect(await scene.ended(runId)).toMatchObject({ status: "succeeded", claim: { kind: "already_finalized" } });
+    expect(await scene.ended(runId)).toMatchObject({ status: "succeeded", recovery: { kind: "already_finalized" } });
     await scene.leavesNothing(runId);
   });
 
@@ -161,7 +161,7 @@ describe("after kill -9 of its node", () => {
     scene.allow("go");
     await node.start();
     const run = await scene.ended(id);
-    expect(run).toMatchObject({ status: "succeeded", claim: { kind: "resume_dead_runner", generation: 1 } });
+    expect(run).toMatchObject({ status: "succeeded", recovery: { kind: "resume_dead_runner", generation: 1 } });
     expect(run.runnerPid).not.toBe(lost.process.pid);
     expect(new Set(scene.turns(run.session).map(({ pid }) => pid)).size).toBe(2);
     await scene.leavesNothing(id);
@@ -194,7 +194,7 @@ describe("after kill -9 of its node", () => {
     await scene.logged(id, "working");
     expect(existsSync(`${directory}.aside`)).toBe(true);
     scene.allow("go");
-    expect(await scene.ended(id)).toMatchObject({ status: "succeeded", claim: { kind: "bootstrap_incomplete" } });
+    expect(await scene.ended(id)).toMatchObject({ status: "succeeded", recovery: { kind: "bootstrap_incomplete" } });
     expect(scene.read("starts")).toBe("started\n");
     await scene.leavesNothing(id);
   });
@@ -229,12 +229,12 @@ describe("after kill -9 of its node", () => {
 describe("after its node was shut down", () => {
   const story = inLockstep({ signal: "SIGTERM" });
 
-  story("a run is adopted, and its claim says that the restart was graceful", async (scene, node) => {
+  story("a run is adopted, and its recovery says that the restart was graceful", async (scene, node) => {
     const id = await atWork(scene);
     await node.stop();
     await node.start();
-    const claim = await eventually(async () => (await scene.run(id)).claim);
-    expect(claim).toMatchObject({ kind: "reattach_existing_runner", restart: "graceful" });
+    const recovery = await eventually(async () => (await scene.run(id)).recovery);
+    expect(recovery).toMatchObject({ kind: "reattach_existing_runner", restart: "graceful" });
     scene.allow("go");
     expect(await scene.ended(id)).toMatchObject({ status: "succeeded" });
   });

@@ -129,7 +129,7 @@ describe("an export", () => {
       reason: null,
       leases: [{ status: "released", resource: "destroyed" }],
     });
-    expect(await s.task()).toMatchObject({ status: "done", blockedBy: null });
+    expect(await s.task()).toMatchObject({ status: "done", blockedBecause: null });
     expect(await s.stuck()).toEqual([]);
   });
 

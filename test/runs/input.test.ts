@@ -50,6 +50,8 @@ test("a mistyped field or value is refused by name", async () => {
     [/^invalid_input: kind: .*workspace/, () => s.api.explain({ kind: "runs" as never, id: runId })],
     [/^invalid_input: status: a run is never done; it is queued/, () => s.api.list({ kind: "run", status: "done" })],
     [/^invalid_input: status: a run is never/, () => s.api.waitFor({ kind: "run", id: runId, status: "done" })],
+    [/^invalid_input: status: is required .*in_progress/, () => s.api.waitFor({ kind: "task", id: "t" } as never)],
+    [/^invalid_input: kind: .*workspace/, () => s.api.reopen({ kind: "run" as never, id: runId })],
     [/^invalid_input: cursor: /, () => s.api.list({ kind: "run", cursor: "page 2" })],
     [/^invalid_input: dry_run: is not a known field/, () => s.api.gc({ dry_run: true } as never)],
     [/^invalid_input: repository: is required/, source({ sourceId: "new" })],
@@ -76,6 +78,26 @@ test("fields that contradict each other are refused", async () => {
     [/^invalid_input: give either "at" or "in"/, monitor({})],
     [/^invalid_input: give either "at" or "in"/, monitor({ in: "1h", at: "2099-01-31T09:00Z" })],
   ]);
+});
+
+test("an operator's monitor is not accepted by a task that cannot have one", async () => {
+  const s = await scenario();
+  await s.api.tasks.create({ taskId: "t" });
+  await expectRefused(s, [[/^not_accepted: .*; a monitor needs a task/, untyped(s).monitor({ in: "1h" })]]);
+});
+
+test("a setting is refused for a named tenant, which would not confine it", async () => {
+  const s = await scenario();
+  const { setRestoring, setCopiesMayAct, setProviderEnabled } = s.api.settings;
+  const [off, acme] = [{ provider: "fake", enabled: false }, { tenant: "acme" }];
+  const refused = /^invalid_input: tenant: .*forTenant/;
+  await expectRefused(s, [
+    [refused, () => setRestoring(true, acme)],
+    [refused, () => setCopiesMayAct(true, acme)],
+    [refused, () => setProviderEnabled(off, acme)],
+    [refused, () => setProviderEnabled({ ...off, forTenant: "other" }, acme)],
+  ]);
+  expect(await s.api.status()).toMatchObject({ restoring: false });
 });
 
 test("an id that names nothing in the tenant is not found, by every command", async () => {
@@ -113,7 +135,7 @@ test("an id that names nothing in the tenant is not found, by every command", as
     ),
     ...missing(
       "workspace",
-      () => s.api.reopen("nope"),
+      () => s.api.reopen({ kind: "workspace", id: "nope" }),
       () => s.api.discard({ kind: "workspace", id: "nope" }),
     ),
     [/^not_found: there is no run run_/, () => runs.cancel(runId, { tenant: "acme" })],

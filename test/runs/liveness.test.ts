@@ -85,7 +85,7 @@ describe("automatic retries", () => {
     expect(await s.task()).toMatchObject({
       status: "blocked",
       ownerRunId: null,
-      blockedBy: expect.stringMatching(/retries for push 42 are spent.*boom/),
+      blockedBecause: expect.stringMatching(/retries for push 42 are spent.*boom/),
       runs: [{ status: "failed" }, { status: "timed_out" }, { status: "failed" }],
     });
     expect(await s.stuck()).toMatchObject([{ kind: "task", wait: { fix: "moorline task t --status todo" } }]);

@@ -28,7 +28,8 @@ export async function scenario(options: Partial<Options> = {}) {
   const start = async (input: Start = {}) => (await settled(kit.moorline.runs.start({ taskId: "t", ...input }))).runId;
   const complete = (runId: string, report: Report = {}) =>
     settled(kit.moorline.runs.complete({ runId, verdict: "done", ...report }));
-  const journal = async (kind: Kind, id: string) => (await kit.moorline.journal({ kind, id, limit: 500 })).toReversed();
+  const journal = async (kind: Kind, id: string) =>
+    (await kit.moorline.journal({ kind, id, limit: 500 })).items.toReversed();
   const sql = <Row extends object>(statement: string) =>
     query<Row>(kit.options.databaseUrl, statement.replaceAll("$schema", kit.options.schema));
 
@@ -52,7 +53,7 @@ export async function scenario(options: Partial<Options> = {}) {
     settled,
     start,
     complete,
-    fail: (runId: string, permanent = false) => settled(kit.moorline.runs.fail({ runId, reason: "boom", permanent })),
+    fail: (runId: string, permanent = false) => settled(kit.moorline.runs.fail({ runId, detail: "boom", permanent })),
     cancel: (runId: string) => settled(kit.moorline.runs.cancel(runId)),
     retry: (kind: Kind, id: string) => settled(kit.moorline.retry({ kind, id })),
     /** A whole run, from its start to its result. */

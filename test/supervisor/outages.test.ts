@@ -89,7 +89,7 @@ test.each([
   const { leaseId } = await startRunning(client, "t");
   await cut;
   expect(callsOf(kit)).toEqual(["acquire"]);
-  expect((await client.journal({ kind: "lease", id: leaseId })).map(({ event }) => event)).toEqual([
+  expect((await client.journal({ kind: "lease", id: leaseId })).items.map(({ event }) => event)).toEqual([
     "acquire.done",
     "open",
   ]);

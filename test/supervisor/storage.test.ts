@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { limits, pacing } from "../../src/limits.ts";
+import { lifecycles } from "../../src/machines/lifecycles.ts";
 import { schemaVersion } from "../../src/sql/migrate.ts";
 import { startKit } from "../support/kit.ts";
 import { callsOf, finish, sql, start, startProxiedKit, startRunning } from "./support.ts";
@@ -111,13 +112,14 @@ test("no command or query sees another tenant's entity", async () => {
     ...targets.flatMap((target) => [
       () => moorline.explain(target, other),
       () => moorline.journal(target, other),
-      () => moorline.waitFor(target, other),
+      () => moorline.waitFor({ ...target, status: lifecycles[target.kind].statuses as never }, other),
       () => moorline.retry(target, other),
       () => moorline.discard(target, other),
     ]),
     ...[runs.cancel, runs.resolve, runs.input, runs.output].map((call) => () => call(runId, other)),
     ...[runs.heartbeat, runs.log].map((call) => () => call({ runId }, other)),
-    ...[runs.fail, runs.hold].map((call) => () => call({ runId, reason: "r" }, other)),
+    () => runs.fail({ runId, detail: "d" }, other),
+    () => runs.hold({ runId, reason: "r" }, other),
     ...[tasks.release, monitors.trigger].map((call) => () => call("t", other)),
     () => runs.complete({ runId, verdict: "done" }, other),
     () => runs.recover({ runId, ...evidence }, other),
@@ -129,7 +131,7 @@ test("no command or query sees another tenant's entity", async () => {
     () => monitors.set({ taskId: "t", key: "k", in: "1h", notes: "n" }, other),
     () => monitors.clear({ taskId: "t" }, other),
     () => sources.delete("app", other),
-    () => moorline.reopen(workspaceId, other),
+    () => moorline.reopen({ kind: "workspace", id: workspaceId }, other),
     () => tools.call({ runId, name: "get_task_context" }, other),
   ];
   for (const attempt of attempts) await expect(attempt(), String(attempt)).rejects.toMatchObject({ code: "not_found" });

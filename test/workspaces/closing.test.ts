@@ -47,7 +47,7 @@ describe("a workspace closes", () => {
     const s = await scenario();
     const run = await s.start({ ...inApp, retries: 1 });
     await s.api.node.drain();
-    await s.api.runs.fail({ runId: run, reason: "boom" });
+    await s.api.runs.fail({ runId: run, detail: "boom" });
     await s.api.tasks.update({ taskId: "t", status: "cancelled" });
     await s.api.node.resume();
     await s.advance("1m");
@@ -143,7 +143,7 @@ describe("the host's last check", () => {
     const { id, checkout } = await finished(s);
     await s.advance("1 day");
     expect(approveRemoval.mock.calls).toMatchObject([[{ workspaceId: id, inspection: checkout }, {}]]);
-    expect(await s.workspace(id)).toMatchObject({ status: "closed", verdict: expect.stringContaining("host") });
+    expect(await s.workspace(id)).toMatchObject({ status: "closed", reason: expect.stringContaining("host") });
     await s.retry("workspace", id);
     expect(operations(s.provider).slice(2)).toEqual(["inspect", "inspect", "remove"]);
   });
@@ -158,7 +158,7 @@ describe.for<[string, (s: Scenario, id: string) => Promise<unknown>]>([
       await s.api.tasks.update({ taskId: "t", status: "done" });
     },
   ],
-  ["a reopen", (s, id) => s.api.reopen(id)],
+  ["a reopen", (s, id) => s.api.reopen({ kind: "workspace", id })],
 ])("%s makes the evidence void", ([, interfere]) => {
   test("during the inspection", async () => {
     const s = await scenario();

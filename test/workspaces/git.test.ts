@@ -35,7 +35,7 @@ test("a worktree whose work was squashed is removed, and can be reopened with th
   expect(existsSync(path)).toBe(false);
   expect(git(project.repository, "worktree", "list")).not.toContain(path);
 
-  await s.settled(s.api.reopen(id));
+  await s.settled(s.api.reopen({ kind: "workspace", id }));
   const reopened = await s.workspace(id);
   expect(reopened).toMatchObject({ status: "ready", generation: 2, branch: "fix" });
   expect(readFileSync(join(reopened.path!, "fix.txt"), "utf8")).toBe("work\n");

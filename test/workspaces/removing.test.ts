@@ -56,7 +56,7 @@ describe("a removal", () => {
     const { s, id, checkout } = await storedRemoval();
     checkout.untracked = true;
     await s.advance("30s");
-    expect(await s.workspace(id)).toMatchObject({ status: "closed", verdict: "The provider's last look found work." });
+    expect(await s.workspace(id)).toMatchObject({ status: "closed", reason: "The provider's last look found work." });
     checkout.untracked = false;
     await s.advance("1 day");
     expect(operations(s.provider).slice(2)).toEqual(["inspect", "remove", "remove", "inspect", "remove"]);
@@ -179,7 +179,7 @@ describe("with no finalized HEAD and a provider that cannot tell ancestry, a wor
     await s.settled(s.api.discard({ kind: "workspace", id }));
     await s.advance("1h");
     expect(await s.workspace(id)).toMatchObject({ status: "removed" });
-    await s.settled(s.api.reopen(id));
+    await s.settled(s.api.reopen({ kind: "workspace", id }));
     await s.advance("1h");
     expect(await s.workspace(id)).toMatchObject({ status: "ready", generation: 2 });
   });

@@ -19,7 +19,7 @@ describe("reopening", () => {
     const s = await scenario();
     const id = await removed(s);
     const preparing = s.provider.faults.pause("prepare");
-    await s.settled(s.api.reopen(id));
+    await s.settled(s.api.reopen({ kind: "workspace", id }));
     expect(await s.workspace(id)).toMatchObject({ status: "restoring", generation: 2 });
     preparing.resume();
     await s.kit.quiet();
@@ -34,13 +34,13 @@ describe("reopening", () => {
   });
 
   test.for<[string, (s: Scenario, id: string) => Promise<unknown>]>([
-    ["a second reopen", (s, id) => s.settled(s.api.reopen(id))],
+    ["a second reopen", (s, id) => s.settled(s.api.reopen({ kind: "workspace", id }))],
     ["cleanup", (s) => s.advance("30s")],
   ])("whose reply is lost refuses removal and edits, until %s finishes it", async ([, finish]) => {
     const s = await scenario();
     const id = await removed(s);
     s.provider.faults.loseReply("prepare");
-    await s.settled(s.api.reopen(id));
+    await s.settled(s.api.reopen({ kind: "workspace", id }));
     expect(await refusal(s.api.discard({ kind: "workspace", id }))).toMatch(/is restoring/);
     await expectEditsRefused(s, /^in_use: /);
 
@@ -56,7 +56,7 @@ describe("reopening", () => {
     const { id, checkout } = await finished(s);
     await s.advance("1h");
     s.provider.checkouts.set(id, checkout);
-    await s.settled(s.api.reopen(id));
+    await s.settled(s.api.reopen({ kind: "workspace", id }));
     await s.advance("2h");
     expect(await s.workspace(id)).toMatchObject({ status: "ready" });
     await s.advance("1 day");
@@ -101,7 +101,7 @@ describe("a source", () => {
     const id = await removed(s);
     await edit(s);
     expect(await s.workspace(id)).toMatchObject({ status: "retired" });
-    expect(await refusal(s.api.reopen(id))).toMatch(/^not_reopenable: /);
+    expect(await refusal(s.api.reopen({ kind: "workspace", id }))).toMatch(/^not_reopenable: /);
     await s.kit.quiet();
     expect(callsOf(s.provider, "prepare")).toHaveLength(1);
   });
@@ -119,6 +119,6 @@ describe("a source", () => {
     const id = await removed(s);
     const edit = { ...inApp, repository: "  app.git\n", provider: " fake " };
     expect(await s.api.sources.define(edit)).toMatchObject({ changed: false });
-    expect(await s.api.reopen(id)).toMatchObject({ status: "restoring" });
+    expect(await s.api.reopen({ kind: "workspace", id })).toMatchObject({ status: "restoring" });
   });
 });

@@ -87,8 +87,8 @@ export function makeWorkspaceCollector(
       );
     const after = yield* outcomeOf({ tenant: from.tenant, kind: "workspace", id });
     if (after._tag === "None") return { ...kept, reason: "it is still being looked at" };
-    const { status, verdict, failure, wait, inspection } = after.value;
-    const reason = (failure === null ? verdict : null) ?? wait?.reason ?? "";
+    const { status, reason: decided, failure, wait, inspection } = after.value;
+    const reason = (failure === null ? decided : null) ?? wait?.reason ?? "";
     return {
       ...kept,
       decision: status === "removed" ? "remove" : "keep",

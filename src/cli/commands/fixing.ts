@@ -46,13 +46,15 @@ export const discard = Command.make(
     const answer = await cli.client.post("discard", ref);
     await report(cli, answer, "Discarding", answer);
   }),
-).pipe(Command.withDescription("Give up a kept workspace, lease or errand, and lose whatever only it holds"));
+).pipe(
+  Command.withDescription("Give up a workspace, lease, errand or run's failed export, and lose whatever only it holds"),
+);
 
 export const reopen = Command.make(
   "reopen",
   { workspaceId: argument("workspace", "The workspace's id") },
-  handler(async (input, cli) => {
-    const answer = await cli.client.post("reopen", input);
+  handler(async ({ workspaceId }, cli) => {
+    const answer = await cli.client.post("reopen", { kind: "workspace", id: workspaceId });
     await report(cli, answer, "Reopening", answer);
   }),
 ).pipe(Command.withDescription("Bring back a workspace that was removed"));

@@ -23,8 +23,8 @@ export const explain = Command.make(
   target,
   handler(async (ref, cli) => {
     const found = pointed(cli, await cli.client.explain(ref.kind, ref.id));
-    const journal = cli.json ? [] : await cli.client.get("journal", { ...ref, limit: cliLimits.journalEntriesShown });
-    await cli.print(found, ...renderExplanation(found, journal));
+    const journal = cli.json ? null : await cli.client.get("journal", { ...ref, limit: cliLimits.journalEntriesShown });
+    await cli.print(found, ...renderExplanation(found, journal?.items ?? []));
   }),
 ).pipe(Command.withDescription("Say where one thing stands, what it waits for, and what moves it on"));
 

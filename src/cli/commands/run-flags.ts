@@ -46,7 +46,7 @@ export const runFlags = {
   keepWarm: duration("keep-warm", "How long keep_running lasts before the sandbox is stopped (default: 10 minutes)"),
   keepStopped: duration("keep-stopped", "How long a stopped sandbox is kept (default: 7 days)"),
   deadline: duration("deadline", "How long it may run"),
-  noProgress: duration("no-progress", "How long it may be silent"),
+  noProgressTimeout: duration("no-progress-timeout", "How long it may be silent"),
   queueTimeout: duration("queue-timeout", "How long it may wait to start (default: 1 day)"),
   retries: integer("retries", "How many new runs may follow a failure (default: 0)"),
   env: Flag.map(Flag.atLeast(variable, 0), (pairs) => Object.fromEntries(pairs) as Record<string, string>),

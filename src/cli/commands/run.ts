@@ -72,7 +72,7 @@ async function start(flags: Flags, cli: Invocation) {
     leases: [{ driver, policy, spec, keepWarm, keepStopped }],
     disposition: after,
     deadline,
-    noProgressTimeout: flags.noProgress,
+    noProgressTimeout: flags.noProgressTimeout,
     queueTimeout,
     retries,
   });

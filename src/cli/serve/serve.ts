@@ -48,9 +48,9 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
   const token = process.env.MOORLINE_TOKEN?.trim() || identity.token;
   const port = yield* listen(flags.bind ?? config.bind ?? "127.0.0.1", flags.port ?? config.port ?? defaultPort);
   const named = flags.allowHost ?? config.allowedHosts ?? [];
-  const hosts = [...named, ...loopback, new URL(port.url).hostname];
-  yield* Effect.mapError(resolveMount({ token, hosts }), ({ message }) =>
-    misuse(message.replace(/^token/, "MOORLINE_TOKEN").replace(/^hosts[.\d]*/, "--allow-host or allowedHosts")),
+  const allowedHosts = [...named, ...loopback, new URL(port.url).hostname];
+  yield* Effect.mapError(resolveMount({ token, allowedHosts }), ({ message }) =>
+    misuse(message.replace(/^token/, "MOORLINE_TOKEN").replace(/^allowedHosts[.\d]*/, "--allow-host or allowedHosts")),
   );
 
   const embedded = config.databaseUrl === undefined;
@@ -65,7 +65,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
     toolsUrl: `${port.url}/mcp`,
   };
   const services = yield* Layer.build(Moorline.layer(options));
-  yield* port.serve(nodeListener(yield* Effect.provide(makeHandler({ token, hosts }), services)));
+  yield* port.serve(nodeListener(yield* Effect.provide(makeHandler({ token, allowedHosts }), services)));
 
   yield* Effect.annotateLogs(Effect.logInfo("serving"), { url: port.url, host: options.host, dataDir, embedded });
   yield* announce(cli, { url: port.url, token });

@@ -15,7 +15,7 @@ interface Command {
 
 const commands: Readonly<Record<Action, Command>> = {
   retry: { label: "Retry", path: "retry" },
-  reopen: { label: "Reopen", path: "reopen", idAs: "workspaceId" },
+  reopen: { label: "Reopen", path: "reopen" },
   trigger: { label: "Trigger", path: "monitors/trigger", idAs: "taskId" },
   cancel: { label: "Cancel", path: "runs/cancel", idAs: "runId", warning: "Its work is stopped, and cannot go on." },
   resolve: {

@@ -1,4 +1,4 @@
-import type { JournalEntry } from "../../api/views.ts";
+import type { JournalEntry, JournalPage } from "../../api/views.ts";
 import type { Ref } from "../../machines/core/entity.ts";
 import { describe, get } from "./api.ts";
 import { fill, h } from "./dom.ts";
@@ -35,7 +35,7 @@ export function journal(target: Ref): { readonly element: HTMLElement; readonly 
   let entries: readonly JournalEntry[] = [];
   let hasOlder = false;
 
-  const read = (before?: number) => get<JournalEntry[]>("journal", { ...target, before, limit: pageSize });
+  const read = (before?: number) => get<JournalPage>("journal", { ...target, before, limit: pageSize });
   const show = (problem?: string) =>
     fill(
       body,
@@ -47,15 +47,15 @@ export function journal(target: Ref): { readonly element: HTMLElement; readonly 
     const oldest = entries.at(-1)?.version;
     const older = await read(oldest);
     if (entries.at(-1)?.version !== oldest) return;
-    entries = [...entries, ...older];
-    hasOlder = older.length === pageSize;
+    entries = [...entries, ...older.items];
+    hasOlder = older.nextBefore !== null;
     show();
   };
   const refresh = async () => {
-    const newest = await read();
+    const { items: newest, nextBefore } = await read();
     // Older pages are kept only if they join up with this one, so that the timeline never has a gap.
     const joint = entries.findIndex(({ version }) => version === newest.at(-1)?.version);
-    if (joint === -1) hasOlder = newest.length === pageSize;
+    if (joint === -1) hasOlder = nextBefore !== null;
     entries = joint === -1 ? newest : [...newest, ...entries.slice(joint + 1)];
     show();
   };

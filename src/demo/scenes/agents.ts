@@ -27,12 +27,12 @@ export const agents: Scene = {
     const before = await stage.when("run", longId, ({ session }) => session !== null);
     say(`kill -9 ${before.runnerPid}, the runner of refactor, in the middle of its turn.`);
     for (const process of stage.processes()) if (process.pid === before.runnerPid) signal(process, "SIGKILL");
-    await stage.when("run", longId, ({ claim }) => claim !== null);
+    await stage.when("run", longId, ({ recovery }) => recovery !== null);
     gate.open();
 
     const { run: after } = await stage.settled(longId);
     const log = await stage.logOf(longId);
-    const resumed = after.claim?.kind === "resume_dead_runner" && after.session === before.session;
+    const resumed = after.recovery?.kind === "resume_dead_runner" && after.session === before.session;
     const remembers = agentPid(log) !== doomed && /^turn 2:/m.test(log);
     check(
       `a new agent (process ${agentPid(log)}) loaded the session, remembered the lost turn, and finished`,

@@ -34,8 +34,9 @@ export const crash: Scene = {
     say(`A new supervisor starts, as process ${await stage.serve()}.`);
 
     for (const { id, taskId, runnerPid } of [build, chat]) {
-      const now = await stage.when("run", id, ({ claim }) => claim !== null);
-      const same = now.claim?.kind === "reattach_existing_runner" && now.runnerPid === runnerPid && isAlive(runnerPid);
+      const now = await stage.when("run", id, ({ recovery }) => recovery !== null);
+      const same =
+        now.recovery?.kind === "reattach_existing_runner" && now.runnerPid === runnerPid && isAlive(runnerPid);
       check(`adopted    ${taskId} is still running, under the same runner (process ${runnerPid})`, same);
     }
     late.open();

@@ -49,7 +49,7 @@ export const workspaces: Scene = {
       const onDisk = existsSync(join(String(run.workspacePath), precious ?? ""));
       const right = precious === undefined ? removed && !onDisk : !removed && onDisk;
       check(`${removed ? "remove" : "keep  "}  ${taskId} ${what}`, run.status === "succeeded" && right);
-      say(`          ${decided.verdict}`);
+      say(`          ${decided.reason}`);
     }
   },
 };
