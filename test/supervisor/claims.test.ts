@@ -166,14 +166,18 @@ test("an entity with strikes does not wait in the queue of a node that is behind
   );
   await moorline.node.resume();
   const slow = await start(moorline, "slow");
-  const dawdling = `select from pg_stat_activity where wait_event = 'PgSleep' and query like '%${kit.options.schema}%write%'`;
-  await eventually(async () => expect(await sql(kit, dawdling)).toHaveLength(1));
+  const dawdling = `select xact_start from pg_stat_activity where state = 'active' and query like 'select "${kit.options.schema}".write%'
+    and xact_start < query_start and query_start < now() - interval '200 ms'`;
+  const turn = await eventually(async () => {
+    const rows = await sql(kit, dawdling);
+    expect(rows).toHaveLength(1);
+    return rows;
+  });
 
   await sql(kit, `update @schedule set due_ms = 0 where id = '${leaseId}'`);
   await moorline.node.resume();
   await untilRunning(moorline, suspect);
-  expect(await sql(kit, "select from @entities where task = 'slow' and status = 'queued'")).toHaveLength(1);
-  expect(kit.driver.calls).toHaveLength(2);
+  expect(await sql(kit, dawdling)).toEqual(turn);
   await sql(kit, "delete from @gate");
   await untilRunning(moorline, slow);
 });

@@ -42,6 +42,24 @@ test("an answer for a locked row waits for the lock under a renewed claim, and d
   expect(callsOf(kit, locked.leaseId)).toEqual(["acquire", "destroy"]);
 });
 
+test("the call that follows from an answer is not begun until that answer is stored", async () => {
+  const kit = await startKit({ claimTtl: "5s" });
+  const acquire = kit.driver.faults.pause("acquire");
+  const runId = await start(kit.moorline, "t");
+  const leaseId = await leaseOf(kit.moorline, runId);
+  await acquire.reached;
+  await kit.moorline.runs.cancel(runId);
+  const rollBack = await lockRow(kit, leaseId);
+  await lull();
+  const before = await claimOn(kit, leaseId);
+  acquire.resume();
+
+  await eventually(async () => expect((await claimOn(kit, leaseId))?.due).toBeGreaterThan(before!.due!));
+  expect(callsOf(kit)).toEqual(["acquire"]);
+  await rollBack();
+  await eventually(() => expect(callsOf(kit)).toEqual(["acquire", "destroy"]));
+});
+
 test("a call that is due on a locked row is rechecked with backoff, and made after a rollback", async () => {
   const { kit, proxy, client } = await startProxiedKit();
   await kit.moorline.node.drain();

@@ -147,6 +147,19 @@ describe("the host's last check", () => {
     await s.retry("workspace", id);
     expect(operations(s.provider).slice(2)).toEqual(["inspect", "inspect", "remove"]);
   });
+
+  test("is not asked of an inspection that has grown stale, but of a new one", async () => {
+    const s = await scenario({ hooks: { approveRemoval: () => true } });
+    await finished(s);
+    const inspecting = s.provider.faults.pause("inspect", "after");
+    await s.advance("1 day");
+    await s.api.node.drain();
+    inspecting.resume();
+    await s.kit.quiet();
+    await s.advance("1 hour");
+    await s.settled(s.api.node.resume());
+    expect(operations(s.provider).slice(2)).toEqual(["inspect", "inspect", "remove"]);
+  });
 });
 
 describe.for<[string, (s: Scenario, id: string) => Promise<unknown>]>([
