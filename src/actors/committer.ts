@@ -8,7 +8,7 @@ import { type WriteRow, write } from "../sql/routines/write.ts";
 import { Node } from "./node.ts";
 
 /** Writes one actor's step. False means that it was not written: a row has moved on, is locked, or is not ours. */
-export type Commit = (rows: readonly WriteRow[]) => Effect.Effect<boolean, MoorlineError>;
+type Commit = (rows: readonly WriteRow[]) => Effect.Effect<boolean, MoorlineError>;
 
 interface Entry {
   readonly rows: readonly WriteRow[];

@@ -15,7 +15,7 @@ import { notify } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
 
 /** A hint that something may be worth reading. `resync` means that any number of others may have been missed. */
-export type Signal =
+type Signal =
   | { readonly type: "work" | "resync" }
   | { readonly type: "poke"; readonly epoch: number }
   | {
@@ -27,7 +27,7 @@ export type Signal =
     };
 
 /** `polling` means that LISTEN does not work on this connection, as behind a transaction pooler. */
-export type ListenerState = "idle" | "listening" | "down" | "polling";
+type ListenerState = "idle" | "listening" | "down" | "polling";
 
 function parse(payload: string): Signal | null {
   if (payload.startsWith("work")) return { type: "work" };

@@ -19,7 +19,7 @@ import { buryPredecessors, declareAbilities } from "./startup.ts";
 import { makeStepper } from "./stepper.ts";
 import { makeTroupe, type Troupe } from "./troupe.ts";
 
-export interface Supervision {
+interface Supervision {
   /** Looks once more, and returns when nothing that this node can do is due, and no actor does more than watch. */
   readonly quiet: (excused?: (ref: Ref) => boolean) => Effect.Effect<void, MoorlineError>;
   readonly setDrained: (drained: boolean) => void;

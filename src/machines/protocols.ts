@@ -23,7 +23,7 @@ export interface Protocols {
 }
 
 export type ContextOf<K extends Kind> = Protocols[K]["context"];
-export type EventOf<K extends Kind> = Protocols[K]["event"];
+type EventOf<K extends Kind> = Protocols[K]["event"];
 
 /** A message to an entity that exists. */
 export function to<K extends Kind>(kind: K, id: string, event: EventOf<K>): Message {

@@ -23,7 +23,7 @@ export function runner(schema: string, query: Query): Run {
     });
 }
 
-export interface OwnTransaction {
+interface OwnTransaction {
   readonly run: Run;
   readonly exec: (sql: string) => Effect.Effect<void, MoorlineError>;
 }

@@ -1,7 +1,7 @@
 import type { EntityRow } from "./routines/lock.ts";
 import { arg, field, type Key, type Statement, sameKey } from "./statement.ts";
 
-export interface ScheduleRow {
+interface ScheduleRow {
   readonly due: number | null;
   readonly lane: string | null;
   readonly queued: number | null;
@@ -84,7 +84,7 @@ export const readPayload: Statement<Key & { name: string }, unknown> = {
   sql: (s) => `select body as out from ${s}.payloads where ${isKey} and name = ${field("name")}`,
 };
 
-export interface JournalRow {
+interface JournalRow {
   readonly version: number;
   readonly at: number;
   readonly state: string;

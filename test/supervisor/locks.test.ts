@@ -49,8 +49,8 @@ test("the call that follows from an answer is not begun until that answer is sto
   const leaseId = await leaseOf(kit.moorline, runId);
   await acquire.reached;
   await kit.moorline.runs.cancel(runId);
+  await kit.quiet();
   const rollBack = await lockRow(kit, leaseId);
-  await lull();
   const before = await claimOn(kit, leaseId);
   acquire.resume();
 

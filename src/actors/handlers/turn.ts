@@ -25,7 +25,7 @@ export interface StoredInput {
   readonly secrets?: readonly string[];
 }
 
-export type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreachable" }>;
+type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreachable" }>;
 
 type Params = RunCalls["watch"]["params"];
 

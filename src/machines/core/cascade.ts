@@ -6,7 +6,7 @@ import { type Lifecycle, stateName, unborn } from "./lifecycle.ts";
 import type { Unreadable } from "./snapshot.ts";
 import { step } from "./step.ts";
 
-export interface JournalEntry {
+interface JournalEntry {
   readonly version: number;
   readonly at: number;
   readonly event: AnyEvent;

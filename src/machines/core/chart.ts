@@ -13,7 +13,7 @@ export type Result<Call extends Calls[string]> = {
 }[keyof Call["results"]];
 
 /** The results of all effects, as events: the result `done` of the effect `stop` is `stop.done`. */
-export type ResultEvent<C extends Calls> = {
+type ResultEvent<C extends Calls> = {
   [K in keyof C & string]: {
     [R in keyof C[K]["results"] & string]: { readonly type: `${K}.${R}` } & C[K]["results"][R];
   }[keyof C[K]["results"] & string];

@@ -49,7 +49,7 @@ export interface Call {
 }
 
 /** What an entity is waiting to do. */
-export interface Pending {
+interface Pending {
   readonly call: Call | null;
   /** The due time of each `after` event. */
   readonly timers: Readonly<Record<string, number>>;

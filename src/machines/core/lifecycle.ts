@@ -20,7 +20,7 @@ export interface Wait {
 }
 
 /** A machine, and how its entities are stored and shown. */
-export interface Definition<Context> {
+interface Definition<Context> {
   readonly kind: Kind;
   readonly machine: AnyStateMachine;
   readonly context: Schema.Codec<Context, unknown>;

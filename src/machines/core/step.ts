@@ -5,7 +5,7 @@ import type { AnyEvent, Call, Entity, Message, Moment } from "./entity.ts";
 import { type Lifecycle, viewOf } from "./lifecycle.ts";
 
 /** What one event does to one entity. */
-export interface Step {
+interface Step {
   /** The very same object as before, if nothing changed. */
   readonly entity: Entity;
   readonly messages: readonly Message[];

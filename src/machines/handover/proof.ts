@@ -6,7 +6,7 @@ import type { HandoverContext } from "./protocol.ts";
 import type { HandoverState } from "./receipt.ts";
 
 /** All that a recovery is judged on. It is gathered afresh before every step. */
-export interface Exhibits {
+interface Exhibits {
   readonly handover: HandoverContext;
   /** Both runs and the time, read while holding their task's lock. */
   readonly run: RunContext | null;

@@ -8,7 +8,7 @@ import { owesExport } from "./settlement.ts";
 const phases = ["workspace_finalizing", "arbitrating", "retryable_failure", "committed", "terminal_failure"] as const;
 
 /** How far a run's finalization has come. */
-export type Phase = "observed" | (typeof phases)[number];
+type Phase = "observed" | (typeof phases)[number];
 
 export function phaseOf({ context, is }: View<RunContext>): Phase | null {
   if (context.result === null) return null;

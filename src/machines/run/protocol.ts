@@ -150,7 +150,7 @@ export function newRun(
 }
 
 /** All that a restart is classified on. */
-export type Findings = { evidence: Evidence; standing: Standing; restart: Restart; tenant: string; owner: string };
+type Findings = { evidence: Evidence; standing: Standing; restart: Restart; tenant: string; owner: string };
 
 export type RunEvent =
   | { type: "open" }

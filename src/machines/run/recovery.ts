@@ -30,7 +30,7 @@ export const blockedReasons = {
   checkpoint_mismatch:
     "its runner is gone, and its checkpoint is missing or another run's; check its work, then start a new run",
 } as const;
-export type BlockedReason = keyof typeof blockedReasons;
+type BlockedReason = keyof typeof blockedReasons;
 
 /** The decision about a run after a restart. */
 export const Claim = Schema.Struct({
@@ -52,7 +52,7 @@ export const Claim = Schema.Struct({
 export type Claim = typeof Claim.Type;
 
 /** What the database knows of the run that is being classified. */
-export interface Subject extends Pick<Checkpoint, "tenant" | "agent" | "task" | "run"> {
+interface Subject extends Pick<Checkpoint, "tenant" | "agent" | "task" | "run"> {
   /** Null if none was stored before the restart. */
   readonly session: string | null;
   readonly hasResult: boolean;

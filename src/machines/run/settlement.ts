@@ -19,7 +19,7 @@ export function savedDisposition({ exportDisposition, spec }: RunContext): Dispo
 }
 
 /** The run's work may exist only in its leases. A checkout on a host's own disk outlives them, unless its export failed. */
-export function isUnexported({ workspace, exported, startedAt, result }: RunContext): boolean {
+function isUnexported({ workspace, exported, startedAt, result }: RunContext): boolean {
   return workspace !== null && !exported && startedAt !== null && (result !== null || workspace.path === null);
 }
 

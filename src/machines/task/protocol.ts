@@ -29,7 +29,7 @@ const Applicant = Schema.Struct({
   key: Schema.NullOr(Schema.String),
   cause: Schema.String,
 });
-export type Applicant = typeof Applicant.Type;
+type Applicant = typeof Applicant.Type;
 
 /** The workspace that a task's runs use. */
 export const Binding = Schema.Struct({

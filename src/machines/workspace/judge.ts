@@ -4,7 +4,7 @@ import type { Assessment, RemovalIntent, WorkspaceContext } from "./protocol.ts"
 import { describeRisk } from "./risks.ts";
 import type { Inspection, Origin } from "./storage.ts";
 
-export interface Verdict {
+interface Verdict {
   readonly remove: boolean;
   readonly reason: string;
 }

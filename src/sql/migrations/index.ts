@@ -4,7 +4,7 @@ import { renew } from "../routines/renew.ts";
 import { write } from "../routines/write.ts";
 import { tables } from "./0001-tables.ts";
 
-export interface Migration {
+interface Migration {
   /** Code that knows at least this many migrations still works once this one has run. */
   readonly usableFrom: number;
   readonly statements: (schema: string) => string[];

@@ -2,7 +2,7 @@ import type { Settings } from "../settings.ts";
 import { committingRoutine, type Routine, sameKey } from "../statement.ts";
 import type { EntityRow } from "./lock.ts";
 
-export interface ClaimInput {
+interface ClaimInput {
   readonly node: string;
   readonly ttlMs: number;
   readonly limit: number;
@@ -27,7 +27,7 @@ export interface ClaimedRow extends EntityRow {
   readonly doubt: string | null;
 }
 
-export interface Claimed {
+interface Claimed {
   readonly now: number;
   readonly settings: Settings;
   readonly rows: ClaimedRow[] | null;

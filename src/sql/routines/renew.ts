@@ -1,6 +1,6 @@
 import { committingRoutine, type Key, type Routine, sameKey } from "../statement.ts";
 
-export interface Renewed {
+interface Renewed {
   readonly now: number;
   /** The claims that are still the node's. One whose row was locked is not renewed, and is tried again next time. */
   readonly held: { epoch: number; version: number; renewed: boolean }[] | null;

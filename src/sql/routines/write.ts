@@ -40,7 +40,7 @@ export interface WriteRow extends Key {
   readonly payloads?: readonly { name: string; body?: string; source?: string }[];
 }
 
-export interface Written {
+interface Written {
   /** The steps of which nothing was written. */
   readonly refused: number[];
   readonly xid: string;
