@@ -6,6 +6,7 @@ import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import * as Queue from "effect/Queue";
+import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import { pacing } from "../limits.ts";
@@ -36,6 +37,8 @@ function parse(payload: string): Signal | null {
   const [tenant, kind, id, status] = JSON.parse(payload.slice(7)) as [string, Kind, string, string];
   return { type: "change", tenant, kind, id, status };
 }
+
+const untilSaid = { until: (said: boolean) => said, schedule: Schedule.spaced(pacing.firstReconnectMs) };
 
 const make = Effect.gen(function* () {
   const { probeAfterMs } = yield* Config;
@@ -140,7 +143,9 @@ const make = Effect.gen(function* () {
   return {
     state: () => state,
     announce: () => void owed.openUnsafe(),
-    announceNow: Effect.map(Effect.forkIn(sayWork, scope), (fiber) => Effect.asVoid(Fiber.await(fiber))),
+    announceNow: Effect.map(Effect.forkIn(Effect.repeat(sayWork, untilSaid), scope), (fiber) =>
+      Effect.asVoid(Fiber.await(fiber)),
+    ),
     subscribe: Effect.fnUntraced(function* (subscriber: (signal: Signal) => void) {
       yield* Effect.uninterruptible(start);
       yield* Deferred.await(settled);

@@ -7,7 +7,7 @@ import type { ContextOf } from "../machines/protocols.ts";
 import { dropPlaceholder } from "../sql/reads.ts";
 import { readReceipt, storeReceipt } from "../sql/receipts.ts";
 import { type LockInput, lock } from "../sql/routines/lock.ts";
-import { type Fence, write } from "../sql/routines/write.ts";
+import { type Fence, type Payload, write } from "../sql/routines/write.ts";
 import type { Key, Run } from "../sql/statement.ts";
 import { fromRow, toRow } from "./rows.ts";
 
@@ -115,29 +115,42 @@ export class UnitOfWork {
     this.#receipts.push({ task, key, answer });
   }
 
-  /** Writes every change in one statement. An actor names the row that it has claimed. */
+  /** Each entity's new payloads. A copy of one that is not yet stored is made here. */
+  #payloadsByEntity(): Map<string, Payload[]> {
+    const payloads = new Map<string, Payload[]>();
+    const add = (ref: Ref, payload: Payload) => {
+      if (!this.changed(ref)) throw new Error(`${keyOf(ref)} is given a payload, and has not changed`);
+      payloads.set(keyOf(ref), [...(payloads.get(keyOf(ref)) ?? []), payload]);
+    };
+    for (const { name, body, ...ref } of this.#payloads) add(ref, { name, body });
+    for (const { kind, name, from, to } of this.cascade.copies) {
+      const unstored = payloads.get(keyOf({ kind, id: from }))?.find((payload) => payload.name === name);
+      add({ kind, id: to }, unstored ?? { name, source: from });
+    }
+    return payloads;
+  }
+
+  /**
+   * Writes every change in one statement, and then the receipts. An actor names the row that it has claimed.
+   * There is no witness if no entity changed.
+   */
   flush(claimed?: { readonly ref: Ref; readonly fence: Fence }): Fx<Witness | null> {
     return Effect.gen({ self: this }, function* () {
-      const { tenant, cascade } = this;
-      for (const receipt of this.#receipts) yield* this.run(storeReceipt, { tenant, ...receipt });
-      const copies = cascade.copies.map(({ kind, name, from, to }) => ({ kind, id: to, name, source: from }));
-      const payloads = [...this.#payloads, ...copies];
-      const rows = Array.from(cascade.changes, ([key, change]) => {
-        const row = toRow(
-          tenant,
-          change,
-          this.moment.now,
-          claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined,
-        );
-        const own = payloads.filter((payload) => keyOf(payload) === key);
-        return own.length > 0 ? { ...row, payloads: own } : row;
-      });
+      const { tenant, moment } = this;
+      const payloads = this.#payloadsByEntity();
+      const rows = Array.from(this.cascade.changes, ([key, change]) => ({
+        ...toRow(tenant, change, moment.now, claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined),
+        payloads: payloads.get(key),
+      }));
       const [first] = rows;
-      if (first === undefined) return yield* Effect.as(this.abandon(), null);
-      const { refused, xid } = yield* this.run(write, rows);
-      if (refused.length > 0)
+      const written = first && (yield* this.run(write, rows));
+      if (written === undefined) yield* this.abandon();
+      else if (written.refused.length > 0)
         return yield* refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again");
-      return { tenant, kind: first.kind, id: first.id, version: first.version, xid };
+      for (const receipt of this.#receipts) yield* this.run(storeReceipt, { tenant, ...receipt });
+      return first && written
+        ? { tenant, kind: first.kind, id: first.id, version: first.version, xid: written.xid }
+        : null;
     });
   }
 

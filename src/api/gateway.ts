@@ -100,7 +100,8 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
     const unit = new UnitOfWork(tenant, through(transaction));
     const turn = turns.get(transaction) ?? Semaphore.makeUnsafe(1);
     turns.set(transaction, turn);
-    return Effect.tap(body(unit), () => unit.flush()).pipe(
+    // A host that gives up waiting may still commit, so the writing is never left half done.
+    return Effect.tap(body(unit), () => Effect.uninterruptible(unit.flush())).pipe(
       Effect.onError(() => Effect.ignore(unit.abandon())),
       turn.withPermits(1),
     );
@@ -136,7 +137,8 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
         (unknown) =>
           Effect.gen(function* () {
             if (written === undefined) return yield* unknown;
-            if (written.witness === null || (yield* wasCommitted(written.witness, unknown))) return written.value;
+            // With no witness it wrote a receipt at most, and so is safe to run again.
+            if (written.witness !== null && (yield* wasCommitted(written.witness, unknown))) return written.value;
             return yield* refusal(
               "transaction_conflict",
               "the database lost the transaction as it committed; run it again",

@@ -6,6 +6,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { startPostgres } from "../../src/postgres/index.ts";
 import { startKit } from "../support/kit.ts";
 import {
+  begin,
   callsOf,
   countFromRest,
   eventually,
@@ -77,6 +78,39 @@ test.each(["before", "after"] as const)(
     expect((await client.list({ kind: "run" })).items).toMatchObject([{ id: runId }]);
   },
 );
+
+test("a command that stores only its key is run again when its COMMIT is lost, so that a replay stays harmless", async () => {
+  const { kit, proxy, client } = await startProxiedKit({ supervise: false });
+  await client.tasks.create({ taskId: "t", status: "in_progress", assignee: "agent" });
+  const cut = proxy.cutAt(/^commit$/, "before");
+  await kit.moorline.monitors.clear({ taskId: "t", key: "clear" });
+  await cut;
+  await client.monitors.set({ taskId: "t", key: "set", in: "1 hour", notes: "look again" });
+  const replay = await client.monitors.clear({ taskId: "t", key: "clear" });
+  expect(replay).toMatchObject({ replayed: true, monitor: { status: "scheduled" } });
+});
+
+test("a host that gives up on a keyed command at any statement, and commits, has all of it or none", async () => {
+  const { moorline } = await startKit();
+  for (let statement = 1, finished = false; !finished; statement++) {
+    const { client, transaction } = await begin();
+    const patience = new AbortController();
+    let sent = 0;
+    const query = (text: string, json: string) => {
+      if (++sent === statement) patience.abort();
+      return transaction.query(text, json);
+    };
+    const run = { taskId: `t${statement}`, key: "once" };
+    const options = { transaction: { query }, signal: patience.signal };
+    finished = await moorline.runs.start(run, options).then(
+      () => true,
+      () => false,
+    );
+    await client.query("commit");
+    const { runId } = await moorline.runs.start(run);
+    expect((await moorline.explain({ kind: "task", id: run.taskId })).runs).toMatchObject([{ id: runId }]);
+  }
+});
 
 test.each([
   ["its claim", /claim_due/],

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { limits } from "../../src/limits.ts";
 import { fakeProvider } from "../../src/testing/index.ts";
 import { always, callsOf, operations, refusal, type Scenario, scenario } from "../runs/scenario.ts";
 import { enable, finished, inApp, payload, redeclare, removed, withContract } from "./checkout.ts";
@@ -213,4 +214,17 @@ test("two providers whose references are equal do not share an inspection", asyn
   }
   await s.advance("1 day");
   expect(await Promise.all(ids.map(s.workspace))).toMatchObject([{ status: "removed" }, { status: "ready" }]);
+});
+
+test("a retry that is made by the very command that starts its run has that run's input", async () => {
+  const s = await scenario();
+  await s.api.sources.define({ ...inApp, mode: "shared_workspace" });
+  const { id } = await s.workspaceOf(await s.start({ ...inApp, taskId: "first" }));
+  const crowd = Array.from({ length: limits.tasksPerWorkspaceMax }, (_, n) => `task ${n}`);
+  await s.tamper("workspace", id, "openTasks", crowd);
+
+  await s.start({ ...inApp, taskId: "late", input: { ask: "again" }, retries: 1 });
+  const { runs } = await s.api.explain({ kind: "task", id: "late" });
+  expect(runs.map(({ status }) => status).sort()).toEqual(["failed", "queued"]);
+  for (const run of runs) expect(await s.api.runs.input(run.id)).toEqual({ ask: "again" });
 });

@@ -9,7 +9,10 @@ export interface Fence {
   readonly strikes: number;
 }
 
-/** What is null, false or zero may be left out: Postgres spends its time on a row by the field. */
+/** A payload has its `body`, or is a copy of the one that the entity `source` has under the same name. */
+export type Payload = { readonly name: string } & ({ readonly body: string } | { readonly source: string });
+
+/** What does not apply is `undefined`, and so is not sent: Postgres spends its time on a row by the field. */
 export interface WriteRow extends Key {
   /** The rows of one step stand or fall together. */
   step: number;
@@ -36,8 +39,7 @@ export interface WriteRow extends Key {
   readonly keep: true | undefined;
   readonly doubt: string | undefined;
   readonly strikes: number | undefined;
-  /** Each has its `body`, or is a copy of the one that the entity `source` has under the same name. */
-  readonly payloads?: readonly { name: string; body?: string; source?: string }[];
+  readonly payloads?: readonly Payload[] | undefined;
 }
 
 interface Written {
@@ -154,7 +156,7 @@ const storeSchedules = (s: string) => `
       doubt = case when a.epoch is null then c.doubt else a.doubt end,
       strikes = case when a.epoch is null then c.strikes else coalesce(a.strikes, 0) end
     from unnest(admitted) a
-    where c.ctid = a.schedule_row and a.keep is null and (a.due is not null or a.lane is not null)
+    where c.ctid = a.schedule_row and a.keep is not true and (a.due is not null or a.lane is not null)
       and (a.epoch is not null or c.cause is null or a.poke);
   end if;
 
@@ -165,7 +167,7 @@ const storeSchedules = (s: string) => `
   end if;
 
   delete from ${s}.schedule where ctid = any (array(
-    select schedule_row from unnest(admitted) where keep is null and due is null and lane is null));`;
+    select schedule_row from unnest(admitted) where keep is not true and due is null and lane is null));`;
 
 /** The only statement that changes an entity. The `some_` flags spare a lone step the statements that it has no use for. */
 export const write: Routine<readonly WriteRow[], Written> = routine(
