@@ -119,6 +119,28 @@ test("a healthy call that outlives many deploys is not parked", async () => {
   await untilRunning(kit.moorline, runId);
 });
 
+test("claims that are lost before anything is done under them do not add up to a parking", async () => {
+  const kit = await startKit();
+  await kit.moorline.node.drain();
+  const runId = await start(kit.moorline, "t");
+  const doomed = {
+    node: "doomed",
+    ttlMs: 0,
+    limit: 1,
+    formats: { lease: 1 },
+    lanes: { "acquire:fake": 1 },
+    barred: {},
+  };
+  for (let deaths = 0; deaths < 2 * limits.strikesMax; deaths++)
+    await sql(kit, `select @claim_due('${JSON.stringify(doomed)}')`);
+  expect(await claimOn(kit, await leaseOf(kit.moorline, runId))).toMatchObject({ node: "doomed", strikes: 2 });
+
+  await kit.moorline.node.resume();
+  await kit.quiet();
+  await kit.advance("1 minute");
+  expect(await kit.moorline.explain({ kind: "run", id: runId })).toMatchObject({ status: "running" });
+});
+
 test("an actor gets its step in on an entity that others never stop queueing for", async () => {
   const kit = await startKit();
   const acquire = kit.driver.faults.pause("acquire");

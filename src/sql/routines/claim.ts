@@ -54,7 +54,8 @@ const inLane = `c.lane = l.lane and ${readable} and not coalesce(barred->l.lane 
 
 /**
  * Claims what is due, and says when to look again. Strikes rise here, so work that kills its process runs out of
- * them. The entity is locked too, so its snapshot is current and no command on it is half done.
+ * them. From the second strike a takeover only sets the entity back, and does no work, so losing one costs no more.
+ * The entity is locked too, so its snapshot is current and no command on it is half done.
  */
 export const claim: Routine<ClaimInput, Claimed> = committingRoutine(
   "claim_due",
@@ -96,7 +97,7 @@ begin
       update ${s}.schedule c set
         node = me, epoch = nextval('${s}.epochs'), due_ms = now_ms + (arg->>'ttlMs')::bigint, lane = null,
         taken_over = c.node is not null,
-        strikes = c.strikes + (c.node is not null)::integer,
+        strikes = c.strikes + (c.node is not null and not (c.taken_over and c.strikes > 1))::integer,
         doubt = case when c.node is not null then 'crash' else c.doubt end
       from unnest(schedule_rows, entity_rows, were_queued) p(schedule_row, entity_row, queued)
       where c.ctid = p.schedule_row
