@@ -26,7 +26,7 @@ export interface Tools {
   readonly call: Operation<typeof inputs.CallTool, Readonly<Record<string, unknown>>>;
   /** The bearer token with which a run reaches its tools over MCP. */
   readonly token: Operation<typeof Id, string>;
-  /** Whose token this is. Fails as `forbidden` unless it is a run's, and that run has not ended. */
+  /** Whose token this is. Fails as `forbidden` unless it is a run's, and that run is running. */
   readonly authenticate: Operation<typeof Schema.String, { readonly tenant: string; readonly runId: string }>;
 }
 

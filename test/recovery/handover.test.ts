@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { describe, expect } from "vitest";
+import { limits } from "../../src/limits.ts";
 import { handoverId } from "../../src/machines/handover/receipt.ts";
 import { findProcesses } from "../../src/process/end.ts";
 import { readJournal } from "../../src/runner/state/journal.ts";
@@ -98,6 +99,14 @@ describe("a handover whose node is killed", () => {
 
 describe("a warm agent", () => {
   const story = inLockstep();
+
+  story("that is kept for ever outwaits any absence of nodes", async (scene) => {
+    const leases = [
+      { driver: "local", policy: "reuse_by_environment", environment: scene.name, keepWarm: "forever" },
+    ] as const;
+    const run = await scene.ended(await scene.promptWarm("say A", { leases }));
+    expect(readJournal((await scene.runner(run.id)).directory)?.journal.waits?.lingerMs).toBe(limits.durationMsMax);
+  });
 
   const differences: Record<string, (scene: Scene) => Promise<Start>> = {
     task: async ({ name }) => ({ taskId: `${name}-other` }),

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { MoorlineError } from "../../errors.ts";
-import { delays } from "../../limits.ts";
+import { delays, limits } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
@@ -133,7 +133,7 @@ export const turnOf: (
     logPath: logPath(config.dataDir, tenant, id),
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),
     noProgressMs,
-    lingerMs: Math.max(delays.runnerLingerMs, warmMs ?? 0),
+    lingerMs: Math.max(delays.runnerLingerMs, warmMs ?? limits.durationMsMax),
     tools: url === undefined ? null : { url, token: signRunToken(yield* database.run(readTokenKey, null), tenant, id) },
   };
 });
