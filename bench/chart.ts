@@ -20,7 +20,7 @@ function bar(system: string, values: number[], scale: number, y: number): string
 <text x="-8" y="12" text-anchor="end">${system}</text>
 <rect width="${x(middle)}" height="16" fill="${system === "moorline" ? "#2f7ed8" : "#b8c0c8"}"/>
 <path d="M${least} 8H${Math.max(least, most)}" stroke="#1f2328"/>
-<text x="${Math.max(most, x(middle)) + 6}" y="12">${format(middle)}</text></g>`;
+<text x="${Math.max(most, x(middle)) + 6}" y="12">${Number.isFinite(middle) ? format(middle) : "it did not happen"}</text></g>`;
 }
 
 /** The comparison as small bar charts, each from zero on a linear scale. */

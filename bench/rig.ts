@@ -115,6 +115,8 @@ export class Trial {
     const child = fork(join(import.meta.dirname, "node.ts"), [this.name], {
       cwd: this.server.directory,
       serialization: "advanced",
+      // DBOS uses its client in a way that node-postgres warns of.
+      execArgv: ["--no-deprecation"],
       stdio: ["ignore", 2, 2, "ipc"],
     });
     const ask = createBirpc<Commands>(
