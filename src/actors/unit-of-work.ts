@@ -7,7 +7,7 @@ import type { ContextOf } from "../machines/protocols.ts";
 import { dropPlaceholder } from "../sql/reads.ts";
 import { readReceipt, storeReceipt } from "../sql/receipts.ts";
 import { type LockInput, lock } from "../sql/routines/lock.ts";
-import { type Fence, type Payload, write } from "../sql/routines/write.ts";
+import { type Fence, type Payload, type WriteRow, write } from "../sql/routines/write.ts";
 import type { Key, Run } from "../sql/statement.ts";
 import { fromRow, toRow } from "./rows.ts";
 
@@ -142,16 +142,21 @@ export class UnitOfWork {
         ...toRow(tenant, change, moment.now, claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined),
         payloads: payloads.get(key),
       }));
-      const [first] = rows;
-      const written = first && (yield* this.run(write, rows));
-      if (written === undefined) yield* this.abandon();
-      else if (written.refused.length > 0)
-        return yield* refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again");
+      const witness = yield* this.#write(rows);
       for (const receipt of this.#receipts) yield* this.run(storeReceipt, { tenant, ...receipt });
-      return first && written
-        ? { tenant, kind: first.kind, id: first.id, version: first.version, xid: written.xid }
-        : null;
+      return witness;
     });
+  }
+
+  #write(rows: readonly WriteRow[]): Fx<Witness | null> {
+    const [first] = rows;
+    if (first === undefined) return Effect.as(this.abandon(), null);
+    const { tenant, kind, id, version } = first;
+    return Effect.flatMap(this.run(write, rows), ({ refused, xid }) =>
+      refused.length > 0
+        ? Effect.fail(refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again"))
+        : Effect.succeed({ tenant, kind, id, version, xid }),
+    );
   }
 
   /** Takes back the placeholders, which are all that a unit writes before `flush`. */
