@@ -1,5 +1,6 @@
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
+import { diskFaultOf } from "../causes.ts";
 import { type WorkspaceFailure, WorkspaceFailureReason, workspaceFailure } from "../machines/workspace/failure.ts";
 import { Contract } from "../machines/workspace/storage.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
@@ -35,7 +36,7 @@ export function sendTo(provider: Provider): Send {
       // A copy, so that a provider cannot alter a request that may be replayed.
       return { answer: await provider[operation](structuredClone(request) as never, signal) };
     } catch (error) {
-      const reason = reasonOf(error);
+      const reason = reasonOf(error) ?? diskFaultOf(error);
       return { failure: workspaceFailure(reason === null && signal.aborted ? "timeout" : "provider", reason) };
     }
   };

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { diskFaultOf, propertyOf } from "../../causes.ts";
 import { type Driver, type DriverCall, labelKeys } from "../../drivers/driver.ts";
 import { Line } from "../../machines/core/text.ts";
 import { DriverFailureReason } from "../../machines/lease/failure.ts";
@@ -9,8 +10,9 @@ const isReason = Schema.is(DriverFailureReason);
 
 /** Goes by name, not by class: a driver may have been built against another copy of this package. */
 function reasonOf(error: unknown): DriverFailureReason {
-  const { name, reason } = (error ?? {}) as { name?: unknown; reason?: unknown };
-  return name === "DriverError" && isReason(reason) ? reason : "outcome_unknown";
+  const reason = propertyOf(error, "reason");
+  if (propertyOf(error, "name") === "DriverError" && isReason(reason)) return reason;
+  return diskFaultOf(error) ?? "outcome_unknown";
 }
 
 export function answerIs<const A extends string>(...answers: readonly A[]): (answer: unknown) => answer is A {

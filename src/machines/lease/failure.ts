@@ -13,6 +13,9 @@ export const DriverFailureReason = Schema.Literals([
   "image_missing",
   "unauthorized",
   "invalid_spec",
+  "not_found",
+  "disk_full",
+  "read_only",
 ]);
 /** Why a driver's call failed. */
 export type DriverFailureReason = typeof DriverFailureReason.Type;
@@ -41,4 +44,15 @@ export const driverFailures: Record<DriverFailureReason, Meaning> = {
   },
   unauthorized: { remedy: "fix", unanswered: false, message: "the driver's service refused its key; check the key" },
   invalid_spec: { remedy: "fix", unanswered: false, message: "the driver refused the lease's spec; correct it" },
+  not_found: {
+    remedy: "fix",
+    unanswered: false,
+    message: "a network, user or path that the driver's settings name does not exist; correct the name",
+  },
+  disk_full: { remedy: "wait", unanswered: true, message: "the driver's disk is full; free some space" },
+  read_only: {
+    remedy: "wait",
+    unanswered: true,
+    message: "the driver may not write to its disk; make its directory writable",
+  },
 };

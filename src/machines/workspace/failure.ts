@@ -6,12 +6,16 @@ const passing = {
   remote_incomplete: "the remote could not be reached, or gave an incomplete answer",
   context_changed: "the workspace changed since the request was made",
   deadline_exceeded: "the request's deadline had passed",
+  disk_full: "its disk is full",
+  read_only: "it may not write to its disk, or to the repository",
 } as const;
 
 const lasting = {
   unsupported_operation: "it does not support this operation",
   configuration_unavailable: "the repository, base ref or branch is missing or invalid",
   credential_unavailable: "it has no credential for the repository",
+  login_refused: "the remote refused its login; check the credential",
+  not_found: "there is no such repository, or its login may not see it; check the address",
   storage_grant_unavailable: "it may not use the storage",
   binding_mismatch: "the storage is not the one that this workspace was bound to",
   runtime_connection_invalid: "its connection to the runtime is invalid",

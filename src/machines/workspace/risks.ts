@@ -34,6 +34,11 @@ const sentences: Record<RiskCode, readonly [say: (subject: string) => string, un
     "this path",
   ],
   head_moved: [(commit) => `HEAD moved to ${commit} after it was inspected: push or merge that.`, "another commit"],
+  process: [(name) => `Process ${name} is working in it: let that finish, or end it.`, "of unknown name"],
+  missing: [
+    (path) => `Nothing is at ${path}, and it may only have been moved: put it back, or reopen the workspace.`,
+    "its path",
+  ],
   unknown: [
     (name) => `Nothing is removed while ${name} cannot be checked: make it reachable or repair it, then try again.`,
     "the checkout",

@@ -40,6 +40,8 @@ export const Prepared = Schema.Struct({
   baseCommit: Line,
   destinationRef: Schema.optionalKey(Schema.NullOr(Line)),
   path: Schema.optionalKey(Line),
+  /** When the storage was last found to have vanished and was made again from its branch, in epoch milliseconds. */
+  rebuiltAt: Schema.optionalKey(Schema.Finite),
 });
 export type Prepared = typeof Prepared.Type;
 
@@ -59,6 +61,8 @@ export const RiskCode = Schema.Literals([
   "locked",
   "primary_checkout",
   "head_moved",
+  "process",
+  "missing",
   "unknown",
 ]);
 export type RiskCode = typeof RiskCode.Type;
@@ -79,6 +83,8 @@ export const Inspection = Schema.Struct({
   remotelyRecoverable: Schema.NullOr(Schema.Boolean),
   /** Examples that tell a person what to look at. Only the first few are kept. */
   risks: Schema.optionalKey(Schema.Array(Risk)),
+  /** Changes whenever anything that removal would lose changes, be it listed in `risks` or not. */
+  fingerprint: Schema.optionalKey(Line),
 });
 export type Inspection = typeof Inspection.Type;
 
