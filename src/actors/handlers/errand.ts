@@ -3,14 +3,14 @@ import type { HookCall } from "../../hooks.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import type { ErrandCalls } from "../../machines/errand/protocol.ts";
 import type { Runner } from "../../machines/run/runner.ts";
-import { runners } from "../../runner/client/index.ts";
+import { runnersIn } from "../../runner/client/locate.ts";
 import type { Handlers, Toolbox } from "./handler.ts";
 import { callHook } from "./hook.ts";
 
 type Job = (input: never, call: HookCall) => unknown;
 
 export function errandHandlers({ config }: Toolbox): Handlers<ErrandCalls> {
-  const clearRunner = (runner: Runner) => runners.clear(runner);
+  const clearRunner = (runner: Runner) => runnersIn(config.dataDir).clear(runner);
   return {
     perform: ({ job, input }, { tenant, id }) => {
       const perform =

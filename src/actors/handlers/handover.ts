@@ -3,7 +3,7 @@ import type { MoorlineError } from "../../errors.ts";
 import { disprove } from "../../machines/handover/proof.ts";
 import type { HandoverCalls, HandoverContext } from "../../machines/handover/protocol.ts";
 import type { HandoverState, Receipt } from "../../machines/handover/receipt.ts";
-import { runners } from "../../runner/client/index.ts";
+import { runnersIn } from "../../runner/client/locate.ts";
 import { UnitOfWork } from "../unit-of-work.ts";
 import type { Handlers, Occasion, Toolbox } from "./handler.ts";
 import { atRunner } from "./run.ts";
@@ -17,6 +17,8 @@ function receiptOf({ receipt }: HandoverContext): Receipt {
 }
 
 export function handoverHandlers({ config, database, node }: Toolbox): Handlers<HandoverCalls> {
+  const runners = runnersIn(config.dataDir);
+
   /** Both runs and the time, as they are once their task's lock is ours. The lock is let go before anything is done. */
   const readRuns = ({ to, from }: HandoverContext, tenant: string) =>
     database.transaction(

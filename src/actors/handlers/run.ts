@@ -8,8 +8,8 @@ import type { RunCalls } from "../../machines/run/protocol.ts";
 import { standingOf } from "../../machines/run/recovery.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { type TaskContext, TaskStatus } from "../../machines/task/protocol.ts";
-import { runners } from "../../runner/client/index.ts";
-import { RunnerGone } from "../../runner/runners.ts";
+import { runnersIn } from "../../runner/client/locate.ts";
+import { RunnerGone, type Runners } from "../../runner/runners.ts";
 import { lookUp, readEntities } from "../../sql/reads.ts";
 import { fromRow } from "../rows.ts";
 import type { Handlers, Occasion, Toolbox } from "./handler.ts";
@@ -31,7 +31,7 @@ function required(runner: Runner | null): Runner {
 }
 
 /** An agent ends when its runner's pipes close. It gets a moment to do so before it counts as a survivor. */
-const examine = Effect.fnUntraced(function* (runner: Runner, run: string) {
+const examine = Effect.fnUntraced(function* (runners: Runners, runner: Runner, run: string) {
   const until = performance.now() + delays.orphanExitMs;
   for (;;) {
     const evidence = yield* Effect.promise(() => runners.examine(runner, run));
@@ -42,6 +42,7 @@ const examine = Effect.fnUntraced(function* (runner: Runner, run: string) {
 
 export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
   const { config, database, node } = tools;
+  const runners = runnersIn(config.dataDir);
 
   const watch = Effect.fnUntraced(function* (params: RunCalls["watch"]["params"], occasion: Occasion) {
     const runner = required(params.runner);
@@ -88,7 +89,7 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       occasion.doubt === null ? watch(params, occasion) : Effect.succeed({ type: "lost", restart: occasion.doubt }),
 
     examine: Effect.fnUntraced(function* ({ runner, task, agent, mode, restart }, { tenant, id }) {
-      const evidence = yield* examine(required(runner), id);
+      const evidence = yield* examine(runners, required(runner), id);
       const { rows } = yield* database.run(readEntities, { tenant, refs: [{ kind: "task", id: task }] });
       const [{ context } = { context: undefined }] = rows.map(fromRow) as Partial<Entity<TaskContext>>[];
       const standing = context === undefined ? "current" : standingOf(context, agent, mode);
