@@ -18,7 +18,8 @@ function through(old: Node, node: Node): Node["post"] {
 /** Gives the old node every chance to do harm: time passes, it collects, and it is told to retry all that is newer. */
 async function provoke(site: Site, old: Node, work: Work): Promise<void> {
   await site.advance(0.75 * wakeInMs, old);
-  await old.post("gc");
+  // It is refused part-way if the new node takes up a checkout that it asked about, and passes over that one next time.
+  await through(old, old)("gc");
   // Every snapshot of the release has format 1.
   const written = await site.sql<{ kind: string; id: string }>(
     "select kind, id from moorline.entities where (snapshot->>'format')::integer > 1 and kind in ('run', 'lease', 'workspace')",
