@@ -1,124 +1,124 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, readdir, realpath, rename, rm, writeFile } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { deleteTree, exists, statOf, textOf } from "../disk.ts";
+import { rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { diskFaultOf } from "../causes.ts";
+import { deleteTree, exists } from "../disk.ts";
 import { limits } from "../limits.ts";
 import { endProcesses } from "../process/end.ts";
-import { orNull } from "../process/errors.ts";
-import { type Driver, DriverError, type ListedResource, type ResourceCall } from "./driver.ts";
+import { type Driver, DriverError, type ResourceCall } from "./driver.ts";
 import { fenced } from "./fence.ts";
-import { hasLabels, resourceName } from "./resource.ts";
+import { type Found, LocalDirectory, recordOf, stopMarkOf } from "./local-directory.ts";
+import { hasLabels } from "./resource.ts";
 
 /** Settings of the local driver. */
 interface LocalDriverOptions {
-  /** Holds every resource. It is made if it is missing. */
+  /** Holds every resource. It is made if it is missing, and may be moved while no supervisor uses it. */
   readonly directory: string;
 }
 
+type Method<Answer> = (call: ResourceCall) => Promise<Answer>;
+
 const markerName = "MOORLINE_RESOURCE";
-const namePattern = /^moorline-[a-z0-9-]*-[0-9a-f]{16}$/;
 
-// The record is written before the directory and removed after it, so no crash leaves one that `list` misses.
-const recordOf = (ref: string): string => `${ref}.json`;
-const stopMarkOf = (ref: string): string => `${ref}.stopped`;
-
-/** A resource is a private directory on this machine, whose path is its ref, and the processes started in it. */
+/** A resource is a private directory on this machine, whose first path is its ref, and the processes started in it. */
 export function localDriver(options: LocalDriverOptions): Driver {
-  const directory = resolve(options.directory);
+  const directory = new LocalDirectory(options.directory);
 
-  async function root(): Promise<string> {
-    await mkdir(directory, { recursive: true, mode: 0o700 });
-    return realpath(directory);
-  }
+  const driver = fenced(
+    {
+      name: "local",
+      local: true,
 
-  /** Whether the resource's directory is there. Refuses any path that this driver did not make. */
-  async function isPresent(ref: string): Promise<boolean> {
-    const inPlace = namePattern.test(basename(ref)) && ref === join(await root(), basename(ref));
-    const unrecorded = async (): Promise<boolean> => (await exists(ref)) && !(await exists(recordOf(ref)));
-    // A concurrent destroy can remove both between the two looks.
-    if (!inPlace || ((await unrecorded()) && (await exists(ref)))) {
-      throw new DriverError("invalid_spec", `The local driver did not make this path; it works only in ${directory}.`);
-    }
-    return (await statOf(ref))?.isDirectory() ?? false;
-  }
+      acquire: async (call) => ({ ref: await directory.make(call) }),
 
-  async function resume(call: ResourceCall): Promise<"running" | "gone"> {
-    if (!(await isPresent(call.ref))) return clear(call, "gone");
-    await rm(stopMarkOf(call.ref), { force: true });
-    return "running";
-  }
+      async inspect(call) {
+        const { path, isPresent } = await directory.find(call);
+        if (!isPresent) return "gone";
+        return (await exists(stopMarkOf(path))) ? "stopped" : "running";
+      },
 
-  const driver: Driver = {
-    name: "local",
-    local: true,
+      async stop(call) {
+        const found = await directory.find(call);
+        if (!found.isPresent) return clear(call, found, "gone");
+        await endAll(call, found);
+        // Only `inspect` reads the mark, so a disk that refuses it does not make the stop fail.
+        await writeFile(stopMarkOf(found.path), "").catch((error: unknown) => {
+          if (diskFaultOf(error) === null) throw error;
+        });
+        return "stopped";
+      },
 
-    async acquire(call) {
-      const ref = join(await root(), resourceName(call));
-      if (!(await isPresent(ref))) {
-        const draft = join(dirname(ref), `.${randomUUID()}`);
-        await writeFile(draft, JSON.stringify({ labels: call.labels, createdAt: Date.now() }), { flush: true });
-        await rename(draft, recordOf(ref));
-        await rm(stopMarkOf(ref), { force: true });
-        await mkdir(ref, { recursive: true, mode: 0o700 });
-      }
-      return { ref };
+      resume: async (call) => resume(call, await directory.find(call)),
+
+      async destroy(call) {
+        const found = await directory.find(call);
+        return clear(call, found, found.isPresent ? "destroyed" : "gone");
+      },
+
+      list: async ({ labels }) => (await directory.list()).filter((resource) => hasLabels(resource.labels, labels)),
+
+      async launch(call) {
+        const found = await directory.find(call);
+        if ((await resume(call, found)) === "gone") throw vanished();
+        const { command, env, cwd } = call.launch;
+        const ceiling = { GIT_CEILING_DIRECTORIES: dirname(found.path) };
+        return { command, env: { ...ceiling, ...env, [markerName]: found.ref }, cwd: cwd ?? found.path };
+      },
     },
+    { stateDirectory: join(directory.path, ".generations") },
+  );
 
-    async inspect({ ref }) {
-      if (!(await isPresent(ref))) return "gone";
-      return (await exists(stopMarkOf(ref))) ? "stopped" : "running";
-    },
+  /** Comes before the fence, which would write where the directory should be and so make it seem to be there. */
+  const unlessLost =
+    <Call extends ResourceCall, Answer>(
+      method: (call: Call) => Promise<Answer>,
+      whenMissing: Method<Answer>,
+      whenAway: Method<Answer> = refuse,
+    ) =>
+    async (call: Call): Promise<Answer> => {
+      const standing = await directory.standing();
+      if (standing === "here" || (await directory.find(call)).isPresent) return method(call);
+      return (standing === "missing" ? whenMissing : whenAway)(call);
+    };
 
-    async stop(call) {
-      if (!(await isPresent(call.ref))) return clear(call, "gone");
-      await endAll(call);
-      await writeFile(stopMarkOf(call.ref), "");
-      return "stopped";
-    },
-
-    resume,
-
-    destroy: async (call) => clear(call, (await isPresent(call.ref)) ? "destroyed" : "gone"),
-
-    async list({ labels }) {
-      const parent = await root();
-      const resources: ListedResource[] = [];
-      for (const file of await readdir(parent)) {
-        const name = basename(file, ".json");
-        const resource = name !== file && namePattern.test(name) ? await readRecord(join(parent, name)) : null;
-        if (resource && hasLabels(resource.labels, labels)) resources.push(resource);
-      }
-      return resources;
-    },
-
-    async launch(call) {
-      if ((await resume(call)) === "gone") throw new DriverError("outcome_unknown", "The lease's directory is gone.");
-      const { command, env, cwd } = call.launch;
-      return { command, env: { ...env, [markerName]: call.ref }, cwd: cwd ?? call.ref };
-    },
+  const ended: Method<"gone"> = async (call) => {
+    await endAll(call, await directory.find(call));
+    return "gone";
   };
-  return fenced(driver, { stateDirectory: join(directory, ".generations") });
+  const refuse = async (): Promise<never> => {
+    throw new DriverError("not_found", `${directory.path} has been moved or unmounted; bring it back, or restart.`);
+  };
+
+  return {
+    ...driver,
+    inspect: unlessLost(driver.inspect.bind(driver), async () => "gone" as const),
+    stop: unlessLost(driver.stop.bind(driver), ended),
+    resume: unlessLost(driver.resume.bind(driver), ended),
+    // Its files are not wanted, and `gc` finds them if they come back.
+    destroy: unlessLost(driver.destroy.bind(driver), ended, ended),
+    ...(driver.launch && { launch: unlessLost(driver.launch.bind(driver), () => Promise.reject(vanished())) }),
+  };
 }
 
-async function endAll({ ref, deadline, signal }: ResourceCall): Promise<void> {
+const vanished = (): DriverError => new DriverError("outcome_unknown", "The lease's directory is gone.");
+
+async function resume(call: ResourceCall, found: Found): Promise<"running" | "gone"> {
+  if (!found.isPresent) return clear(call, found, "gone");
+  await rm(stopMarkOf(found.path), { force: true });
+  return "running";
+}
+
+async function endAll({ deadline, signal }: ResourceCall, { ref, path }: Found): Promise<void> {
   const graceMs = Math.min(limits.stopGraceMsMax, (deadline - Date.now()) / 2);
-  const selector = { marker: { name: markerName, value: ref }, directory: ref };
+  const selector = { marker: { name: markerName, value: ref }, directory: path };
   const { survivors } = await endProcesses(selector, { graceMs, signal });
   if (survivors.length > 0) throw new DriverError("in_transition", `Processes ${survivors.join(", ")} outlived KILL.`);
 }
 
 /** Removes whatever is left of a resource. */
-async function clear<const Answer>(call: ResourceCall, answer: Answer): Promise<Answer> {
-  await endAll(call);
-  await deleteTree(call.ref);
-  await rm(stopMarkOf(call.ref), { force: true });
-  await rm(recordOf(call.ref), { force: true });
+async function clear<const Answer>(call: ResourceCall, found: Found, answer: Answer): Promise<Answer> {
+  await endAll(call, found);
+  await deleteTree(found.path);
+  await rm(stopMarkOf(found.path), { force: true });
+  await rm(recordOf(found.path), { force: true });
   return answer;
-}
-
-/** A damaged record hides only its own resource. */
-async function readRecord(ref: string): Promise<ListedResource | null> {
-  const text = await textOf(recordOf(ref));
-  const record = orNull(() => JSON.parse(text ?? "") as Partial<ListedResource>);
-  return record?.labels && record.createdAt ? { ref, labels: record.labels, createdAt: record.createdAt } : null;
 }
