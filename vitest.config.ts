@@ -16,7 +16,10 @@ export default defineConfig(({ mode }) => ({
     include: mode === "slow" ? slow : ["test/**/*.test.ts"],
     exclude: mode === "slow" ? [] : ["test/containers/**", ...slow],
     globalSetup: ["test/support/global-setup.ts"],
-    env: { NODE_COMPILE_CACHE: resolve("node_modules/.cache/tests") },
+    env: {
+      NODE_COMPILE_CACHE: resolve("node_modules/.cache/tests"),
+      XDG_STATE_HOME: resolve("node_modules/.cache/state"),
+    },
     // Tests spend much of their time waiting for Postgres and child processes.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     // Loading the source once for each worker saves a second a file. Only slow tests replace modules.

@@ -16,6 +16,7 @@ export class Config extends Context.Service<
     readonly supervise: boolean;
     readonly copy: boolean;
     readonly dataDir: string;
+    readonly isDataDirNamed: boolean;
     readonly host: string;
     readonly drivers: readonly Driver[];
     readonly providers: readonly (Provider | PluginProvider)[];

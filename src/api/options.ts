@@ -1,16 +1,15 @@
 import { hostname } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Config } from "../config.ts";
+import { builtIns } from "../data-dir/index.ts";
 import type { Driver } from "../drivers/driver.ts";
-import { localDriver } from "../drivers/local.ts";
 import { type HookCall, type Hooks, hookNames } from "../hooks.ts";
 import { delays } from "../limits.ts";
 import { Id, Line } from "../machines/core/text.ts";
 import { Contract } from "../machines/workspace/storage.ts";
 import type { PluginProvider } from "../providers/connection.ts";
-import { gitProvider } from "../providers/git/index.ts";
 import type { Provider } from "../providers/provider.ts";
 import type { Fx } from "./gateway.ts";
 import { between, Duration, Name, parse } from "./scalars.ts";
@@ -31,7 +30,7 @@ export interface Options {
   readonly supervise?: boolean | undefined;
   /** The database is a copy of another, so nothing outside is touched until a stored setting allows it. */
   readonly copy?: boolean | undefined;
-  /** For runners, logs, local sandboxes and checkouts. The default is `.moorline`. */
+  /** For runners, logs, local sandboxes and checkouts. The default is `.moorline`, which in a project links to work kept outside. */
   readonly dataDir?: string | undefined;
   /** Names the machine, for work that is bound to its disk. It must outlast restarts. The default is its hostname. */
   readonly host?: string | undefined;
@@ -148,6 +147,8 @@ export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effec
   const { databaseUrl, listenUrl = databaseUrl, probeAfter = 300_000, keepHistory = delays.historyMs } = checked;
   const { toolsUrl } = options;
   const dataDir = resolve(checked.dataDir ?? ".moorline");
+  const layout = { dataDir, isDataDirNamed: checked.dataDir !== undefined, host: checked.host ?? hostname() };
+  const { driver, provider } = builtIns(layout);
   return {
     databaseUrl: databaseUrl.trim(),
     listenUrl: listenUrl.trim(),
@@ -156,13 +157,9 @@ export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effec
     migrate: checked.migrate ?? true,
     supervise: checked.supervise ?? true,
     copy: checked.copy ?? false,
-    dataDir,
-    host: checked.host ?? hostname(),
-    drivers: withBuiltIn(localDriver({ directory: join(dataDir, "sandboxes") }), options.drivers),
-    providers: withBuiltIn<Provider | PluginProvider>(
-      gitProvider({ directory: join(dataDir, "workspaces") }),
-      options.providers,
-    ),
+    ...layout,
+    drivers: withBuiltIn(driver, options.drivers),
+    providers: withBuiltIn<Provider | PluginProvider>(provider, options.providers),
     hooks: options.hooks,
     secrets: options.secrets ?? fromEnvironment,
     toolsUrl: typeof toolsUrl === "function" ? toolsUrl : () => toolsUrl,

@@ -5,6 +5,7 @@ import { Node } from "../actors/node.ts";
 import { Signals } from "../actors/signals.ts";
 import { Supervisor, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
+import { openDataDir } from "../data-dir/index.ts";
 import type { MoorlineError } from "../errors.ts";
 import { Database } from "../sql/database.ts";
 import { migrate, requireSchema } from "../sql/migrate.ts";
@@ -78,6 +79,7 @@ export function withInternals(
     Layer.provideMerge(Node.layer),
     Layer.provide(Layer.effectDiscard(ensureSchema)),
     Layer.provideMerge(Database.layer),
+    Layer.provide(Layer.effectDiscard(openDataDir)),
     Layer.provideMerge(Layer.effect(Config, resolveOptions(options))),
     Layer.fresh,
   );

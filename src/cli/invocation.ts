@@ -17,7 +17,7 @@ const DataDir = GlobalFlag.Setting("data-dir")({
       (given) => given !== "",
       () => "a directory",
     ),
-    Flag.withDefault(defaultDataDir),
+    optional,
   ),
 });
 const Json = GlobalFlag.Setting("json")({ flag: toggle("json", "Print the result as one JSON value") });
@@ -41,19 +41,21 @@ export function programName(): string {
 export class Invocation {
   /** Absolute. */
   readonly dataDir: string;
+  readonly isDataDirNamed: boolean;
   readonly json: boolean;
   readonly url: string | undefined;
   readonly tenant: string | undefined;
   readonly client: Client;
   readonly #place: readonly string[];
 
-  constructor(given: { dataDir: string; json: boolean; url: string | undefined; tenant: string | undefined }) {
-    const { url, tenant } = given;
-    this.dataDir = resolve(given.dataDir);
+  constructor(given: { json: boolean } & Record<"dataDir" | "url" | "tenant", string | undefined>) {
+    const { url, tenant, dataDir = defaultDataDir } = given;
+    this.dataDir = resolve(dataDir);
+    this.isDataDirNamed = given.dataDir !== undefined;
     this.json = given.json;
     this.url = url;
     this.tenant = tenant;
-    this.#place = url ? ["--url", url] : given.dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
+    this.#place = url ? ["--url", url] : dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
     const advice = url ? "check --url, and that it is running" : `start one with: ${this.command("serve")}`;
     this.client = new Client({ tenant, advice, locate: () => (url ? remote(url) : this.#local(advice)) });
   }

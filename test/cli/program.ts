@@ -45,7 +45,8 @@ export class Shell {
     symlinkSync(main, join(this.cwd, "bin", "moorline"));
     const PATH = [join(this.cwd, "bin"), dirname(process.execPath), process.env.PATH].join(delimiter);
     const { HOME, TMPDIR, MOORLINE_POSTGRES_BIN } = process.env;
-    this.env = { PATH, HOME, TMPDIR, MOORLINE_POSTGRES_BIN, LANGUAGE: this.cwd, ...env };
+    const XDG_STATE_HOME = join(this.cwd, "state");
+    this.env = { PATH, HOME, TMPDIR, MOORLINE_POSTGRES_BIN, XDG_STATE_HOME, LANGUAGE: this.cwd, ...env };
   }
 
   /** Starts a command line as it would be typed. */

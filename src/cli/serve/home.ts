@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { mkdir, writeFile } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
+import { shield } from "../../data-dir/barrier.ts";
+import { makeDataDir } from "../../data-dir/index.ts";
 import { EmbeddedPostgresError } from "../../postgres/error.ts";
 import { takeOwnership } from "../../postgres/ownership.ts";
 import { paths, readRecord, writePrivate } from "../data-dir.ts";
@@ -13,9 +14,9 @@ import { type Failure, failure, toFailure } from "../failure.ts";
 const Identity = Schema.Struct({ host: Schema.NonEmptyString, token: Schema.NonEmptyString });
 
 async function take(dataDir: string): Promise<() => Promise<void>> {
-  const made = await mkdir(dataDir, { recursive: true, mode: 0o700 });
-  // The default lies in the current directory, which is often a repository, and it holds a token.
-  if (made !== undefined) await writeFile(join(dataDir, ".gitignore"), "*\n");
+  await makeDataDir(dataDir);
+  // For the database that `migrate` makes. A supervisor does this again, and reports what goes wrong.
+  await shield(await realpath(dataDir)).catch(() => {});
   return takeOwnership(dataDir);
 }
 

@@ -61,7 +61,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
     ...libraryOptions(config),
     databaseUrl: config.databaseUrl ?? (yield* runEmbedded(dataDir)),
     copy: flags.copy || config.copy === true,
-    dataDir,
+    dataDir: cli.isDataDirNamed ? dataDir : undefined,
     toolsUrl: `${port.url}/mcp`,
   };
   const services = yield* Layer.build(Moorline.layer(options));
