@@ -3,13 +3,14 @@ import type { Driver } from "./drivers/driver.ts";
 import type { HookCall, Hooks } from "./hooks.ts";
 import type { PluginProvider } from "./providers/connection.ts";
 import type { Provider } from "./providers/provider.ts";
+import type { Target } from "./sql/connection/target.ts";
 
 /** The options, checked and with their defaults filled in. */
 export class Config extends Context.Service<
   Config,
   {
-    readonly databaseUrl: string;
-    readonly listenUrl: string;
+    readonly database: Target;
+    readonly listener: Target;
     readonly schema: string;
     readonly poolSize: number;
     readonly migrate: boolean;

@@ -155,6 +155,12 @@ export const pacing = {
   firstReconnectMs: 100,
   lastReconnectMs: 2 * second,
   statementMs: 30 * second,
+  /** For each server that a URL names, unless it has a `connect_timeout`. */
+  connectMs: 5 * second,
+  keepAliveMs: 30 * second,
+  idleConnectionMs: 10 * minute,
+  /** How long a connection that cannot write is kept, and how often the primary is then looked for. */
+  readOnlyMs: second,
   /** How long a command whose COMMIT went unanswered keeps trying to learn the outcome. */
   commitDoubtMs: minute,
   announceMs: 25,

@@ -6,6 +6,7 @@ import { Signals } from "../actors/signals.ts";
 import { Supervisor, type SupervisorNeeds, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
 import { refusal } from "../errors.ts";
+import { Database } from "../sql/database.ts";
 import { type Settings, writeSetting } from "../sql/settings.ts";
 import type { Fx, Gateway, Operation } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
@@ -40,6 +41,7 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
     const node = yield* Node;
     const { host } = yield* Config;
     const signals = yield* Signals;
+    const { whyUnwritable } = yield* Database;
     const turn = Semaphore.makeUnsafe(1);
     const setDrained = (drained: boolean) => () =>
       Effect.sync(() => {
@@ -63,8 +65,9 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
         Effect.sync(() => {
           const { actors = 0, overdue = false, failing = false } = running?.pulse() ?? {};
           const listener = signals.state();
+          const database = whyUnwritable() ?? (failing ? "the database cannot be reached" : null);
           const problems = [
-            ...(failing ? ["the database cannot be reached"] : []),
+            ...(database === null ? [] : [database]),
             ...(listener === "down" ? ["the listener is down"] : []),
             ...(overdue ? ["work is overdue"] : []),
           ];

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
+import type { ConnectionOptions } from "node:tls";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Config } from "../config.ts";
@@ -11,15 +12,21 @@ import { Id, Line } from "../machines/core/text.ts";
 import { Contract } from "../machines/workspace/storage.ts";
 import type { PluginProvider } from "../providers/connection.ts";
 import type { Provider } from "../providers/provider.ts";
+import type { PasswordFunction } from "../sql/connection/target.ts";
+import { resolveTargets } from "./connecting.ts";
 import type { Fx } from "./gateway.ts";
 import { between, Duration, Name, parse } from "./scalars.ts";
 
 /** How to run Moorline. A duration is text such as `90s` or `2 days`, or a number of milliseconds. */
 export interface Options {
-  /** Postgres 15 or newer. */
+  /** Postgres 15 or newer. It is read as `psql` reads it, with the `PG*` variables. */
   readonly databaseUrl: string;
   /** A direct connection for LISTEN, if `databaseUrl` goes through a transaction pooler. Without one, the node polls. */
   readonly listenUrl?: string | undefined;
+  /** Asks for TLS on every connection, with these options of `tls.connect`, such as `ca`, `cert` and `key`. */
+  readonly databaseTls?: ConnectionOptions | undefined;
+  /** Called for each new connection, as for a token that expires. It wins over any other password. */
+  readonly databasePassword?: PasswordFunction | undefined;
   /** The default is `moorline`. */
   readonly schema?: string | undefined;
   /** The default is 10. The listener has one more connection. */
@@ -64,13 +71,6 @@ const { optional } = Schema;
 const Callable = Schema.declare((value): value is () => unknown => typeof value === "function", {
   expected: "a function",
 });
-const Url = Schema.String.check(
-  Schema.makeFilter(
-    (url) =>
-      /^postgres(ql)?:$/.test(URL.parse(url.trim())?.protocol ?? "") ||
-      "must be a URL such as postgres://user@host/database",
-  ),
-);
 const atLeast = (ms: number) =>
   Duration.check(
     Schema.makeFilter((value: number) => (value >= ms && value < 2 ** 31) || `must be between ${ms} ms and 24 days`),
@@ -99,8 +99,10 @@ function lacking(value: Record<string, unknown>, methods: readonly string[]): st
 }
 
 const Checked = Schema.Struct({
-  databaseUrl: Url,
-  listenUrl: optional(Url),
+  databaseUrl: Schema.String,
+  listenUrl: optional(Schema.String),
+  databaseTls: optional(Schema.ObjectKeyword),
+  databasePassword: optional(Callable),
   schema: optional(
     Schema.String.check(
       Schema.isPattern(/^(?!pg_)[a-z_][a-z0-9_]{0,62}$/, {
@@ -139,19 +141,21 @@ function withBuiltIn<T extends { readonly name: string }>(builtIn: T, given: rea
   return given.some(({ name }) => name === builtIn.name) ? given : [builtIn, ...given];
 }
 
-const fromEnvironment = (name: string) => (/^(MOORLINE_|DATABASE_URL$)/.test(name) ? undefined : process.env[name]);
+const fromEnvironment = (withheld: readonly string[]) => (name: string) =>
+  /^(MOORLINE_|DATABASE_URL$)/.test(name) || withheld.includes(name) ? undefined : process.env[name];
 
-/** Checks options, naming the first that is wrong. It touches nothing. */
+/** Checks options, naming the first that is wrong. It changes nothing. */
 export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effect.fnUntraced(function* (options) {
   const checked = yield* parse(Checked, options, "invalid_options");
-  const { databaseUrl, listenUrl = databaseUrl, probeAfter = 300_000, keepHistory = delays.historyMs } = checked;
+  const { probeAfter = 300_000, keepHistory = delays.historyMs } = checked;
   const { toolsUrl } = options;
+  const { database, listener } = yield* resolveTargets(options);
   const dataDir = resolve(checked.dataDir ?? ".moorline");
   const layout = { dataDir, isDataDirNamed: checked.dataDir !== undefined, host: checked.host ?? hostname() };
   const { driver, provider } = builtIns(layout);
   return {
-    databaseUrl: databaseUrl.trim(),
-    listenUrl: listenUrl.trim(),
+    database,
+    listener,
     schema: checked.schema ?? "moorline",
     poolSize: checked.poolSize ?? 10,
     migrate: checked.migrate ?? true,
@@ -161,7 +165,8 @@ export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effec
     drivers: withBuiltIn(driver, options.drivers),
     providers: withBuiltIn<Provider | PluginProvider>(provider, options.providers),
     hooks: options.hooks,
-    secrets: options.secrets ?? fromEnvironment,
+    secrets:
+      options.secrets ?? fromEnvironment(database.usesPgPassword || listener.usesPgPassword ? ["PGPASSWORD"] : []),
     toolsUrl: typeof toolsUrl === "function" ? toolsUrl : () => toolsUrl,
     callsPerDriver: checked.callsPerDriver ?? 64,
     claimTtlMs: checked.claimTtl ?? 10_000,

@@ -4,10 +4,11 @@ import { limits } from "../limits.ts";
 import { signal } from "../process/end.ts";
 import { chooseAccount, provideDirectory } from "./account.ts";
 import { findBinaries } from "./binaries.ts";
-import { type Cluster, dataOf, dataVersion, initialize, superuser } from "./cluster.ts";
+import { type Cluster, dataOf, dataVersion, initialize } from "./cluster.ts";
 import { EmbeddedPostgresError } from "./error.ts";
 import { shortDirectory, takeOwnership } from "./ownership.ts";
 import { type Settings, type ShutdownMode, socketName, startServer, stopOrphan, stopServer } from "./server.ts";
+import { embeddedUrl } from "./url.ts";
 
 export { EmbeddedPostgresError };
 
@@ -57,7 +58,7 @@ export async function startPostgres({ directory: given, settings = {} }: Postgre
         await stopServer(server, mode);
         server = await startServer(cluster, socketDirectory, settings);
       });
-    const url = `postgresql://${superuser}@${encodeURIComponent(socketDirectory)}:5432/postgres`;
+    const url = embeddedUrl(socketDirectory);
     return { url, socketDirectory, stop, restart, [Symbol.asyncDispose]: () => stop() };
   } catch (cause) {
     await unwind();

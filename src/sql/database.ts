@@ -1,26 +1,31 @@
-import * as PgClient from "@effect/sql-pg/PgClient";
+import type { Notification } from "@effect/sql-pg/PgConnection";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
-import * as Redacted from "effect/Redacted";
-import * as Reactivity from "effect/reactivity/Reactivity";
+import * as Queue from "effect/Queue";
 import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { pacing } from "../limits.ts";
+import { open } from "./connection/open.ts";
+import { makeConnections, roleProblems } from "./connection/pool.ts";
 import { databaseFailure } from "./failure.ts";
 import type { Run } from "./statement.ts";
 
-type Query = (text: string, json: string) => Effect.Effect<readonly object[], unknown>;
+type Query<E> = (text: string, json: string) => Effect.Effect<readonly object[], E>;
 
-/** Runs statements through any client. A statement that returns no row answers null. */
-export function runner(schema: string, query: Query): Run {
+/** A statement that returns no row answers null. */
+function runThrough(schema: string, query: Query<MoorlineError>): Run {
   return (statement, input) =>
-    Effect.mapBoth(query(statement.sql(schema), JSON.stringify(input)), {
-      onFailure: databaseFailure,
-      onSuccess: ([row]) => JSON.parse(Object.values(row ?? {})[0] ?? "null"),
-    });
+    Effect.map(query(statement.sql(schema), JSON.stringify(input)), ([row]) =>
+      JSON.parse(Object.values(row ?? {})[0] ?? "null"),
+    );
+}
+
+/** Runs statements through any client. */
+export function runner(schema: string, query: Query<unknown>): Run {
+  return runThrough(schema, (text, json) => Effect.mapError(query(text, json), databaseFailure));
 }
 
 interface OwnTransaction {
@@ -28,44 +33,29 @@ interface OwnTransaction {
   readonly exec: (sql: string) => Effect.Effect<void, MoorlineError>;
 }
 
-const connection = {
-  applicationName: "moorline",
-  connectTimeout: "5 seconds",
-  keepAlive: "30 seconds",
-  prepare: false,
-} as const;
-
 const make = Effect.gen(function* () {
   const config = yield* Config;
   const schema = `"${config.schema}"`;
-  const client = yield* PgClient.make({
-    ...connection,
-    url: Redacted.make(config.databaseUrl),
-    maxConnections: config.poolSize,
-    idleTimeout: "10 minutes",
-    acquireTimeout: pacing.statementMs,
-    maxMessageSize: 2 ** 28,
-  }).pipe(Effect.mapError(databaseFailure));
+  const connections = yield* makeConnections(config.database, config.poolSize);
 
-  const run = runner(schema, (text, json) =>
-    Effect.timeout(client.unsafe<object>(text, [json]).withoutTransform, pacing.statementMs),
+  const run = runThrough(schema, (text, json) =>
+    Effect.flatMap(connections.borrow, (send) => send(text, [json])).pipe(
+      Effect.scoped,
+      Effect.withSpan(
+        "sql.execute",
+        { kind: "client", attributes: { "db.query.text": text } },
+        { captureStackTrace: false },
+      ),
+    ),
   );
 
   const transaction = <A, E>(body: (transaction: OwnTransaction) => Effect.Effect<A, E>) =>
     Effect.gen(function* () {
-      const reserved = yield* Effect.mapError(client.reserve, databaseFailure);
-      const exec = (sql: string) =>
-        reserved
-          .executeUnprepared(sql, [], undefined)
-          .pipe(Effect.timeout(pacing.statementMs), Effect.mapError(databaseFailure), Effect.asVoid);
+      const send = yield* connections.reserve;
+      const exec = (sql: string) => Effect.asVoid(send(sql, []));
       yield* Effect.addFinalizer((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(exec("rollback"))));
       yield* exec("begin isolation level read committed");
-      const value = yield* body({
-        run: runner(schema, (text, json) =>
-          Effect.timeout(reserved.executeUnprepared(text, [json], undefined), pacing.statementMs),
-        ),
-        exec,
-      });
+      const value = yield* body({ run: runThrough(schema, (text, json) => send(text, [json])), exec });
       yield* Effect.mapError(exec("commit"), (error) =>
         error.code === "database_unavailable"
           ? refusal("outcome_unknown", "the database did not answer a commit, which may or may not have happened")
@@ -75,11 +65,28 @@ const make = Effect.gen(function* () {
     }).pipe(Effect.scoped);
 
   const listen = Effect.gen(function* () {
-    const listener = yield* PgClient.makeClient({ ...connection, url: Redacted.make(config.listenUrl) });
-    return yield* listener.listen(config.schema);
-  }).pipe(Effect.provide(Reactivity.layer), Effect.timeout(pacing.statementMs), Effect.mapError(databaseFailure));
+    const changed = connections.nextChange();
+    const { connection } = yield* open(config.listener);
+    const listening = Effect.timeout(connection.listen(config.schema), pacing.statementMs);
+    const source = yield* Effect.mapError(listening, databaseFailure);
+    const heard = yield* Queue.unbounded<Notification, MoorlineError>();
+    yield* Effect.flatMap(Queue.takeAll(source), (batch) => Queue.offerAll(heard, batch)).pipe(
+      Effect.forever,
+      Effect.mapError(databaseFailure),
+      // A server that has been demoted still lets us listen, and says nothing.
+      Effect.raceFirst(Effect.andThen(changed, refusal("database_unavailable", "the primary has changed"))),
+      Effect.catchCause((cause) => Queue.failCause(heard, cause)),
+      Effect.forkScoped,
+    );
+    return heard;
+  });
 
-  return { schema, run, transaction, listen };
+  const whyUnwritable = () => {
+    const role = connections.role();
+    return role === "primary" ? null : roleProblems[role];
+  };
+
+  return { schema, run, transaction, listen, whyUnwritable };
 });
 
 /** Moorline's own connections. Nothing is prepared or set for a session, so it works behind a transaction pooler. */
@@ -93,11 +100,11 @@ export class Database extends Context.Service<
     readonly transaction: <A, E>(
       body: (own: OwnTransaction) => Effect.Effect<A, E>,
     ) => Effect.Effect<A, E | MoorlineError>;
-    /** Listens on a connection outside the pool, and returns once Postgres has confirmed. */
-    readonly listen: Effect.Effect<Effect.Success<ReturnType<PgClient.PgClient["listen"]>>, MoorlineError, Scope.Scope>;
+    /** Listens on a connection outside the pool, and returns once Postgres has confirmed. A failover fails the queue. */
+    readonly listen: Effect.Effect<Queue.Dequeue<Notification, MoorlineError>, MoorlineError, Scope.Scope>;
+    /** Says so if the server was last seen to be a standby, or read-only. */
+    readonly whyUnwritable: () => string | null;
   }
 >()("moorline/Database") {
-  static readonly layer: Layer.Layer<Database, MoorlineError, Config> = Layer.effect(Database, make).pipe(
-    Layer.provide(Reactivity.layer),
-  );
+  static readonly layer: Layer.Layer<Database, MoorlineError, Config> = Layer.effect(Database, make);
 }

@@ -11,21 +11,56 @@ function chain(error: unknown): Record<string, unknown>[] {
   return links;
 }
 
+const codeMatching = (error: unknown, pattern: RegExp) =>
+  chain(error)
+    .map(({ code }) => String(code))
+    .find((code) => pattern.test(code));
+
+/** With none, the server was not reached. */
+export const sqlStateOf = (error: unknown): string | undefined => codeMatching(error, /^(\d|[FHPX])[0-9A-Z]{4}$/);
+
+/** The SQLSTATE with which a standby, or a server that is set to be read-only, refuses a write. */
+export const readOnlyState = "25006";
+
+/** The server answered a request for TLS with no. The wire driver has no code for that. */
+export const refusesTls = (error: unknown): boolean =>
+  chain(error).some(({ message }) => message === "PgConnection: Server refused TLS");
+
 function codeOf(sqlState: string | undefined): ErrorCode {
   if (sqlState === undefined || /^(08|53|57P0|25P03|25006)/.test(sqlState)) return "database_unavailable";
   return ["40001", "40P01", "55P03"].includes(sqlState) ? "transaction_conflict" : "database_error";
 }
 
-/** Turns any client's error into ours, by its SQLSTATE. With none, the server was not reached. */
+/** Node's codes for a certificate that it will not accept, and the way out of each. */
+const certificateAdvice: readonly (readonly [RegExp, string])[] = [
+  [/^ERR_TLS_CERT_ALTNAME/, "connect by a name that it holds, or use sslmode=verify-ca with sslrootcert"],
+  [/^CERT_(HAS_EXPIRED|NOT_YET_VALID|REVOKED)/, "have it renewed, and check this machine's clock"],
+  [
+    /^(?!ERR_SSL).*(CERT|UNABLE_TO_|INVALID_CA)/,
+    "download its authority's certificate from your provider and add sslrootcert=FILE to the URL, or use sslmode=no-verify to encrypt without checking",
+  ],
+];
+
+function whyUnavailable(cause: unknown, detail: string): string {
+  const [, advice] = certificateAdvice.find(([pattern]) => codeMatching(cause, pattern)) ?? [];
+  if (advice) return `the database's TLS certificate was not accepted (${detail.split(";")[0]}); ${advice}`;
+  if (refusesTls(cause))
+    return "the database does not offer TLS, and the URL, a PG variable or databaseTls asks for it; turn it on there, or use sslmode=disable";
+  if (sqlStateOf(cause) === readOnlyState)
+    return `the database is a standby or read-only (${detail}); wait for the failover to end, or use the primary's URL`;
+  return `the database cannot be reached (${detail}); check its URL, and that it is running`;
+}
+
+/** Turns any client's error into ours, by its SQLSTATE. */
 export function databaseFailure(cause: unknown): MoorlineError {
-  const links = chain(cause);
-  const sqlState = links.map(({ code }) => String(code)).find((code) => /^(\d|[FHPX])[0-9A-Z]{4}$/.test(code));
-  const said = links.flatMap(({ message }) => (typeof message === "string" && message !== "" ? message : []));
-  const [detail] = (said.at(-1) ?? "no answer").split("\n");
-  const code = codeOf(sqlState);
-  const message =
-    code === "database_unavailable"
-      ? `the database cannot be reached (${detail}); check its URL, and that it is running`
+  const said = chain(cause).flatMap(({ message }) => (typeof message === "string" && message !== "" ? message : []));
+  const [detail = ""] = (said.at(-1) ?? "no answer").split("\n");
+  const code = codeOf(sqlStateOf(cause));
+  const lacksPassword = said.includes("PgConnection: No password configured");
+  const message = lacksPassword
+    ? "the database asks for a password; give one in the URL, PGPASSWORD, ~/.pgpass or databasePassword"
+    : code === "database_unavailable"
+      ? whyUnavailable(cause, detail)
       : code === "transaction_conflict"
         ? `the transaction conflicted with another (${detail}); run it again`
         : `the database refused (${detail})`;

@@ -14,10 +14,9 @@ import { type Check, check, fail, ok, warn } from "./check.ts";
 
 type Connected = Database["Service"];
 
-const describeServer: Statement<null, { version: number; standby: boolean; now: number }> = {
+const describeServer: Statement<null, { version: number; now: number }> = {
   sql: () => `select json_build_object(
     'version', current_setting('server_version_num')::int / 10000,
-    'standby', pg_is_in_recovery(),
     'now', extract(epoch from clock_timestamp()) * 1000
   )::text as out, ${arg}`,
 };
@@ -52,12 +51,12 @@ const polling = "so supervisors poll; set listenUrl to a direct connection";
 export const checkDatabase: (config: ServeConfig, url: string) => Effect.Effect<Check[], MoorlineError, Scope.Scope> =
   Effect.fnUntraced(function* (config, url) {
     const database = yield* connect(config, url);
-    const { version, standby } = yield* database.run(describeServer, null);
-    const usable = standby
-      ? fail("it is a standby; use the primary")
-      : version < 15
-        ? fail(`Postgres ${version} is too old; use 15 or newer`)
-        : ok(`Postgres ${version}`);
+    const { version } = yield* database.run(describeServer, null);
+    const unwritable = database.whyUnwritable();
+    // Nothing can listen on a standby, so the other checks would only blame a pooler.
+    if (unwritable !== null)
+      return [{ name: "connection", ...fail(`${unwritable}; wait for the failover to end, or use the primary's URL`) }];
+    const usable = version < 15 ? fail(`Postgres ${version} is too old; use 15 or newer`) : ok(`Postgres ${version}`);
     const direct = yield* Effect.cached(hears(yield* connect({ ...config, listenUrl: url }, url)));
     const pooler = Effect.map(direct, (works) =>
       works ? ok("none, or one in session mode") : ok("one in transaction mode, which drops notifications"),

@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema";
 import { resolveOptions } from "../../api/options.ts";
 import { between, parse } from "../../api/scalars.ts";
 import { Line } from "../../machines/core/text.ts";
+import { embeddedUrl } from "../../postgres/url.ts";
 import type { ServeConfig } from "../define-config.ts";
 import { type Failure, failure, misuse, toFailure } from "../failure.ts";
 
@@ -18,7 +19,7 @@ export interface Given {
 
 const defaultFile = "moorline.config.ts";
 /** Stands in for the embedded database while the other options are checked. */
-const unstartedUrl = "postgres://embedded";
+const unstartedUrl = embeddedUrl("/unstarted/socket");
 
 const setByServe = Schema.optional(Schema.Never.annotate({ message: "is set by moorline serve, not in this file" }));
 const Serving = Schema.Struct({
