@@ -76,8 +76,9 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
     throw error;
   });
   // The kit's own connection, which outlasts any node.
-  const { databaseUrl, schema, dataDir } = options;
-  const client = await createMoorline({ databaseUrl, schema, dataDir, supervise: false, poolSize: 1 });
+  const { databaseUrl, databaseTls, databasePassword, schema, dataDir } = options;
+  const reach = { databaseUrl, databaseTls, databasePassword };
+  const client = await createMoorline({ ...reach, schema, dataDir, supervise: false, poolSize: 1 });
   const database = await runtimeOf(client).runPromise(Effect.service(Database));
 
   const isPaused = ({ id }: Ref) => driver.faults.isHolding(id) || provider.faults.isHolding(id);

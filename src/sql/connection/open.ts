@@ -116,7 +116,7 @@ export const open: (target: Target) => Opening<Session> = Effect.fnUntraced(func
     tried.push({ own, result, rank: result._tag === "Failure" ? 2 : Number(result.success.role !== "primary") });
     if (tried.at(-1)?.rank === 0) break;
   }
-  const [best, ...others] = tried.toSorted((a, b) => a.rank - b.rank);
-  for (const { own } of others) yield* Scope.close(own, Exit.void);
-  return yield* Effect.fromResult(best!.result);
+  const best = tried.reduce((one, other) => (other.rank < one.rank ? other : one));
+  for (const { own } of tried) if (own !== best.own) yield* Scope.close(own, Exit.void);
+  return yield* Effect.fromResult(best.result);
 });

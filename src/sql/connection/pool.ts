@@ -73,8 +73,8 @@ export const makeConnections: (target: Target, size: number) => Effect.Effect<Co
       if (session.role === "standby" && seen.has("primary")) return yield* awaitingPrimary();
       sessions.add(session);
       session.socket.once("close", () => drop(session));
-      const expiry = session.role === "primary" ? undefined : setTimeout(drop, pacing.readOnlyMs, session).unref();
-      yield* Effect.addFinalizer(() => Effect.sync(() => void (sessions.delete(session), clearTimeout(expiry))));
+      yield* Effect.addFinalizer(() => Effect.sync(() => sessions.delete(session)));
+      if (session.role !== "primary") setTimeout(drop, pacing.readOnlyMs, session).unref();
       return session;
     });
     const pool: Pool.Pool<Session, MoorlineError> = yield* Pool.makeWithTTL({

@@ -83,9 +83,12 @@ export function readTarget(
   const seconds = Number(all.connect_timeout ?? pacing.connectMs / 1000);
   if (!Number.isInteger(seconds)) throw new Unusable(`${labelOf("connect_timeout")} must be a number of seconds`);
   const tls = planTls(own, all, env, given.tls);
+  const addresses = addressesOf(all);
+  if (all.channel_binding === "require" && addresses.some(({ address }) => isSocket(address)))
+    throw new Unusable(`${labelOf("channel_binding")} needs TLS, which a Unix socket does not have`);
   const passfile = all.passfile ?? inHome(env, ".pgpass");
   return {
-    endpoints: addressesOf(all).map(({ host, port, address }) => ({
+    endpoints: addresses.map(({ host, port, address }) => ({
       host,
       port,
       address,

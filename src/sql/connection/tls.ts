@@ -65,7 +65,8 @@ export function planTls(own: Parameters, all: Parameters, env: Environment, give
   const key = cert && (all.sslkey ?? inHome(env, ".postgresql/postgresql.key"));
   // A public authority signs for anyone, so the name goes unchecked only under one that the user chose.
   const authority = root ?? (mode === "verify-ca" && !given?.ca ? env.NODE_EXTRA_CA_CERTS || undefined : undefined);
-  const skipsName = mode === "verify-ca" ? Boolean(authority ?? given?.ca) : mode !== "verify-full" && Boolean(root);
+  const skipsName =
+    mode === "verify-ca" ? Boolean(authority ?? given?.ca) : mode !== "verify-full" && !binds && Boolean(root);
   const settings: ConnectionOptions = {
     rejectUnauthorized: mode === "prefer" ? root !== undefined : mode !== "no-verify",
     ...(skipsName ? { checkServerIdentity: () => undefined } : {}),
