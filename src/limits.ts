@@ -54,6 +54,10 @@ export const limits = {
   /** From TERM to KILL when a driver stops a resource. */
   stopGraceMsMax: 5 * second,
   sandboxRequestMsMax: minute,
+  /** Far beyond the 70 s that E2B allows itself, so that only a dead connection is given up. */
+  sandboxPauseMsMax: 5 * minute,
+  /** How much less than the time asked for a sandbox may be granted. It covers the difference between clocks. */
+  sandboxShortfallMsMax: minute,
 
   monitorNotesCharsMax: 500,
   monitorServiceCharsMax: 120,
@@ -74,6 +78,8 @@ export const delays = {
   /** How far a provider's list may lag behind what exists, with room to spare. */
   listLagMs: minute,
   orphanGraceMs: hour,
+  /** How long a stopped sandbox stays quick to resume, and counts against its service's disk quota. */
+  archiveMs: 5 * minute,
   /** How long `gc` waits to report what came of each of its decisions. */
   collectWaitMs: 30 * second,
   cooldownMs: day,

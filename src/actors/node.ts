@@ -132,6 +132,9 @@ export class Node extends Context.Service<Node, NodeState>()("moorline/Node") {
       const config = yield* Config;
       const { run } = yield* Database;
       const node = new NodeState(config, yield* run(readSettings, null));
+      yield* Effect.addFinalizer(() =>
+        Effect.promise(() => Promise.allSettled(config.drivers.map(async (driver) => driver.whenIdle?.()))),
+      );
       for (const provider of config.providers) {
         node.providers.set(provider.name, yield* connectProvider(provider, () => node.onContract()));
       }

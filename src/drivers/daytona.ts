@@ -2,18 +2,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Daytona, Sandbox } from "@daytona/sdk";
 import * as Schema from "effect/Schema";
 import { delays, limits } from "../limits.ts";
-import type { DriverFailureReason } from "../machines/lease/failure.ts";
+import {
+  createReasonOf,
+  hasFailedMeanwhile,
+  mayHaveSandbox,
+  reasonOf,
+  recoversInPlace,
+  type State,
+  stateOf,
+} from "./daytona-answers.ts";
 import {
   type AcquireCall,
   type Driver,
   type DriverCall,
   DriverError,
   type ListedResource,
+  labelKeys,
   type ResourceCall,
 } from "./driver.ts";
 import { fenced } from "./fence.ts";
-import { hasLabels, resourceName } from "./resource.ts";
-import { failWith, loadSdk, nullIfNotFound, readSpec, statusOf, usualReason } from "./sdk.ts";
+import { hasLabels, refuseIfForeign, resourceName } from "./resource.ts";
+import { failWith, loadSdk, nullIfNotFound, readSpec, statusOf } from "./sdk.ts";
 
 const DaytonaSpec = Schema.Struct({
   snapshot: Schema.optional(Schema.NonEmptyString),
@@ -38,19 +47,13 @@ export interface DaytonaDriverOptions {
   readonly stateDirectory?: string;
 }
 
-type State = "running" | "stopped" | "gone" | "broken" | "in_transition";
-
-const restingStates: Readonly<Record<string, State>> = {
-  started: "running",
-  stopped: "stopped",
-  paused: "stopped",
-  archived: "stopped",
-  destroyed: "gone",
-  error: "broken",
-  build_failed: "broken",
-};
-const stateOf = (sandbox: Sandbox): State => restingStates[sandbox.state ?? ""] ?? "in_transition";
-const timersOff = { autoStopInterval: 0, autoPauseInterval: 0, autoDeleteInterval: -1 } as const;
+// A stopped sandbox counts against the disk quota until it is archived, which by default takes a week.
+const timers = {
+  autoStopInterval: 0,
+  autoPauseInterval: 0,
+  autoDeleteInterval: -1,
+  autoArchiveInterval: delays.archiveMs / 60_000,
+} as const;
 const pollMsMax = 2000;
 
 /** Sandboxes at Daytona, for hosted runs. A ref is a sandbox id. Needs the `@daytona/sdk` package. */
@@ -72,6 +75,14 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     return sandbox && stateOf(sandbox) !== "gone" ? sandbox : null;
   }
 
+  /** The sandbox that a call is about to change. */
+  async function take(call: ResourceCall): Promise<Sandbox | null> {
+    const sandbox = await find(call.ref);
+    refuseIfForeign(call, sandbox?.labels);
+    call.signal.throwIfAborted();
+    return sandbox;
+  }
+
   /** Waits out any change of state, asks for the one we want, and believes only what it reads afterwards. */
   async function bring<Goal extends State>(
     call: ResourceCall,
@@ -79,15 +90,20 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     ask: (sandbox: Sandbox) => Promise<void>,
   ): Promise<Goal | "gone"> {
     let asked: { readonly refusal?: unknown } | undefined;
+    let triedRecovery = false;
     for (let waitMs = 25; ; waitMs = Math.min(waitMs * 2, pollMsMax)) {
-      const sandbox = await find(call.ref);
+      const sandbox = await take(call);
       if (!sandbox) return "gone";
       const state = stateOf(sandbox);
       if (state === goal) return goal;
-      if (state === "broken" && goal !== "gone") throw new DriverError("outcome_unknown", "The sandbox has failed.");
-      if (state !== "in_transition" && asked?.refusal) throw asked.refusal;
-      call.signal.throwIfAborted();
-      if (state === "in_transition" || asked) await sleep(waitMs, undefined, { signal: call.signal });
+      if (state === "failed" && goal !== "gone") {
+        if (triedRecovery || !recoversInPlace(sandbox))
+          throw new DriverError("resource_failed", "The sandbox has failed.");
+        [triedRecovery, asked] = [true, undefined];
+        // The next look tells what came of it.
+        await sandbox.recover(secondsLeft(call)).catch(() => {});
+      } else if (state !== "in_transition" && asked?.refusal) throw asked.refusal;
+      else if (state === "in_transition" || asked) await sleep(waitMs, undefined, { signal: call.signal });
       else asked = await ask(sandbox).then(() => ({}), keepIfAboutState);
     }
   }
@@ -100,32 +116,48 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     const sdk = await daytona();
     call.signal.throwIfAborted();
     const sandbox = await sdk
-      .create({ ...spec, ...timersOff, name, labels: { ...call.labels } }, { timeout: secondsLeft(call) })
-      // A repeat may be refused for its name, or for the quota that the first attempt used up.
+      .create({ ...spec, ...timers, name, labels: { ...call.labels } }, { timeout: secondsLeft(call) })
       .catch(async (error: unknown) => {
-        const earlier = [400, 403, 409].includes(statusOf(error) ?? 0) ? await find(name) : null;
-        return earlier ?? failWith("Daytona", createReasonOf)(error);
+        const made = mayHaveSandbox(error) ? await find(name) : null;
+        return made ?? failWith("Daytona", createReasonOf)(error);
       });
     if (!hasLabels(sandbox.labels, call.labels)) {
       throw new DriverError("invalid_spec", `A sandbox that is not this lease's is named ${name}; remove it.`);
     }
-    if (stateOf(sandbox) !== "running" && (await resume({ ...call, ref: sandbox.id })) === "gone") {
-      throw new DriverError("in_transition", "An earlier sandbox of this lease was still being destroyed.");
-    }
+    if (stateOf(sandbox) !== "running") await startNew({ ...call, ref: sandbox.id });
     return { ref: sandbox.id };
   }
 
-  async function stop(call: ResourceCall, sandbox: Sandbox): Promise<void> {
-    const deleteAfterMinutes = sandbox.autoDeleteInterval ?? -1;
-    if (deleteAfterMinutes === 0) {
-      throw new DriverError("invalid_spec", "Stopping would delete the sandbox; set its autoDeleteInterval to -1.");
+  async function startNew(call: ResourceCall): Promise<void> {
+    const state = await resume(call).catch(async (error: unknown) => {
+      // No run has worked in it, and it holds the name that the next attempt needs.
+      if (error instanceof DriverError && error.reason === "resource_failed") await destroy(call);
+      throw error;
+    });
+    if (state === "gone") {
+      throw new DriverError("in_transition", "An earlier sandbox of this lease was still being destroyed.");
     }
-    if (deleteAfterMinutes > 0) await sandbox.setAutoDeleteInterval(timersOff.autoDeleteInterval);
-    await sandbox.stop(secondsLeft(call));
+  }
+
+  async function stop(call: ResourceCall): Promise<"stopped" | "gone"> {
+    const found = await take(call);
+    if (!found) return "gone";
+    const { autoDeleteInterval = -1, autoArchiveInterval = 0, labels } = found;
+    if (autoDeleteInterval > 0) await found.setAutoDeleteInterval(timers.autoDeleteInterval);
+    // Ours, but made by a version that left this at the default. A registered one keeps the host's choice.
+    if (labels?.[labelKeys.lease] && autoArchiveInterval > timers.autoArchiveInterval) {
+      await found.setAutoArchiveInterval(timers.autoArchiveInterval);
+    }
+    return bring(call, "stopped", async (sandbox) => {
+      if (sandbox.autoDeleteInterval === 0) {
+        throw new DriverError("invalid_spec", "Stopping would delete the sandbox; set its autoDeleteInterval to -1.");
+      }
+      await sandbox.stop(secondsLeft(call));
+    });
   }
 
   async function destroy(call: ResourceCall): Promise<"destroyed" | "gone"> {
-    if (!(await find(call.ref))) return "gone";
+    if (!(await take(call))) return "gone";
     await bring(call, "gone", (sandbox) => sandbox.delete(secondsLeft(call)));
     return "destroyed";
   }
@@ -148,9 +180,10 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     async inspect({ ref }) {
       const sandbox = await find(ref).catch(fail);
       const state = sandbox ? stateOf(sandbox) : "gone";
-      return state === "broken" ? "in_transition" : state;
+      if (state === "paused") return "stopped";
+      return state === "failed" ? "in_transition" : state;
     },
-    stop: (call) => bring(call, "stopped", (sandbox) => stop(call, sandbox)).catch(fail),
+    stop: (call) => stop(call).catch(fail),
     resume: (call) => resume(call).catch(fail),
     destroy: (call) => destroy(call).catch(fail),
     list: (query) => list(query).catch(fail),
@@ -162,23 +195,8 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
 const secondsLeft = ({ deadline }: DriverCall): number =>
   Math.max(1, Math.min(deadline - Date.now(), delays.providerCallMs)) / 1000;
 
-/** Such a refusal may only mean that somebody else got there first. */
+/** Such a refusal may only mean that somebody else got there first, or that the sandbox has failed. */
 function keepIfAboutState(refusal: unknown): { refusal: unknown } {
-  if ([400, 404, 409].includes(statusOf(refusal) ?? 0)) return { refusal };
+  if ([400, 404, 409].includes(statusOf(refusal) ?? 0) || hasFailedMeanwhile(refusal)) return { refusal };
   throw refusal;
-}
-
-function reasonOf(error: unknown): DriverFailureReason {
-  if (!(error instanceof Error)) return "outcome_unknown";
-  if (error.name === "DaytonaAuthenticationError") return "unauthorized";
-  // Only its text tells a full quota from a bad request or a missing right.
-  const isQuota = [400, 403].includes(statusOf(error) ?? 0) && /quota|limit exceeded/i.test(error.message);
-  return isQuota || error.name === "DaytonaQueueTimeoutError" ? "capacity" : usualReason(error);
-}
-
-function createReasonOf(error: unknown): DriverFailureReason {
-  const reason = reasonOf(error);
-  if (reason !== "outcome_unknown" || ![400, 404, 422].includes(statusOf(error) ?? 0)) return reason;
-  if (/snapshot.*not found/i.test(String(error))) return "image_missing";
-  return statusOf(error) === 404 ? reason : "invalid_spec";
 }

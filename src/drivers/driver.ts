@@ -74,6 +74,8 @@ export interface Driver {
   }): Promise<readonly ListedResource[]>;
   /** For managed runs: the process on this machine that executes `launch` inside the resource. */
   launch?(call: ResourceCall & { readonly launch: Launch }): Promise<Launch & { readonly cwd: string }>;
+  /** Resolves once no request is on its way that would do harm if the process exited. Closing waits for it. */
+  whenIdle?(): Promise<void>;
 }
 
 /** How a driver says why a call failed. Only the reason is stored and shown. */

@@ -1,15 +1,6 @@
 import { createHash } from "node:crypto";
-import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { hasCode } from "../process/errors.ts";
 import { type Driver, type DriverCall, DriverError, type ResourceCall } from "./driver.ts";
-
-/** The latest generation seen for each resource. */
-interface Generations {
-  /** Notes this generation, and returns the highest so far. */
-  advance(key: string, generation: number): Promise<number>;
-  forget(key: string): Promise<void>;
-}
+import { generationsIn } from "./generations.ts";
 
 const timerMsMax = 2 ** 31 - 1;
 
@@ -21,19 +12,21 @@ export function fenced(
   driver: Driver,
   { stateDirectory }: { readonly stateDirectory?: string | undefined } = {},
 ): Driver {
-  const generations = stateDirectory === undefined ? inMemory() : onDisk(stateDirectory);
+  const generations = generationsIn(stateDirectory);
 
-  const admit = async (call: ResourceCall): Promise<void> => {
-    if ((await generations.advance(keyOf(call), call.generation)) > call.generation) {
+  const admit = async (call: ResourceCall, mustLast: boolean): Promise<void> => {
+    if ((await generations.advance(keyOf(call), call.generation, mustLast)) > call.generation) {
       throw new DriverError("stale", "The resource has passed to a later run.");
     }
   };
 
+  // A call that begins work needs its generation on disk, or a stale stop could end that work. The others have
+  // nothing to protect, and are how a full disk gets emptied.
   const guard =
-    <Call extends ResourceCall, Answer>(method: (call: Call) => Promise<Answer>) =>
+    <Call extends ResourceCall, Answer>(method: (call: Call) => Promise<Answer>, { beginsWork = false } = {}) =>
     (given: Call): Promise<Answer> =>
       inTime(given, async (call) => {
-        await admit(call);
+        await admit(call, beginsWork);
         refuseIfLate(call);
         const answer = await method(call);
         if (answer === "destroyed" || answer === "gone") await generations.forget(keyOf(call));
@@ -46,15 +39,16 @@ export function fenced(
     acquire: (given) =>
       inTime(given, async (call) => {
         const { ref } = await driver.acquire(call);
-        await admit({ ...call, ref });
+        await admit({ ...call, ref }, true);
         return { ref };
       }),
     inspect: guard(driver.inspect.bind(driver)),
     stop: guard(driver.stop.bind(driver)),
-    resume: guard(driver.resume.bind(driver)),
+    resume: guard(driver.resume.bind(driver), { beginsWork: true }),
     destroy: guard(driver.destroy.bind(driver)),
     list: (query) => untilAborted(query.signal, driver.list(query)),
-    ...(driver.launch && { launch: guard(driver.launch.bind(driver)) }),
+    ...(driver.launch && { launch: guard(driver.launch.bind(driver), { beginsWork: true }) }),
+    ...(driver.whenIdle && { whenIdle: driver.whenIdle.bind(driver) }),
   };
 }
 
@@ -85,34 +79,3 @@ const keyOf = ({ tenant, lease, ref }: ResourceCall): string =>
   createHash("sha256")
     .update(JSON.stringify([tenant, lease, ref]))
     .digest("hex");
-
-function inMemory(): Generations {
-  const highest = new Map<string, number>();
-  return {
-    async advance(key, generation) {
-      const latest = Math.max(generation, highest.get(key) ?? generation);
-      highest.set(key, latest);
-      return latest;
-    },
-    forget: async (key) => void highest.delete(key),
-  };
-}
-
-/** One empty file for each generation. Nothing is overwritten, so processes need no lock. */
-function onDisk(directory: string): Generations {
-  return {
-    async advance(key, generation) {
-      const seen = join(directory, key);
-      await mkdir(seen, { recursive: true, mode: 0o700 });
-      try {
-        await writeFile(join(seen, String(generation)), "");
-        return (await readdir(seen)).reduce((highest, name) => Math.max(highest, Number(name) || 0), generation);
-      } catch (error) {
-        // Another call has just found the resource gone, which leaves nothing to protect.
-        if (hasCode(error, "ENOENT")) return generation;
-        throw error;
-      }
-    },
-    forget: (key) => rm(join(directory, key), { recursive: true, force: true, maxRetries: 3 }),
-  };
-}

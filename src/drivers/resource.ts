@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { type AcquireCall, labelKeys } from "./driver.ts";
+import { type AcquireCall, type DriverCall, DriverError, labelKeys } from "./driver.ts";
 
 type Labels = Readonly<Record<string, string>>;
 
@@ -13,4 +13,11 @@ export function resourceName({ labels, tenant, lease }: AcquireCall): string {
 /** Whether every wanted label is there. Providers' own filters are not trusted with this: a sweep acts on it. */
 export function hasLabels(labels: Labels, wanted: Labels): boolean {
   return Object.entries(wanted).every(([key, value]) => labels[key] === value);
+}
+
+/** Judged by the label, since a ref has aliases. A resource without one is the host's, and any tenant may be given it. */
+export function refuseIfForeign({ tenant }: DriverCall, labels: Labels | undefined): void {
+  if ((labels?.[labelKeys.tenant] ?? tenant) !== tenant) {
+    throw new DriverError("invalid_spec", "The resource belongs to another tenant.");
+  }
 }

@@ -117,7 +117,10 @@ export class DriverProbe {
     const destroyAll = async (): Promise<void> => {
       const unclaimed = (await this.list().catch(() => []))
         .filter(({ ref, labels }) => hasLabels(labels, this.ownLabels) && !this.#made.some((call) => call.ref === ref))
-        .map(({ ref, labels }) => ({ ...this.request({ lease: labels[labelKeys.lease] ?? "unknown" }), ref }));
+        .map(({ ref, labels }) => ({
+          ...this.request({ tenant: labels[labelKeys.tenant] ?? "probe", lease: labels[labelKeys.lease] ?? "unknown" }),
+          ref,
+        }));
       const last = { ...this.#timing(), generation: Number.MAX_SAFE_INTEGER };
       await Promise.allSettled([...this.#made, ...unclaimed].map((call) => this.driver.destroy({ ...call, ...last })));
     };

@@ -1,25 +1,14 @@
-import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeEach, describe, expect, test, vi } from "vitest";
 import { daytonaDriver } from "../../src/drivers/daytona.ts";
 import { e2bDriver } from "../../src/drivers/e2b.ts";
 import { driverConformance } from "../../src/testing/driver-conformance.ts";
 import { MockDaytona } from "./support/daytona.ts";
 import { MockE2b } from "./support/e2b.ts";
 import { probeOf, reasonOf } from "./support/probe.ts";
-import { refusal } from "./support/service.ts";
+import { reach, refusal, serve } from "./support/service.ts";
 
 const create = /^POST (\/v2\/sandboxes|\/sandbox)$/;
 const lookUp = /^GET \/sandbox(es)?\/./;
-
-// The mocks are on loopback, whatever proxy this machine uses.
-vi.stubEnv("no_proxy", "*");
-
-async function serve<Mock extends MockE2b | MockDaytona>(mock: Mock): Promise<Mock> {
-  await mock.listen();
-  onTestFinished(() => mock.close());
-  return mock;
-}
-
-const reach = ({ apiUrl, apiKey }: MockE2b | MockDaytona) => ({ apiUrl, apiKey });
 
 describe.each([
   {
@@ -114,119 +103,30 @@ describe.each([
     await probe.acquire();
   });
 
+  test("leaves another tenant's sandbox as it is", async () => {
+    const probe = probeOf(make(reach(mock)));
+    const call = await probe.acquire();
+    const foreign = () => call({ tenant: "other" });
+    for (const method of ["stop", "destroy"] as const) {
+      expect(await reasonOf(probe.driver[method](foreign()))).toBe("invalid_spec");
+    }
+    expect(await probe.driver.inspect(call())).toBe("running");
+    await probe.driver.stop(call());
+    expect(await reasonOf(probe.driver.resume(foreign()))).toBe("invalid_spec");
+    expect(await probe.driver.inspect(call())).toBe("stopped");
+  });
+
+  test("lets any tenant settle a sandbox that has no labels", async () => {
+    const probe = probeOf(make(reach(mock)));
+    const call = await probe.acquire(probe.request({ labels: {} }));
+    expect(await probe.driver.stop(call({ tenant: "other" }))).toBe("stopped");
+    expect(await probe.driver.resume(call({ tenant: "other" }))).toBe("running");
+    expect(await probe.driver.destroy(call({ tenant: "other" }))).toBe("destroyed");
+  });
+
   test("refuses settings that would turn a stop into a destroy", async () => {
     const probe = probeOf(make(reach(mock)));
     for (const spec of destructive) expect(await reasonOf(probe.acquire(probe.request({ spec })))).toBe("invalid_spec");
     expect(mock.requests).toEqual([]);
-  });
-});
-
-describe("E2B", () => {
-  async function setUp() {
-    const mock = await serve(new MockE2b());
-    return { mock, probe: probeOf(e2bDriver(reach(mock))) };
-  }
-
-  test("has the provider's timeout pause a sandbox, not kill it", async () => {
-    const { mock, probe } = await setUp();
-    const call = await probe.acquire();
-    mock.passTimeout();
-    expect(await probe.driver.inspect(call())).toBe("stopped");
-    expect(await probe.driver.resume(call())).toBe("running");
-  });
-
-  test("does not take a conflict for a pause", async () => {
-    const { mock, probe } = await setUp();
-    const call = await probe.acquire();
-    mock.failNext(/pause$/, refusal(409, "A snapshot is in progress"));
-    expect(await reasonOf(probe.driver.stop(call()))).toBe("in_transition");
-  });
-
-  test("really kills when E2B_DEBUG is set", async () => {
-    const { mock, probe } = await setUp();
-    vi.stubEnv("E2B_DEBUG", "true");
-    onTestFinished(() => void vi.stubEnv("E2B_DEBUG", undefined));
-    await probe.driver.destroy((await probe.acquire())());
-    expect([mock.count(/^DELETE/), mock.sandboxes.size]).toEqual([1, 0]);
-  });
-
-  test("leaves a twin findable, and makes no third, where idempotency keys are ignored", async () => {
-    const { mock, probe } = await setUp();
-    const request = probe.request();
-    mock.honoursIdempotencyKeys = false;
-    const catchUp = mock.lagList();
-    mock.failNext(create, "lose reply");
-    await reasonOf(probe.acquire(request));
-    await probe.acquire(request);
-    catchUp();
-    await probe.acquire(request);
-    expect(await probe.list(request.labels)).toHaveLength(2);
-  });
-});
-
-describe("Daytona", () => {
-  async function setUp() {
-    const mock = await serve(new MockDaytona());
-    const probe = probeOf(daytonaDriver(reach(mock)));
-    const call = await probe.acquire();
-    const [sandbox] = mock.sandboxes.values();
-    if (!sandbox) throw new Error("No sandbox was made");
-    return { mock, probe, driver: probe.driver, call, sandbox };
-  }
-
-  test("turns the provider's timers off", async () => {
-    const { sandbox } = await setUp();
-    expect(sandbox).toMatchObject({ autoStopInterval: 0, autoPauseInterval: 0, autoDeleteInterval: -1 });
-  });
-
-  test("says destroyed only once the sandbox is gone", async () => {
-    const { mock, driver, call } = await setUp();
-    mock.looksPerChange = 2;
-    expect(await driver.destroy(call())).toBe("destroyed");
-    expect(mock.sandboxes.size).toBe(0);
-  });
-
-  test("waits out a change of state before it asks for another", async () => {
-    const { mock, driver, call, sandbox } = await setUp();
-    mock.looksPerChange = 2;
-    sandbox.state = "stopping";
-    expect(await driver.inspect(call())).toBe("in_transition");
-    expect(await driver.resume(call())).toBe("running");
-  });
-
-  test("reads the state again after a refusal", async () => {
-    const { mock, driver, call } = await setUp();
-    mock.failNext(/stop$/, { afterWork: refusal(409, "State change in progress") });
-    expect(await driver.stop(call())).toBe("stopped");
-  });
-
-  test("takes a full quota for a lack of capacity", async () => {
-    const { mock, probe, driver, call } = await setUp();
-    await driver.stop(call());
-    mock.failNext(/start$/, refusal(400, "Total CPU limit exceeded"));
-    expect(await reasonOf(driver.resume(call()))).toBe("capacity");
-    mock.failNext(create, refusal(403, "Disk quota exceeded"));
-    expect(await reasonOf(probe.acquire())).toBe("capacity");
-  });
-
-  test("refuses to stop a sandbox that a stop would delete", async () => {
-    const { driver, call, sandbox } = await setUp();
-    sandbox.autoDeleteInterval = 0;
-    expect(await reasonOf(driver.stop(call()))).toBe("invalid_spec");
-    expect(sandbox.state).toBe("started");
-  });
-
-  test("cancels a delayed delete as it stops a sandbox", async () => {
-    const { driver, call, sandbox } = await setUp();
-    sandbox.autoDeleteInterval = 30;
-    await driver.stop(call());
-    expect(sandbox).toMatchObject({ state: "stopped", autoDeleteInterval: -1 });
-  });
-
-  test("can destroy a sandbox that has failed, and never calls it stopped", async () => {
-    const { driver, call, sandbox } = await setUp();
-    sandbox.state = "error";
-    expect(await reasonOf(driver.stop(call()))).toBe("outcome_unknown");
-    expect(await driver.destroy(call())).toBe("destroyed");
   });
 });

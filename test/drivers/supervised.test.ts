@@ -1,4 +1,4 @@
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { daytonaDriver } from "../../src/drivers/daytona.ts";
 import { DriverError } from "../../src/drivers/driver.ts";
 import { e2bDriver } from "../../src/drivers/e2b.ts";
@@ -8,11 +8,9 @@ import { MockDaytona } from "./support/daytona.ts";
 import { MockE2b } from "./support/e2b.ts";
 import { expectOrphansSwept } from "./support/orphans.ts";
 import { scratch } from "./support/probe.ts";
+import { serve } from "./support/service.ts";
 
 const create = /^POST (\/v2\/sandboxes|\/sandbox)$/;
-
-// The mocks are on loopback, whatever proxy this machine uses.
-vi.stubEnv("no_proxy", "*");
 
 test("gc sweeps the local driver's orphans", () => expectOrphansSwept(localDriver({ directory: scratch() })));
 
@@ -29,19 +27,18 @@ test("a launch that cannot reach its engine is tried again", async () => {
 });
 
 describe.each([
-  { name: "E2B", serve: () => new MockE2b(), make: e2bDriver },
+  { name: "E2B", makeMock: () => new MockE2b(), make: e2bDriver },
   {
     name: "E2B, when it makes twins,",
-    serve: () => Object.assign(new MockE2b(), { honoursIdempotencyKeys: false }),
+    makeMock: () => Object.assign(new MockE2b(), { honoursIdempotencyKeys: false }),
     make: e2bDriver,
   },
-  { name: "Daytona", serve: () => new MockDaytona(), make: daytonaDriver },
-])("$name under a supervisor", ({ name, serve, make }) => {
+  { name: "Daytona", makeMock: () => new MockDaytona(), make: daytonaDriver },
+])("$name under a supervisor", ({ name, makeMock, make }) => {
   const makesTwins = name.includes("twins");
 
   async function connect(apiKey?: string) {
-    const mock = await serve().listen();
-    onTestFinished(() => mock.close());
+    const mock = await serve(makeMock());
     return { mock, driver: make({ apiUrl: mock.apiUrl, apiKey: apiKey ?? mock.apiKey }) };
   }
 

@@ -16,6 +16,9 @@ export const DriverFailureReason = Schema.Literals([
   "not_found",
   "disk_full",
   "read_only",
+  "resource_failed",
+  "engine_missing",
+  "workspace_moved",
 ]);
 /** Why a driver's call failed. */
 export type DriverFailureReason = typeof DriverFailureReason.Type;
@@ -54,5 +57,21 @@ export const driverFailures: Record<DriverFailureReason, Meaning> = {
     remedy: "wait",
     unanswered: true,
     message: "the driver may not write to its disk; make its directory writable",
+  },
+  resource_failed: {
+    remedy: "retry",
+    unanswered: false,
+    message: "the resource has failed at its service; recover it there, or discard the lease",
+  },
+  engine_missing: {
+    remedy: "fix",
+    unanswered: false,
+    message:
+      "no container engine was found on this machine; start one, or name its socket in DOCKER_HOST or socketPath",
+  },
+  workspace_moved: {
+    remedy: "fix",
+    unanswered: false,
+    message: "the workspace is no longer at the path that the resource mounts; move it back, or discard the lease",
   },
 };

@@ -10,21 +10,35 @@ export interface DaytonaSandbox {
   readonly toolboxProxyUrl: string;
   readonly autoStopInterval: number;
   autoDeleteInterval: number;
+  autoArchiveInterval: number;
   state: string;
+  /** A request sets only this. The state follows later. */
+  desiredState: string;
+  errorReason?: string;
+  recoverable?: boolean;
+  files: string[];
 }
 
-const arrivals: Record<string, string> = {
-  creating: "started",
-  starting: "started",
-  stopping: "stopped",
-  destroying: "destroyed",
-};
+/** There is nothing to wait for in a failed sandbox, or one that is being archived. */
+const isPending = ({ state, desiredState }: DaytonaSandbox): boolean =>
+  state !== desiredState && state !== "error" && desiredState !== "archived";
 
 /** Daytona's control API, as far as the driver uses it. Its one snapshot is `default`. */
 export class MockDaytona extends MockService<DaytonaSandbox> {
   /** How many look-ups see a sandbox in mid-change before it arrives. */
   looksPerChange = 0;
+  /** The first tier's quota. Only an archived sandbox has no disk. */
+  readonly disksMax = 10;
+  creationsToFail = 0;
   readonly #looks = new Map<string, number>();
+
+  /** What Daytona does to sandboxes that have been stopped for this long. */
+  idleFor(minutes: number): void {
+    for (const sandbox of this.sandboxes.values()) {
+      if (sandbox.state !== "stopped" || isPending(sandbox) || minutes < sandbox.autoArchiveInterval) continue;
+      Object.assign(sandbox, { state: "archived", desiredState: "archived" });
+    }
+  }
 
   protected handle(request: Request): Reply {
     const { line, headers, query } = request;
@@ -42,14 +56,17 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
       case "GET":
         return this.#look(sandbox);
       case "POST/start":
-        return this.#change(sandbox, ["stopped", "archived", "paused"], "starting");
+        return this.#change(sandbox, ["stopped", "archiving", "archived", "paused"], "started");
       case "POST/stop":
-        return this.#change(sandbox, ["started"], sandbox.autoDeleteInterval === 0 ? "destroying" : "stopping");
+        return this.#change(sandbox, ["started", "paused"], sandbox.autoDeleteInterval === 0 ? "destroyed" : "stopped");
       case "DELETE":
-        return this.#change(sandbox, ["started", "stopped", "archived", "paused", "error"], "destroying");
+        return this.#change(sandbox, [sandbox.state], "destroyed");
+      case "POST/recover":
+        return this.#recover(sandbox);
       case "POST/autodelete":
-        sandbox.autoDeleteInterval = Number(value);
-        return { status: 200, body: sandbox };
+        return { status: 200, body: Object.assign(sandbox, { autoDeleteInterval: Number(value) }) };
+      case "POST/autoarchive":
+        return { status: 200, body: Object.assign(sandbox, { autoArchiveInterval: Number(value) }) };
       default:
         return refusal(501, `The mock has no ${line}`);
     }
@@ -60,6 +77,8 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
   }
 
   #create({ body }: Request): Reply {
+    const disks = [...this.sandboxes.values()].filter(({ state }) => state !== "archived" && state !== "error");
+    if (disks.length >= this.disksMax) return refusal(400, "Total disk limit exceeded");
     if (this.#find(body.name)) return refusal(409, "A sandbox with this name already exists");
     if ((body.snapshot ?? "default") !== "default") return refusal(400, "Snapshot not found");
     const sandbox = {
@@ -67,31 +86,46 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
       labels: {},
       autoStopInterval: 15,
       autoDeleteInterval: -1,
+      autoArchiveInterval: 7 * 24 * 60,
       ...body,
       id: randomUUID(),
       createdAt: new Date().toISOString(),
       toolboxProxyUrl: this.apiUrl,
       state: this.looksPerChange === 0 ? "started" : "creating",
+      desiredState: "started",
+      files: [],
     };
     this.sandboxes.set(sandbox.id, sandbox);
+    if (this.creationsToFail === 0) return { status: 200, body: sandbox };
+    this.creationsToFail--;
+    sandbox.state = "error";
+    return { status: 200, body: { ...sandbox, state: "creating" } };
+  }
+
+  #change(sandbox: DaytonaSandbox, from: string[], desiredState: string): Reply {
+    if (isPending(sandbox)) return refusal(409, "State change in progress");
+    if (!from.includes(sandbox.state)) return refusal(400, "Sandbox is not in a valid state");
+    sandbox.desiredState = desiredState;
     return { status: 200, body: sandbox };
   }
 
-  #change(sandbox: DaytonaSandbox, from: string[], to: string): Reply {
-    if (sandbox.state in arrivals) return refusal(409, "State change in progress");
-    if (!from.includes(sandbox.state)) return refusal(400, "Sandbox is not in a valid state");
-    sandbox.state = to === "starting" && this.looksPerChange === 0 ? "started" : to;
+  /** After a timeout, Daytona recovers a sandbox from its last backup. */
+  #recover(sandbox: DaytonaSandbox): Reply {
+    if (!sandbox.recoverable) return refusal(400, "Sandbox cannot be recovered");
+    if (/timeout|timed out/i.test(sandbox.errorReason ?? "")) sandbox.files = [];
+    Object.assign(sandbox, { state: "stopped", desiredState: "started", errorReason: undefined, recoverable: false });
     return { status: 200, body: sandbox };
   }
 
   #look(sandbox: DaytonaSandbox): Reply {
-    const arrival = arrivals[sandbox.state];
-    const looks = this.#looks.get(sandbox.id) ?? 0;
-    const arrives = arrival !== undefined && looks >= this.looksPerChange;
-    this.#looks.set(sandbox.id, arrival && !arrives ? looks + 1 : 0);
-    if (arrives) sandbox.state = arrival;
+    const { id, state, desiredState } = sandbox;
+    const isChanging = state !== desiredState && (state !== "error" || desiredState === "destroyed");
+    const looks = this.#looks.get(id) ?? 0;
+    const arrives = isChanging && looks >= this.looksPerChange;
+    this.#looks.set(id, isChanging && !arrives ? looks + 1 : 0);
+    if (arrives) sandbox.state = desiredState;
     if (sandbox.state !== "destroyed") return { status: 200, body: sandbox };
-    this.sandboxes.delete(sandbox.id);
+    this.sandboxes.delete(id);
     return refusal(404, "Sandbox not found");
   }
 }

@@ -5,41 +5,58 @@ import { MockService, type Reply, type Request, refusal } from "./service.ts";
 export interface E2bSandbox {
   readonly id: string;
   readonly metadata: Record<string, string>;
-  readonly startedAt: string;
   readonly autoPause: boolean;
   readonly idempotencyKey: unknown;
-  state: "running" | "paused";
+  autoPauseMemory: boolean;
+  startedAt: number;
+  endAt: number;
+  state: "running" | "pausing" | "paused";
+  files: string[];
+  processes: string[];
+  /** The files at the last pause that succeeded. */
+  saved?: string[];
 }
 
-const present = ({ id, metadata, startedAt, state }: E2bSandbox) => ({
+const present = ({ id, metadata, startedAt, endAt, state }: E2bSandbox) => ({
   sandboxID: id,
   templateID: "base",
   envdVersion: "0.5.7",
-  endAt: startedAt,
   metadata,
-  startedAt,
-  state,
+  startedAt: new Date(startedAt),
+  endAt: new Date(endAt),
+  // E2B shows a pause as done from the moment that it begins.
+  state: state === "running" ? "running" : "paused",
 });
+
+function save(sandbox: E2bSandbox, memory: boolean): void {
+  Object.assign(sandbox, { state: "paused", saved: [...sandbox.files], processes: memory ? sandbox.processes : [] });
+}
 
 /** E2B's control API, as far as the driver uses it. Its one template is `base`. */
 export class MockE2b extends MockService<E2bSandbox> {
   /** Off, a repeated create makes a twin. */
   honoursIdempotencyKeys = true;
+  /** How long the plan lets a sandbox run without a pause. */
+  lifeMsMax = 3_600_000;
+  #onPause: ((finish: () => void) => void) | null = null;
+  readonly #pauses = new Map<string, Promise<Reply>>();
 
-  /** What E2B does to running sandboxes when their time is up. */
-  passTimeout(): void {
-    for (const sandbox of this.sandboxes.values()) {
-      if (sandbox.autoPause) sandbox.state = "paused";
-      else if (sandbox.state === "running") this.sandboxes.delete(sandbox.id);
-    }
+  /** Makes the next pause slow. Resolves once that has begun, to the function that lets it finish. */
+  holdPause(): Promise<() => void> {
+    return new Promise((resolve) => {
+      this.#onPause = resolve;
+    });
   }
 
-  protected handle(request: Request): Reply {
-    const { line, headers } = request;
+  protected async handle(request: Request): Promise<Reply> {
+    const { line, headers, body } = request;
     if (headers["x-api-key"] !== this.apiKey) return refusal(401, `Invalid key ${String(headers["x-api-key"])}`);
+    if (Number(body.timeout) * 1000 > this.lifeMsMax) return refusal(400, "The timeout is over the plan's limit");
+    this.#expire();
     if (line === "POST /v2/sandboxes") return this.#create(request);
     if (line === "GET /v2/sandboxes") return this.#list(request);
     const [, method, id = "", action = ""] = /^(\w+) (?:\/v2)?\/sandboxes\/([^/]+)(\/\w+)?$/.exec(line) ?? [];
+    if (method !== "GET") await this.#pauses.get(id);
     const sandbox = this.sandboxes.get(id);
     if (!sandbox) return refusal(404, "Sandbox not found");
     switch (`${method}${action}`) {
@@ -48,16 +65,47 @@ export class MockE2b extends MockService<E2bSandbox> {
       case "DELETE":
         this.sandboxes.delete(id);
         return { status: 204 };
-      case "POST/pause":
+      case "POST/pause": {
         if (sandbox.state === "paused") return refusal(409, "Already paused");
-        sandbox.state = "paused";
-        return { status: 204 };
+        const pause = this.#pause(sandbox, request);
+        this.#pauses.set(id, pause);
+        return pause;
+      }
       case "POST/connect":
-        sandbox.state = "running";
-        return { status: 200, body: present(sandbox) };
+        return this.#connect(sandbox, request);
       default:
         return refusal(501, `The mock has no ${line}`);
     }
+  }
+
+  #expire(): void {
+    for (const sandbox of this.sandboxes.values()) {
+      if (sandbox.state !== "running" || Date.now() < sandbox.endAt) continue;
+      if (sandbox.autoPause) save(sandbox, sandbox.autoPauseMemory);
+      else this.sandboxes.delete(sandbox.id);
+    }
+  }
+
+  /** If the client hangs up first, all that is left of the sandbox is what an earlier pause saved. */
+  async #pause(sandbox: E2bSandbox, { body, closed }: Request): Promise<Reply> {
+    const begin = this.#onPause ?? ((finish) => finish());
+    this.#onPause = null;
+    sandbox.state = "pausing";
+    if (await Promise.race([new Promise<void>(begin), closed.then(() => "hung up")])) {
+      Object.assign(sandbox, { state: "paused", files: sandbox.saved ?? [], processes: [] });
+      if (!sandbox.saved) this.sandboxes.delete(sandbox.id);
+      return refusal(500, "The pause failed");
+    }
+    save(sandbox, body.memory !== false);
+    return { status: 204 };
+  }
+
+  #connect(sandbox: E2bSandbox, { body }: Request): Reply {
+    const now = Date.now();
+    if (sandbox.state === "paused") Object.assign(sandbox, { state: "running", startedAt: now, endAt: now });
+    const granted = Math.min(now + Number(body.timeout) * 1000, sandbox.startedAt + this.lifeMsMax);
+    sandbox.endAt = Math.max(sandbox.endAt, granted);
+    return { status: 200, body: present(sandbox) };
   }
 
   #create({ body, headers }: Request): Reply {
@@ -66,10 +114,14 @@ export class MockE2b extends MockService<E2bSandbox> {
     const sandbox = [...this.sandboxes.values()].find((earlier) => earlier.idempotencyKey === idempotencyKey) ?? {
       id: randomUUID(),
       metadata: (body.metadata ?? {}) as Record<string, string>,
-      startedAt: new Date().toISOString(),
+      startedAt: Date.now(),
+      endAt: Date.now() + Number(body.timeout ?? 300) * 1000,
       autoPause: body.autoPause === true,
+      autoPauseMemory: body.autoPauseMemory !== false,
       idempotencyKey,
       state: "running",
+      files: [],
+      processes: [],
     };
     this.sandboxes.set(sandbox.id, sandbox);
     return { status: 201, body: present(sandbox) };
@@ -79,7 +131,7 @@ export class MockE2b extends MockService<E2bSandbox> {
     const pairs = [...new URLSearchParams(query.get("metadata") ?? "")].map((pair) => pair.map(decodeURIComponent));
     const states = (query.get("state") ?? "running").split(",");
     const { items, next } = this.page(
-      ({ metadata, state }) => states.includes(state) && hasLabels(metadata, Object.fromEntries(pairs)),
+      (sandbox) => states.includes(present(sandbox).state) && hasLabels(sandbox.metadata, Object.fromEntries(pairs)),
       query.get("nextToken"),
     );
     return { status: 200, body: items.map(present), headers: next ? { "x-next-token": next } : {} };

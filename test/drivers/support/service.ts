@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import { onTestFinished, vi } from "vitest";
 
 export interface Request {
   /** The method and path, as in `POST /sandbox`. */
@@ -9,6 +10,8 @@ export interface Request {
   readonly query: URLSearchParams;
   readonly headers: IncomingHttpHeaders;
   readonly body: Record<string, unknown>;
+  /** Resolves when the reply has been sent, or the client has hung up. */
+  readonly closed: Promise<unknown>;
 }
 
 export interface Reply {
@@ -39,8 +42,9 @@ export abstract class MockService<Sandbox extends { readonly id: string }> {
       query: url.searchParams,
       headers: incoming.headers,
       body,
+      closed: once(outgoing, "close"),
     };
-    const reply = this.#answer(request);
+    const reply = await this.#answer(request);
     if (reply === "lose reply") outgoing.destroy();
     else if (reply !== "hang") {
       outgoing.writeHead(reply.status, { "content-type": "application/json", ...reply.headers });
@@ -48,7 +52,7 @@ export abstract class MockService<Sandbox extends { readonly id: string }> {
     }
   });
 
-  protected abstract handle(request: Request): Reply;
+  protected abstract handle(request: Request): Reply | Promise<Reply>;
 
   get apiUrl(): string {
     return `http://127.0.0.1:${this.#port}`;
@@ -90,12 +94,24 @@ export abstract class MockService<Sandbox extends { readonly id: string }> {
     return { items: all.slice(Number(cursor), end), next: end < all.length ? String(end) : undefined };
   }
 
-  #answer(request: Request): Reply | "lose reply" | "hang" {
+  async #answer(request: Request): Promise<Reply | "lose reply" | "hang"> {
     this.requests.push(request);
     const index = this.#faults.findIndex(({ line }) => line.test(request.line));
     const fault = index < 0 ? undefined : this.#faults.splice(index, 1)[0]?.fault;
     if (typeof fault === "object" && "status" in fault) return fault;
-    const reply = this.handle(request);
+    const reply = await this.handle(request);
     return typeof fault === "object" ? fault.afterWork : (fault ?? reply);
   }
 }
+
+/** Starts a mock for the length of a test. */
+export async function serve<Mock extends MockService<{ readonly id: string }>>(mock: Mock): Promise<Mock> {
+  // It is on loopback, whatever proxy this machine uses.
+  vi.stubEnv("no_proxy", "*");
+  await mock.listen();
+  onTestFinished(() => mock.close());
+  return mock;
+}
+
+/** The options that point a driver at a mock. */
+export const reach = ({ apiUrl, apiKey }: { apiUrl: string; apiKey: string }) => ({ apiUrl, apiKey });
