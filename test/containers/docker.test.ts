@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import Docker from "dockerode";
@@ -19,7 +19,8 @@ const plainContainer = { Image: image, Cmd: ["sleep", "60"], StopSignal: "SIGKIL
 
 let stateDirectory: string;
 let probe: DriverProbe;
-const makeDriver = () => dockerDriver({ socketPath, stateDirectory, defaults: { image, network: "none" } });
+const defaults = { image, network: "none" };
+const makeDriver = () => dockerDriver({ socketPath, stateDirectory, defaults });
 beforeEach(() => {
   stateDirectory = scratch();
   probe = probeOf(makeDriver());
@@ -47,6 +48,33 @@ describe("containers", () => {
     const request = probe.request({ spec: { image: "localhost/missing" } });
     expect(await reasonOf(probe.acquire(request))).toBe("image_missing");
     expect(await probe.list()).toEqual([]);
+  });
+
+  test.each([{ network: "mistyped" }, { network: "container:mistyped" }, { user: "mistyped" }, { user: "0:mistyped" }])(
+    "%j is not found, and nothing is left",
+    async (spec) => {
+      expect(await reasonOf(probe.acquire(probe.request({ spec })))).toBe("not_found");
+      expect(await probe.list()).toEqual([]);
+    },
+  );
+
+  test("a mount whose source is missing is not found, and not made", async () => {
+    const source = join(scratch(), "moved");
+    const mounting = probeOf(dockerDriver({ socketPath, defaults, mounts: [{ source, target: "/cache" }] }));
+    expect([await reasonOf(mounting.acquire()), existsSync(source)]).toEqual(["not_found", false]);
+  });
+
+  test("another tenant's is refused under each of its names", async () => {
+    const request = probe.request();
+    const call = await probe.acquire(request);
+    for (const ref of [call().ref, call().ref.slice(0, 12), resourceName(request)]) {
+      const foreign = call({ tenant: "other", ref });
+      for (const method of ["stop", "resume", "destroy"] as const) {
+        expect(await reasonOf(probe.driver[method](foreign))).toBe("invalid_spec");
+      }
+      expect(await reasonOf(probe.run(foreign, "true"))).toBe("invalid_spec");
+    }
+    expect(await probe.driver.inspect(call())).toBe("running");
   });
 
   test("a stranger with the lease's name is not adopted", async () => {
@@ -160,6 +188,56 @@ describe("a workspace", () => {
     expect(() => git(sibling, "status")).not.toThrow();
     expect(() => git(repository, "config", "a.b")).toThrow();
     expect(existsSync(join(repository, ".git/hooks/new"))).toBe(false);
+  });
+
+  test("whose owner the image lacks gets a home that lasts, and can commit", async () => {
+    const cwd = scratch();
+    git(cwd, "init");
+    execFileSync("chown", ["-R", "4321:4321", cwd]);
+    const call = await probe.acquire(probe.request({ workspacePath: cwd }));
+    const commit = "git commit -q --allow-empty -m Inside && git log -1 --format=%an";
+    expect(await probe.run(call(), `mkdir ~/.cache && id -u && ${commit}`, { cwd })).toEqual({
+      code: 0,
+      stdout: "4321\nMoorline\n",
+      stderr: "",
+    });
+    await probe.driver.stop(call());
+    const again = await probe.run(call(), `ls ~/.cache && git config --global user.name Own && ${commit}`, { cwd });
+    expect(again.stdout).toBe("Own\n");
+    expect((await probe.run(call(), "echo $HOME", { cwd, env: { HOME: "/" } })).stdout).toBe("/\n");
+  });
+
+  test.each(["stopped", "running"])("that has moved is not made again, and its %s container is kept", async (state) => {
+    const [from, to] = [join(scratch(), "data"), join(scratch(), "data")];
+    const cwd = join(from, "work");
+    mkdirSync(cwd, { recursive: true });
+    const call = await probe.acquire(probe.request({ workspacePath: cwd }));
+    await probe.run(call(), "echo outside > /tmp/note; echo inside > note", { cwd });
+    if (state === "stopped") await probe.driver.stop(call());
+
+    renameSync(from, to);
+    expect(await reasonOf(probe.driver.resume(call()))).toBe("workspace_moved");
+    expect(await reasonOf(probe.run(call(), "true", { cwd: join(to, "work") }))).toBe("workspace_moved");
+    expect([existsSync(from), await probe.driver.inspect(call())]).toEqual([false, state]);
+    expect(await probe.driver.stop(call())).toBe("stopped");
+
+    renameSync(to, from);
+    expect(await probe.driver.resume(call())).toBe("running");
+    expect((await probe.run(call(), "cat /tmp/note note", { cwd })).stdout).toBe("outside\ninside\n");
+  });
+
+  test("that was made afresh is mounted afresh in a warm container, which is otherwise left running", async () => {
+    const { repository, workspacePath: cwd } = makeWorktrees();
+    const call = await probe.acquire(probe.request({ workspacePath: cwd }));
+    const startedAt = async () => (await docker.getContainer(call().ref).inspect()).State.StartedAt;
+    const before = await startedAt();
+    expect([await probe.driver.resume(call()), await startedAt()]).toEqual(["running", before]);
+
+    git(repository, "worktree", "remove", cwd);
+    git(repository, "worktree", "add", cwd, "work");
+    expect(await probe.driver.resume(call({ generation: 2 }))).toBe("running");
+    expect((await probe.run(call({ generation: 2 }), "touch note && git status -s", { cwd })).stdout).toBe("?? note\n");
+    expect(existsSync(join(cwd, "note"))).toBe(true);
   });
 
   test("cannot have another repository mounted by rewriting its .git", async () => {

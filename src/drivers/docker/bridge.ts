@@ -1,12 +1,11 @@
 // A program. It stands on this machine for one command in a container: stdio, signals and the exit code pass through.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import type { Duplex } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import Docker from "dockerode";
 import { onlySocket } from "./engine.ts";
+import { closing, exitCode } from "./exec.ts";
 import { type BridgeRequest, requestVariable } from "./request.ts";
-import { commandScript, watchdogScript } from "./scripts.ts";
+import { commandScript, homeScript, watchdogScript } from "./scripts.ts";
 
 /** As with `docker run`: the failure was the engine's, not the command's. */
 const engineFailed = 125;
@@ -34,7 +33,7 @@ async function bridge(request: BridgeRequest): Promise<number> {
   watchdog.stream.resume();
 
   const variables = Object.entries(request.env).map(([name, value]) => `${name}=${value}`);
-  const command = await execute(commandScript, request.command, {
+  const command = await execute("HOME" in request.env ? commandScript : homeScript + commandScript, request.command, {
     AttachStderr: true,
     Env: [...variables, marker],
     WorkingDir: request.cwd ?? undefined,
@@ -44,22 +43,10 @@ async function bridge(request: BridgeRequest): Promise<number> {
   process.stdin.pipe(command.stream);
 
   await command.closed;
-  const code = await exitCode(command.exec);
+  const code = (await exitCode(command.exec)) ?? engineFailed;
   watchdog.stream.write("last\n");
   await watchdog.closed;
   return code;
-}
-
-const closing = (stream: Duplex): Promise<void> =>
-  new Promise((resolve) => stream.once("end", resolve).once("close", resolve));
-
-/** The output can end before the command does. */
-async function exitCode(exec: Docker.Exec): Promise<number> {
-  for (let waitMs = 5; ; waitMs = Math.min(waitMs * 2, 1000)) {
-    const { Running, ExitCode } = await exec.inspect();
-    if (!Running) return ExitCode ?? engineFailed;
-    await sleep(waitMs);
-  }
 }
 
 const code = await bridge(JSON.parse(process.env[requestVariable] ?? "") as BridgeRequest).catch(() => {

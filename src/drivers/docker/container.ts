@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type Docker from "dockerode";
 import { type AcquireCall, DriverError } from "../driver.ts";
 import { resourceName } from "../resource.ts";
@@ -10,22 +10,25 @@ import { type DockerDriverOptions, DockerSpec } from "./options.ts";
 const idle = "trap 'exit 0' TERM; while :; do sleep 86400 & wait $!; done";
 
 /** The request that makes a lease's container. */
-export function containerFor(
+export async function containerFor(
   call: AcquireCall,
   options: DockerDriverOptions,
-): Docker.ContainerCreateOptions & { name: string } {
+  docker: Docker,
+): Promise<Docker.ContainerCreateOptions & { name: string }> {
   const spec = readSpec(DockerSpec, options.defaults, call.spec);
   if (!spec.image) throw new DriverError("invalid_spec", "No image is named; set one in the spec or in the defaults.");
   const owner = call.workspacePath === null ? null : statSync(call.workspacePath, { throwIfNoEntry: false });
-  if (owner === undefined) throw new DriverError("invalid_spec", "The workspace to mount does not exist.");
+  if (owner === undefined) throw new DriverError("not_found", "The workspace to mount does not exist.");
+  if (options.mounts?.some(({ source }) => !existsSync(source)) && (await makesMissingSources(docker))) {
+    throw new DriverError("not_found", "The source of one of the driver's mounts does not exist.");
+  }
   return {
     name: resourceName(call),
     Image: spec.image,
     Labels: call.labels,
     Entrypoint: ["/bin/sh", "-c"],
     Cmd: [idle],
-    // As the checkout's owner, git trusts it, and what the run writes there can be removed afterwards.
-    User: spec.user ?? (owner ? `${owner.uid}:${owner.gid}` : undefined),
+    User: spec.user ?? (owner ? await userFor(owner, docker) : undefined),
     HostConfig: {
       AutoRemove: false,
       Privileged: options.privileged ?? false,
@@ -40,4 +43,18 @@ export function containerFor(
       ],
     },
   };
+}
+
+/** As the checkout's owner, git trusts it, and what the run writes there can be removed afterwards. */
+async function userFor({ uid, gid }: { uid: number; gid: number }, docker: Docker): Promise<string> {
+  const { SecurityOptions }: { SecurityOptions?: string[] } = uid === 0 ? {} : await docker.info();
+  // A rootless engine shows its own user's files as root's.
+  return SecurityOptions?.includes("name=rootless") ? "0:0" : `${uid}:${gid}`;
+}
+
+/** Podman makes an empty directory for a missing source. Docker refuses, or finds the path in its virtual machine. */
+async function makesMissingSources(docker: Docker): Promise<boolean> {
+  if (process.platform !== "linux") return false;
+  const { Components }: Partial<Docker.DockerVersion> = await docker.version();
+  return Components?.some(({ Name }) => Name.startsWith("Podman")) ?? false;
 }

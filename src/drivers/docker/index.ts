@@ -1,15 +1,15 @@
-import { extname, join } from "node:path";
+import { extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type Docker from "dockerode";
 import { limits } from "../../limits.ts";
-import type { DriverFailureReason } from "../../machines/lease/failure.ts";
-import { hasCode } from "../../process/errors.ts";
 import { type AcquireCall, type Driver, DriverError, type Launch, type ResourceCall } from "../driver.ts";
 import { fenced } from "../fence.ts";
-import { hasLabels } from "../resource.ts";
-import { failWith, loadSdk, nullIfNotFound, statusOf, usualReason } from "../sdk.ts";
+import { hasLabels, refuseIfForeign } from "../resource.ts";
+import { failWith, loadSdk, nullIfNotFound, statusOf } from "../sdk.ts";
+import { createReasonOf, reasonOf, stateOf } from "./answers.ts";
 import { containerFor } from "./container.ts";
-import { engineSocket, onlySocket } from "./engine.ts";
+import { findEngine, onlySocket } from "./engine.ts";
+import { holdsDeletedCheckout, refuseIfMoved, workspacePaths } from "./kept.ts";
 import type { DockerDriverOptions } from "./options.ts";
 import { type BridgeRequest, requestVariable } from "./request.ts";
 
@@ -17,15 +17,17 @@ export type { DockerDriverOptions, DockerSpec } from "./options.ts";
 
 const thisFile = fileURLToPath(import.meta.url);
 const bridgeFile = join(thisFile, `../bridge${extname(thisFile)}`);
-const stoppedStatuses = ["created", "configured", "initialized", "exited", "stopped", "dead"];
 
 /** Containers on this machine's Docker or Podman. A ref is a container id. Needs the `dockerode` package. */
 export function dockerDriver(options: DockerDriverOptions = {}): Driver {
   const fail = failWith("Docker", reasonOf);
+  let socketPath = options.socketPath ? resolve(options.socketPath) : undefined;
+  // Found once, since another engine would take this one's containers for gone.
+  const socket = (): string => (socketPath ??= findEngine(process.env));
 
   async function engine(): Promise<Docker> {
     const sdk = await loadSdk("dockerode", () => import("dockerode"));
-    return new sdk.default(onlySocket(engineSocket(options.socketPath)));
+    return new sdk.default(onlySocket(socket()));
   }
 
   async function find(ref: string, abortSignal: AbortSignal) {
@@ -36,29 +38,38 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
     return info && { container, info, state: stateOf(info) };
   }
 
+  /** The container that a call is about to change. */
+  async function take(call: ResourceCall) {
+    const found = await find(call.ref, call.signal);
+    refuseIfForeign(call, found?.info.Config.Labels);
+    return found;
+  }
+
   /** Engines disagree on the status that means "already so", so a refusal is judged by the state that follows. */
   async function bring<Goal extends "running" | "stopped">(
-    { ref, signal }: ResourceCall,
+    call: ResourceCall,
     goal: Goal,
     ask: (container: Docker.Container, info: Docker.ContainerInspectInfo) => Promise<unknown>,
   ): Promise<Goal | "gone"> {
-    const before = await find(ref, signal);
+    const before = await take(call);
     if (!before) return "gone";
     if (before.state === goal) return goal;
     let refusal: unknown = new DriverError("in_transition", `The container is not ${goal} yet.`);
     await ask(before.container, before.info).catch((error: unknown) => {
       refusal = error;
     });
-    const after = await find(ref, signal);
+    const after = await take(call);
     if (!after) return "gone";
     if (after.state === goal) return goal;
     throw refusal;
   }
 
-  const resume = (call: ResourceCall) =>
-    bring(call, "running", (container, { State }) =>
-      State.Paused ? container.unpause({ abortSignal: call.signal }) : container.start({ abortSignal: call.signal }),
-    );
+  const start = (call: ResourceCall) =>
+    bring(call, "running", async (container, info) => {
+      refuseIfMoved(workspacePaths(info, options));
+      const asked = { abortSignal: call.signal };
+      await (info.State.Paused ? container.unpause(asked) : container.start(asked));
+    });
 
   const stop = (call: ResourceCall) =>
     bring(call, "stopped", async (container, { HostConfig, State }) => {
@@ -69,9 +80,21 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
       await container.stop({ t: limits.stopGraceMsMax / 1000, abortSignal: call.signal });
     });
 
+  async function resume(call: ResourceCall): Promise<"running" | "gone"> {
+    const found = await take(call);
+    if (found?.state === "running") {
+      const paths = workspacePaths(found.info, options);
+      refuseIfMoved(paths);
+      // Starting it again mounts what is there now.
+      if (await holdsDeletedCheckout(found.container, paths, call.signal)) await stop(call);
+    }
+    return start(call);
+  }
+
   async function acquire(call: AcquireCall): Promise<{ ref: string }> {
-    const request = containerFor(call, options);
-    const ref = await (await engine()).createContainer({ ...request, abortSignal: call.signal }).then(
+    const docker = await engine();
+    const request = await containerFor(call, options, docker);
+    const ref = await docker.createContainer({ ...request, abortSignal: call.signal }).then(
       ({ id }) => id,
       async (error: unknown) => {
         if (statusOf(error) === undefined) throw error;
@@ -82,16 +105,22 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
         throw new DriverError("invalid_spec", `Another container is named ${request.name}; remove it.`);
       },
     );
-    if ((await resume({ ...call, ref })) === "gone")
-      throw new DriverError("outcome_unknown", "The container vanished.");
+    const state = await start({ ...call, ref }).catch(async (error: unknown) => {
+      // Nobody sweeps up after a plain refusal, and it has never run.
+      const isUnused =
+        reasonOf(error) === "not_found" && (await find(ref, call.signal))?.info.State.Status === "created";
+      if (isUnused) await destroy({ ...call, ref });
+      throw error;
+    });
+    if (state === "gone") throw new DriverError("outcome_unknown", "The container vanished.");
     return { ref };
   }
 
-  async function destroy({ ref, signal }: ResourceCall): Promise<"destroyed" | "gone"> {
-    const found = await find(ref, signal);
+  async function destroy(call: ResourceCall): Promise<"destroyed" | "gone"> {
+    const found = await take(call);
     if (!found) return "gone";
-    await found.container.remove({ force: true, v: true, abortSignal: signal }).catch(async (error: unknown) => {
-      if (await find(ref, signal)) throw error;
+    await found.container.remove({ force: true, v: true, abortSignal: call.signal }).catch(async (error: unknown) => {
+      if (await find(call.ref, call.signal)) throw error;
     });
     return "destroyed";
   }
@@ -106,13 +135,13 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
 
   async function launch(call: ResourceCall & { launch: Launch }): Promise<Launch & { cwd: string }> {
     const { command, env, cwd } = call.launch;
-    const found = (await resume(call)) === "running" ? await find(call.ref, call.signal) : null;
+    const found = (await start(call)) === "running" ? await take(call) : null;
     if (!found) throw new DriverError("outcome_unknown", "The container is gone.");
     if (cwd !== null && !found.info.Mounts.some(({ Destination }) => `${cwd}/`.startsWith(`${Destination}/`))) {
+      refuseIfMoved(workspacePaths(found.info, options));
       throw new DriverError("invalid_spec", "The container was made for another workspace; use reuse_by_workspace.");
     }
-    const socketPath = engineSocket(options.socketPath);
-    const request: BridgeRequest = { socketPath, container: found.info.Id, command, env, cwd };
+    const request: BridgeRequest = { socketPath: socket(), container: found.info.Id, command, env, cwd };
     // An ACP agent is told this directory, so it must exist on both sides.
     return {
       command: [process.execPath, bridgeFile],
@@ -133,19 +162,4 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
     launch: (call) => launch(call).catch(fail),
   };
   return fenced(driver, { stateDirectory: options.stateDirectory });
-}
-
-function stateOf({ State }: Docker.ContainerInspectInfo): "running" | "stopped" | "in_transition" {
-  if (State.Status === "running") return "running";
-  return stoppedStatuses.includes(State.Status) ? "stopped" : "in_transition";
-}
-
-function reasonOf(error: unknown): DriverFailureReason {
-  // We may not use the engine's socket.
-  return hasCode(error, "EACCES") ? "unauthorized" : usualReason(error);
-}
-
-function createReasonOf(error: unknown): DriverFailureReason {
-  if (statusOf(error) === 404) return "image_missing";
-  return statusOf(error) === 400 ? "invalid_spec" : reasonOf(error);
 }

@@ -17,7 +17,7 @@ export type DockerSpec = typeof DockerSpec.Type;
 
 /** Settings of the Docker driver. Only the host can grant mounts or privilege; a lease's spec cannot. */
 export interface DockerDriverOptions {
-  /** The engine's Unix socket. Defaults to DOCKER_HOST, and then to Docker's usual places. */
+  /** The engine's Unix socket. Defaults to DOCKER_HOST, then to the Docker context's, then to Docker's usual places. */
   readonly socketPath?: string;
   /** Where to remember generations across restarts. */
   readonly stateDirectory?: string;

@@ -5,6 +5,18 @@
 export const commandScript = 'trap : TERM; "$@"; exit $?';
 
 /**
+ * A uid that the image lacks gets `/` for a home, which it cannot write to, and no name for git to commit under. It is
+ * given the one, and the other if git finds none elsewhere.
+ */
+export const homeScript = `
+if [ "\${HOME:-/}" = / ] && [ ! -w / ] && mkdir -p /tmp/moorline-home 2>/dev/null; then
+  export HOME=/tmp/moorline-home
+  git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || [ -e "$HOME/.gitconfig" ] ||
+    printf '[user]\\n\\tname = Moorline\\n\\temail = moorline@localhost\\n' >"$HOME/.gitconfig"
+fi
+`;
+
+/**
  * Ends the processes marked with the variable in $1, their sessions and their descendants. A line on stdin means
  * TERM, and the end of stdin means KILL: the engine closes it however the bridge ends, even by KILL.
  */

@@ -1,0 +1,33 @@
+// What an engine's states and errors mean to a driver.
+import type Docker from "dockerode";
+import type { DriverFailureReason } from "../../machines/lease/failure.ts";
+import { hasCode } from "../../process/errors.ts";
+import { statusOf, usualReason } from "../sdk.ts";
+
+const stoppedStatuses = ["created", "configured", "initialized", "exited", "stopped", "dead"];
+
+/** Engines give these with 400, 404 or 500, and some on create and others on start. Only the text tells. */
+const missingNames = [
+  /unable to find (user|group|network)/,
+  /network \S+ not found/,
+  /share net namespace|joining network namespace|join network of/,
+  /bind source path does not exist|error mounting .*no such file/,
+];
+
+export function stateOf({ State }: Docker.ContainerInspectInfo): "running" | "stopped" | "in_transition" {
+  if (State.Status === "running") return "running";
+  return stoppedStatuses.includes(State.Status) ? "stopped" : "in_transition";
+}
+
+export function reasonOf(error: unknown): DriverFailureReason {
+  if (statusOf(error) !== undefined && missingNames.some((text) => text.test(String(error)))) return "not_found";
+  // We may not use the engine's socket.
+  return hasCode(error, "EACCES") ? "unauthorized" : usualReason(error);
+}
+
+export function createReasonOf(error: unknown): DriverFailureReason {
+  const reason = reasonOf(error);
+  if (reason === "not_found") return reason;
+  if (statusOf(error) === 404) return "image_missing";
+  return statusOf(error) === 400 ? "invalid_spec" : reason;
+}
