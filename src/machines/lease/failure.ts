@@ -32,7 +32,11 @@ interface Meaning {
 }
 
 export const driverFailures: Record<DriverFailureReason, Meaning> = {
-  unavailable: { remedy: "wait", unanswered: false, message: "the driver cannot reach its engine or service" },
+  unavailable: {
+    remedy: "wait",
+    unanswered: false,
+    message: "the driver cannot reach its engine or service; check that it is running, at the address or socket given",
+  },
   capacity: { remedy: "wait", unanswered: false, message: "the driver's service has no capacity" },
   in_transition: { remedy: "retry", unanswered: true, message: "the resource is still changing state" },
   stale: { remedy: "retry", unanswered: false, message: "the driver refused the call as late or superseded" },
