@@ -26,6 +26,9 @@ export const readOnlyState = "25006";
 export const refusesTls = (error: unknown): boolean =>
   chain(error).some(({ message }) => message === "PgConnection: Server refused TLS");
 
+/** The two sides could not agree on TLS. A certificate that we do not accept has another code. */
+export const failsHandshake = (error: unknown): boolean => codeMatching(error, /^ERR_SSL_/) !== undefined;
+
 function codeOf(sqlState: string | undefined): ErrorCode {
   if (sqlState === undefined || /^(08|53|57P0|25P03|25006)/.test(sqlState)) return "database_unavailable";
   return ["40001", "40P01", "55P03"].includes(sqlState) ? "transaction_conflict" : "database_error";

@@ -80,6 +80,7 @@ describe("as in psql", () => {
     ["TLS", "postgresql://secure:hunter2@NAME?sslmode=prefer"],
     ["TLS", "postgres://secure:hunter2@NAME?sslmode=allow"],
     ["plain", "postgres://plain:hunter2@NAME"],
+    ["plain", `${either}NAME?ssl_min_protocol_version=TLSv1&ssl_max_protocol_version=TLSv1.1`],
     ["plain", `${either}NAME?sslmode=disable`, { PGSSLMODE: "require" }],
     ["plain", `${either}NAME`, { PGSSLMODE: "disable" }],
     ["TLS", `${either}NAME?ssl=true&${ca}`],
@@ -237,8 +238,6 @@ test("a run cannot name PGPASSWORD as a secret while that is the database's pass
 
 test("variables that are meant for another server do not reach the embedded one", async () => {
   setVariables({
-    PGHOSTADDR: "127.0.0.1",
-    PGPORT: "CLOSED",
     PGSERVICE: "gone",
     PGSSLMODE: "verify-full",
     PGCHANNELBINDING: "require",

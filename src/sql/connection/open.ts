@@ -8,7 +8,7 @@ import * as Scope from "effect/Scope";
 import { classAndCode } from "../../causes.ts";
 import { type MoorlineError, refusal } from "../../errors.ts";
 import { pacing } from "../../limits.ts";
-import { databaseFailure, refusesTls, sqlStateOf } from "../failure.ts";
+import { databaseFailure, failsHandshake, refusesTls, sqlStateOf } from "../failure.ts";
 import { Unusable } from "./parameters.ts";
 import { type Endpoint, isSocket, socketPath, type Target } from "./target.ts";
 
@@ -91,8 +91,8 @@ const logIn = Effect.fnUntraced(function* (
   return { connection, role: rows[0]?.role as Role, socket: socket as Socket };
 }, Effect.mapError(databaseFailure));
 
-/** `pg_hba.conf` may let a user in only without TLS, on a server that offers it. */
-const isTurnedAway = ({ cause }: MoorlineError) => sqlStateOf(cause) === "28000";
+/** A server that offers TLS may still let us in only without it, by its `pg_hba.conf` or its ciphers. */
+const isTurnedAway = ({ cause }: MoorlineError) => sqlStateOf(cause) === "28000" || failsHandshake(cause);
 
 const openAt = Effect.fnUntraced(function* (target: Target, endpoint: Endpoint) {
   const password = yield* passwordFor(target, endpoint);
