@@ -13,13 +13,15 @@ interface RawQuery {
 interface KyselyTransaction {
   readonly isTransaction: true;
   readonly executeQuery: (query: RawQuery) => PromiseLike<{ readonly rows: readonly unknown[] }>;
+  readonly withoutPlugins?: () => Pick<KyselyTransaction, "executeQuery">;
 }
 
 /** For Kysely: what `db.transaction().execute` passes to its callback, or what `startTransaction` gives. */
 export function fromKysely(trx: KyselyTransaction): Transaction {
   requireTransaction(trx?.isTransaction, "give fromKysely what db.transaction().execute passes to its callback");
   return adapterOf(trx, async (sql, json) => {
-    const { rows } = await trx.executeQuery({
+    // A plugin that parses results would also parse whatever looks like JSON inside them.
+    const { rows } = await (trx.withoutPlugins?.() ?? trx).executeQuery({
       sql,
       parameters: [json],
       query: { kind: "RawNode", sqlFragments: [sql], parameters: [] },

@@ -1,10 +1,19 @@
 import type { Transaction } from "../api/transaction.ts";
 import { adapterOf, requireTransaction } from "./adapter.ts";
 
-type PostgresJsConnection = { unsafe(text: string, parameters: string[]): PromiseLike<readonly object[]> } & (
-  | { readonly savepoint: unknown }
-  | { readonly release: unknown }
-);
+/** Any postgres.js client. */
+export interface PostgresJs {
+  unsafe(text: string, parameters: string[]): PromiseLike<readonly object[]> & { transform?(on: false): unknown };
+}
+
+type PostgresJsConnection = PostgresJs & ({ readonly savepoint: unknown } | { readonly release: unknown });
+
+/** Runs a statement with the client's transforms turned off, where its version allows that. */
+export function untransformed(sql: PostgresJs, text: string, json: string): PromiseLike<readonly object[]> {
+  const query = sql.unsafe(text, [json]);
+  query.transform?.(false);
+  return query;
+}
 
 /** For postgres.js: what `sql.begin` or `savepoint` passes to its callback, or a reserved connection after `begin`. */
 export function fromPostgresJs(sql: PostgresJsConnection): Transaction {
@@ -12,5 +21,5 @@ export function fromPostgresJs(sql: PostgresJsConnection): Transaction {
     sql && ("savepoint" in sql || "release" in sql),
     "give fromPostgresJs what sql.begin passes to its callback",
   );
-  return adapterOf(sql, (text, json) => sql.unsafe(text, [json]));
+  return adapterOf(sql, (text, json) => untransformed(sql, text, json));
 }

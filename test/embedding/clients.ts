@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Redacted from "effect/Redacted";
 import { camelToSnake, snakeToCamel } from "effect/String";
-import { CamelCasePlugin, Kysely, sql as kyselySql, PostgresDialect } from "kysely";
+import { CamelCasePlugin, Kysely, sql as kyselySql, ParseJSONResultsPlugin, PostgresDialect } from "kysely";
 import pg from "pg";
 import postgres from "postgres";
 import { fromEffectSql } from "../../src/effect.ts";
@@ -23,7 +23,7 @@ export interface HostTransaction {
   savepoint<A>(body: Body<A>): Promise<A>;
 }
 
-/** One client library, used in its own way, with whatever it has for renaming columns turned on. */
+/** One client library, used in its own way, with whatever it has for renaming columns and parsing results turned on. */
 export interface Client {
   transact<A>(body: Body<A>): Promise<A>;
   /** The mistake of giving the adapter the pool. */
@@ -59,7 +59,12 @@ function postgresJsAt(url: string) {
     host: decodeURIComponent(hostname),
     username,
     database: pathname.slice(1),
-    transform: postgres.pascal,
+    transform: {
+      ...postgres.pascal,
+      value: {
+        from: (value: unknown) => (typeof value === "string" && value.startsWith("{") ? JSON.parse(value) : value),
+      },
+    },
   });
 }
 
@@ -122,7 +127,10 @@ export const clients: Record<string, (url: string) => Client> = {
 
   Kysely: (url) => {
     const dialect = new PostgresDialect({ pool: new pg.Pool({ connectionString: url }) });
-    const db = new Kysely<{ notes: { text: string } }>({ dialect, plugins: [new CamelCasePlugin()] });
+    const db = new Kysely<{ notes: { text: string } }>({
+      dialect,
+      plugins: [new ParseJSONResultsPlugin(), new CamelCasePlugin()],
+    });
     return {
       transact: (body) =>
         db.transaction().execute((trx) =>

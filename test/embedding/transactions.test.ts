@@ -34,6 +34,15 @@ describe.each(Object.entries(clients))("in a transaction of %s", (tenant, connec
     runs: (await kit.moorline.list({ kind: "run", taskId }, { tenant })).items.length,
   });
 
+  test("the client's plugins and transforms leave a payload as it was", async () => {
+    const input = { snake_case: '{"looks":"like JSON"}', list: ["[1]"] };
+    const read = await client.transact(async (host) => {
+      const { runId } = await kit.moorline.runs.start({ taskId: "payload", input }, await within(host));
+      return kit.moorline.runs.input(runId, await within(host));
+    });
+    expect(read).toEqual(input);
+  });
+
   test("a command commits with the host's own writes, and is acted on only then", async () => {
     await kit.quiet();
     const before = kit.driver.calls.length;
