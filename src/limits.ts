@@ -15,7 +15,14 @@ export const limits = {
   logPageBytesMax: 256 * KiB,
   followBufferMax: 10_000,
   specBytesMax: 4 * KiB,
-  durationMsMax: 3650 * day,
+  /** Arrays and objects inside one another, in a run's input or output, or a lease's spec. */
+  jsonDepthMax: 256,
+  /** In one HTTP body, or one message from an agent. */
+  jsonValuesMax: 500_000,
+  /** In one object there. A key costs far more to check than an item of an array. */
+  jsonKeysMax: 50_000,
+  /** Ten years, with their leap days. */
+  durationMsMax: 3653 * day,
   pageSizeMax: 500,
   /** Statuses with more entities than this are counted as "at least". */
   countMax: 1000,

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import { nestedTooDeeply, stringifyFields } from "../json.ts";
 import { limits } from "../limits.ts";
 import { kinds } from "../machines/core/entity.ts";
 import { Id, Line, text } from "../machines/core/text.ts";
@@ -9,7 +10,7 @@ import { Liveness } from "../machines/run/runner.ts";
 import { TaskStatus, WorkMode } from "../machines/task/protocol.ts";
 import { Mode, Strategy } from "../machines/workspace/storage.ts";
 import { monitorFields } from "../tools/definitions.ts";
-import { between, Duration, Name, Tenant, Time } from "./scalars.ts";
+import { between, Duration, Name, Remark, Tenant, Time } from "./scalars.ts";
 
 const { optional } = Schema;
 const list = <S extends Schema.Top>(item: S, most: number) => Schema.Array(item).check(Schema.isMaxLength(most));
@@ -39,7 +40,8 @@ export const LeaseRequest = Schema.Struct({
   spec: optional(
     Schema.Record(Schema.String, Schema.Json).check(
       Schema.makeFilter((spec) => {
-        const json = JSON.stringify(spec);
+        const json = stringifyFields(spec);
+        if (json === null) return nestedTooDeeply;
         if (Buffer.byteLength(json) > limits.specBytesMax) return `must be at most ${limits.specBytesMax} bytes`;
         return !/(?<!\\)(\\\\)*\\u(0000|d[89a-f])/.test(json) || "must not hold NUL or a lone surrogate";
       }),
@@ -120,8 +122,8 @@ export const CompleteRun = Schema.Struct({
   disposition: optional(Disposition),
 });
 
-export const FailRun = Schema.Struct({ runId: Id, detail: Line, permanent: optional(Schema.Boolean) });
-export const HoldRun = Schema.Struct({ runId: Id, reason: Line });
+export const FailRun = Schema.Struct({ runId: Id, detail: Remark, permanent: optional(Schema.Boolean) });
+export const HoldRun = Schema.Struct({ runId: Id, reason: Remark });
 export const RegisterLease = Schema.Struct({
   runId: Id,
   ref: Line,

@@ -5,6 +5,7 @@ import * as SchemaTransformation from "effect/SchemaTransformation";
 import parseDuration from "parse-duration";
 import { Temporal } from "temporal-polyfill";
 import { type ErrorCode, type MoorlineError, refusal } from "../errors.ts";
+import { nestedTooDeeply, stringifyFields } from "../json.ts";
 import { limits } from "../limits.ts";
 import { text } from "../machines/core/text.ts";
 
@@ -63,6 +64,17 @@ export const Time = text(1, 64)
     ),
   );
 
+function toStorable(value: string): string {
+  // A code point takes at most two UTF-16 units.
+  const characters = Array.from(value.slice(0, 2 * limits.lineCharsMax)).slice(0, limits.lineCharsMax);
+  return characters.join("").toWellFormed().replaceAll("\0", "\uFFFD") || "no reason was given";
+}
+
+/** Words about what went wrong. To refuse them would leave the run as it was, so they are cut and mended instead. */
+export const Remark = Schema.String.pipe(
+  Schema.decodeTo(Schema.String, SchemaTransformation.transform({ decode: toStorable, encode: (value) => value })),
+);
+
 /** The name of a driver or a provider. */
 export const Name = Schema.String.check(
   Schema.isPattern(/^[a-z0-9][a-z0-9._-]{0,62}$/i, {
@@ -100,9 +112,13 @@ export function parse<A>(
 /** A payload as it is stored. */
 export function serialize(name: string, value: unknown): Effect.Effect<string, MoorlineError> {
   return Effect.try({
-    try: () => JSON.stringify(value),
+    try: () => stringifyFields(value),
     catch: () => refusal("invalid_input", `${name}: cannot be written as JSON`),
   }).pipe(
+    Effect.filterOrFail(
+      (body) => body !== null,
+      () => refusal("limit_exceeded", `${name}: ${nestedTooDeeply}`),
+    ),
     Effect.filterOrFail(
       (body) => Buffer.byteLength(body) <= limits.payloadBytesMax,
       () => refusal("limit_exceeded", `${name}: is over the limit of ${limits.payloadBytesMax} bytes`),

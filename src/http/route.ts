@@ -10,6 +10,7 @@ import type { Fx } from "../api/gateway.ts";
 import { parse } from "../api/scalars.ts";
 import type { Api } from "../api/service.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
+import { excessInMessage } from "../json.ts";
 import { httpLimits } from "../limits.ts";
 import { Id } from "../machines/core/text.ts";
 import { eventsReply, type Reply } from "./responses.ts";
@@ -62,6 +63,9 @@ function readQuery<Input extends Codec>(input: Input, { url }: Request): Fx<Inpu
   return parse(Schema.toCodecStringTree(input), Object.fromEntries(params.filter(([, value]) => value !== "")));
 }
 
+const orNotJson = <A>(read: () => A): Fx<A> =>
+  Effect.try({ try: read, catch: () => refusal("invalid_input", "the body is not valid JSON in UTF-8") });
+
 /** The request's JSON, whatever its content type says. An empty body is an empty object. */
 export function readJson(request: Request): Fx<unknown> {
   return request.arrayBuffer.pipe(
@@ -71,12 +75,13 @@ export function readJson(request: Request): Fx<unknown> {
         ? refusal("limit_exceeded", `the body is over the limit of ${httpLimits.bodyBytesMax} bytes`)
         : refusal("invalid_input", "the body could not be read"),
     ),
-    Effect.flatMap((bytes) =>
-      Effect.try({
-        try: (): unknown => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim() || "{}"),
-        catch: () => refusal("invalid_input", "the body is not valid JSON in UTF-8"),
-      }),
-    ),
+    Effect.flatMap((bytes) => orNotJson(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes))),
+    Effect.flatMap((json) => {
+      const excess = excessInMessage(json);
+      return excess === null
+        ? orNotJson((): unknown => JSON.parse(json.trim() || "{}"))
+        : refusal("limit_exceeded", `the body ${excess}`);
+    }),
   );
 }
 

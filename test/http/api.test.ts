@@ -113,7 +113,7 @@ test("a refusal has a fitting status, and the library's own code and message", a
   expect(await said(get("/api/list", { kind: "run", limit: "501" }))).toMatch(/^400 limit: .*500/);
   expect(await said(get("/api/runs/log/stream", { runId: "r" }))).toBe("404 there is no run r");
   const bottomless = `{"taskId":"t","input":${"[".repeat(100_000)}${"]".repeat(100_000)}}`;
-  expect(await said(post("/api/runs/start", bottomless))).toMatch(/^400 input: /);
+  expect(await said(post("/api/runs/start", bottomless))).toMatch(/^413 the body is nested/);
   expect(await said(get("/api/nothing"))).toMatch(/^404 .*openapi/);
   const wrongMethod = await send("/api/node/drain");
   expect([wrongMethod.status, wrongMethod.headers.get("allow")]).toEqual([405, "POST"]);

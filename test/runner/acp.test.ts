@@ -57,6 +57,7 @@ describe.concurrent("an ACP agent", () => {
     ["bad-session", "protocol_error"],
     ["answers-null", "protocol_error"],
     ["endless-line", "output_flood"],
+    ["endless-nesting", "output_flood"],
     ["endless-updates", "output_flood"],
     ["deaf", "output_flood"],
     ["exits", "agent_exited"],

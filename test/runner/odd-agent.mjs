@@ -19,6 +19,7 @@ async function flood(text) {
 const prompts = {
   garbage: () => console.log("Segmentation fault") ?? never,
   "endless-line": () => flood("x".repeat(1 << 16)),
+  "endless-nesting": () => console.log("[".repeat(1 << 20)) ?? never,
   "endless-updates": () => flood(`${JSON.stringify({ jsonrpc: "2.0", ...words("x".repeat(1 << 16)) })}\n`),
   deaf() {
     process.stdin.pause();

@@ -68,12 +68,8 @@ describe("a duration", () => {
   });
 
   test("is at most ten years, and a fraction of a millisecond is rounded up", () => {
-    expect([limits.durationMsMax, "3650 days", 0.2].map(duration)).toEqual([
-      limits.durationMsMax,
-      limits.durationMsMax,
-      1,
-    ]);
-    for (const input of [limits.durationMsMax + 1, "3651 days", -1]) expect(duration(input)).toMatch(/ten years/);
+    expect([limits.durationMsMax, "10y", 0.2].map(duration)).toEqual([limits.durationMsMax, 3652.5 * 86_400_000, 1]);
+    for (const input of [limits.durationMsMax + 1, "10y 1d", -1]) expect(duration(input)).toMatch(/ten years/);
   });
 });
 

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { AnyMessage, Stream } from "@agentclientprotocol/sdk";
+import { excessInMessage } from "../../../json.ts";
 import { runnerLimits } from "../../../limits.ts";
 import { TurnFailure } from "../agent.ts";
 
@@ -45,6 +46,8 @@ async function* messages(stdout: Readable, onRead: (bytes: number) => void): Asy
 }
 
 function parse(line: string): AnyMessage {
+  const excess = excessInMessage(line);
+  if (excess !== null) throw new TurnFailure("output_flood", `The agent sent a message that ${excess}.`);
   try {
     const message = JSON.parse(line) as AnyMessage;
     if (message.jsonrpc === "2.0" && ("method" in message || "id" in message)) return message;
