@@ -145,6 +145,10 @@ export const runnerLimits = {
   /** How long a tool call waits for a node that is restarting. */
   nodeRestartMs: 30 * second,
   toolRetryMs: 250,
+  /** Between tries of a write that the disk has refused. */
+  writeRetryMs: 250,
+  /** Between a warden's looks at the agent of a dead runner. */
+  orphanCheckMs: 500,
   toolCallMs: 2 * minute,
   /** How long a credential outlasts the runner's wait for a node. */
   credentialSlackMs: day,

@@ -1,9 +1,11 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, mkdtemp, readdir, rm, symlink } from "node:fs/promises";
-import { connect, createServer } from "node:net";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { self } from "../process/identity.ts";
+import { knock } from "../process/sockets.ts";
 import { EmbeddedPostgresError } from "./error.ts";
 
 type Release = () => Promise<void>;
@@ -26,7 +28,7 @@ export async function takeOwnership(directory: string): Promise<Release> {
       if (typeof outcome === "function") return outcome;
       if (attempt === attemptsMax) {
         throw new EmbeddedPostgresError(
-          `The database in ${directory} is in use by process ${outcome.rivalPid}; stop that process, or use another data directory.`,
+          `The database in ${directory} is in use by ${describe(outcome.rival)}; stop that process, or use another data directory.`,
         );
       }
       // Two that arrive together both step back.
@@ -37,8 +39,8 @@ export async function takeOwnership(directory: string): Promise<Release> {
   }
 }
 
-async function contend(owners: string, shortcut: string): Promise<Release | { rivalPid: number }> {
-  const name = `${process.pid}-${randomBytes(4).toString("hex")}`;
+async function contend(owners: string, shortcut: string): Promise<Release | { rival: string }> {
+  const name = `${process.pid}-${randomBytes(4).toString("hex")}-${self().host}`;
   const server = createServer((socket) => socket.destroy()).unref();
   await once(server.listen(join(shortcut, name)), "listening");
   const release = async (): Promise<void> => {
@@ -49,22 +51,22 @@ async function contend(owners: string, shortcut: string): Promise<Release | { ri
   for (const other of others) {
     if (await answers(join(shortcut, other))) {
       await release();
-      return { rivalPid: parseInt(other, 10) };
+      return { rival: other };
     }
   }
   await Promise.all(others.map((other) => rm(join(owners, other), { force: true })));
   return release;
 }
 
+/** Whoever is told to stop a process must know if its pid is not one of theirs. */
+function describe(owner: string): string {
+  const [pid, , host = self().host] = owner.split("-");
+  return host === self().host ? `process ${pid}` : `process ${pid} of another container`;
+}
+
 /** Whether a process listens on this Unix socket. One too busy to accept counts. */
 export async function answers(path: string): Promise<boolean> {
-  const socket = connect(path);
-  return once(socket, "connect")
-    .then(
-      () => true,
-      (error: NodeJS.ErrnoException) => error.code === "EAGAIN",
-    )
-    .finally(() => socket.destroy());
+  return (await knock(path)) === "answers";
 }
 
 /** What the name of each `shortDirectory` starts with. TMPDIR is passed over: it may be too long for a socket. */

@@ -7,6 +7,7 @@ import type { ProcessIdentity } from "../machines/run/runner.ts";
 import { endProcesses, findProcesses, signal } from "../process/end.ts";
 import { orNull } from "../process/errors.ts";
 import { identify, liveness } from "../process/identity.ts";
+import { openWitness } from "../process/sockets.ts";
 import { spawnAs } from "./account.ts";
 import { type Cluster, dataOf, pidFileOf, readPidFile } from "./cluster.ts";
 import { complaint, EmbeddedPostgresError } from "./error.ts";
@@ -28,6 +29,8 @@ interface ServerRecord {
 }
 
 const recordOf = (directory: string): string => join(directory, "server.json");
+/** The server and every backend inherit this socket, so it shows them to an owner in any container. */
+const witnessOf = (directory: string): string => join(directory, "server.sock");
 const inodeOf = (directory: string): string => String(statSync(directory, { bigint: true }).ino);
 
 /** Starts the server, and returns once it accepts connections. */
@@ -55,8 +58,10 @@ export async function startServer(
 
   const logPath = join(directory, "postgres.log");
   orNull(() => renameSync(logPath, `${logPath}.previous`));
+  const witness = await openWitness(witnessOf(directory));
   const log = openSync(logPath, "a", 0o600);
-  const child = spawnAs(cluster.account, command, ["ignore", log, log]);
+  const child = spawnAs(cluster.account, command, ["ignore", log, log, witness.descriptor]);
+  witness.close();
   closeSync(log);
   child.unref();
   const server = child.pid === undefined ? null : identify(child.pid);
@@ -86,15 +91,29 @@ export async function stopOrphan(directory: string): Promise<void> {
   const left = readPidFile(directory);
   const record = orNull(() => JSON.parse(readFileSync(recordOf(directory), "utf8")) as ServerRecord);
   if (record?.inode === inodeOf(directory)) await stopServer(record.process, "fast");
-  if (left?.data !== dataOf(directory)) return;
-  if (await answers(join(left.socketDirectory, socketName))) {
+  // The pid file of a copy names the original's socket. So may that of a directory that is mounted at another path.
+  const named = left?.data === dataOf(directory) ? left.socketDirectory : null;
+  if (await isInUse(directory, named)) {
+    const where = record && liveness(record.process) === "unknown" ? " of another container" : "";
+    const who = left ? ` (process ${left.pid}${where})` : "";
     throw new EmbeddedPostgresError(
-      `A Postgres that was started elsewhere (process ${left.pid}) is using ${left.data}; stop it, or use another data directory.`,
+      `A Postgres that was started elsewhere${who} is using ${dataOf(directory)}; stop it, or use another data directory.`,
     );
   }
-  if (left.socketDirectory.replace(/\w{6}$/, "") === shortPrefix) {
-    rmSync(left.socketDirectory, { recursive: true, force: true });
+  if (named?.replace(/\w{6}$/, "") === shortPrefix) rmSync(named, { recursive: true, force: true });
+}
+
+async function isInUse(directory: string, namedSocketDirectory: string | null): Promise<boolean> {
+  for (const place of [namedSocketDirectory, join(directory, "socket")]) {
+    if (place !== null && (await answers(join(place, socketName)))) return true;
   }
+  // The backends of a server that was killed take a moment to follow it.
+  const giveUpAt = performance.now() + limits.killWaitMsMax;
+  while (await answers(witnessOf(directory))) {
+    if (performance.now() > giveUpAt) return true;
+    await sleep(100);
+  }
+  return false;
 }
 
 async function until(holds: () => boolean): Promise<void> {

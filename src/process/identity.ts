@@ -26,6 +26,11 @@ export function isFromHere({ host, boot }: ProcessIdentity): boolean {
   return host === here().host && boot === here().boot;
 }
 
+/** Whether this process was started under the kernel that runs now, in whichever pid namespace. */
+export function isFromThisBoot({ boot }: ProcessIdentity): boolean {
+  return boot !== "" && boot === here().boot;
+}
+
 /** Who has this pid now, or null if nobody does. A child that has exited keeps its identity until it is reaped. */
 export function identify(pid: number): ProcessIdentity | null {
   const row = table.row(pid);

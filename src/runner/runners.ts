@@ -29,12 +29,12 @@ export interface Turn {
 export type Observation =
   | { readonly type: "checkpoint"; readonly checkpoint: Checkpoint }
   | { readonly type: "exited"; readonly exit: Exit; readonly checkpoint: Checkpoint | null }
-  /** The runner is gone and left no exit record. */
+  /** The runner is gone and left no exit record, or was out of reach. It must be examined. */
   | { readonly type: "lost" }
   /** The runner's process is there, and has not answered for longer than the turn's no-progress limit. */
   | { readonly type: "unresponsive" };
 
-/** The runner's process is gone, or is not the one that was stored. */
+/** The runner takes no calls: it is dead, or its socket is gone. Only `examine` and `terminate` tell which. */
 export class RunnerGone extends Error {
   override readonly name = "RunnerGone";
 }
@@ -45,10 +45,10 @@ export interface Runners {
   program(): Promise<Program>;
   /**
    * Leaves exactly one runner waiting in `directory`, which may be new or a dead runner's. It starts no agent before
-   * `begin`, and exits by itself if that never comes.
+   * `begin`, and exits by itself if that never comes. An error that the disk caused has its `code` and `path`.
    */
   spawn(request: { readonly directory: string; readonly identity: TurnIdentity }, signal: AbortSignal): Promise<Runner>;
-  /** Starts the turn, once. A repeat only refreshes `tools`. Throws `RunnerGone`. */
+  /** Starts the turn, once. A repeat only refreshes `tools`. Throws `RunnerGone`, or the disk's error. */
   begin(runner: Runner, turn: Turn, signal: AbortSignal): Promise<void>;
   /** Waits, without polling, for news of `run`. A checkpoint is news only when its session is not `knownSession`. */
   watch(runner: Runner, run: string, knownSession: string | null, signal: AbortSignal): Promise<Observation>;

@@ -1,15 +1,15 @@
 import { once } from "node:events";
-import { mkdtemp, rm, symlink } from "node:fs/promises";
 import { Socket } from "node:net";
-import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { limits, runnerLimits } from "../../limits.ts";
-import type { Runner } from "../../machines/run/runner.ts";
-import { liveness } from "../../process/identity.ts";
+import { runnerLimits } from "../../limits.ts";
+import type { Liveness, Runner } from "../../machines/run/runner.ts";
+import { knock, withShortPath } from "../../process/sockets.ts";
 import { RunnerGone } from "../runners.ts";
 import { readText } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
+import { runnerLiveness } from "../state/presence.ts";
 import { type Calls, type Reply, type Request, readAll } from "../state/protocol.ts";
+import { withSystemCode } from "./complaint.ts";
 
 type Address = Pick<Runner, "directory" | "process">;
 type Result<Method extends keyof Calls> = Awaited<ReturnType<Calls[Method]>>;
@@ -22,40 +22,46 @@ class RunnerRefused extends Error {
 /** The longest that a runner takes to end its agent and exit. */
 export const closingMs = runnerLimits.cancelMs + runnerLimits.graceMs + runnerLimits.drainMs + runnerLimits.exitMs;
 
-/** Makes one call on a runner's socket. Throws `RunnerGone` only when its process is known to be dead. */
+/** Makes one call on a runner's socket. Throws `RunnerGone` only when it is dead, or nothing listens there. */
 export async function call<Method extends keyof Calls>(
   runner: Address,
   method: Method,
   params: Request<Method>["params"],
   signal: AbortSignal,
 ): Promise<Result<Method>> {
-  if (liveness(runner.process) === "unknown") throw new Error("The runner cannot be reached from this machine.");
+  const socket = paths.socket(runner.directory, runner.process);
   let reply: Reply<Result<Method>>;
   try {
     const request: Request<Method> = { token: readText(paths.token(runner.directory)) ?? "", method, params };
-    reply = JSON.parse(await exchange(paths.socket(runner.directory, runner.process), request, signal));
+    reply = JSON.parse(await exchange(socket, request, signal));
   } catch (cause) {
     signal.throwIfAborted();
-    if (await exits(runner, closingMs, signal)) throw new RunnerGone("The runner is gone.", { cause });
-    throw new Error("The runner does not answer.", { cause });
+    const isGone = (await exits(runner, closingMs, signal)) || (await knock(socket)) !== "answers";
+    throw isGone
+      ? new RunnerGone("The runner is gone.", { cause })
+      : new Error("The runner does not answer.", { cause });
   }
-  if ("refused" in reply) throw new RunnerRefused(reply.refused);
+  if ("refused" in reply) throw withSystemCode(new RunnerRefused(reply.refused), runner.directory);
   return reply.result;
 }
 
-/** Gives a runner `ms` to exit. */
-export function exits(runner: Pick<Runner, "process">, ms: number, signal?: AbortSignal): Promise<boolean> {
-  return soon(() => liveness(runner.process) === "dead", ms, signal);
+/** Gives a runner `ms` to exit. One whose fate cannot be told is not waited for. */
+export function exits({ directory, process }: Address, ms: number, signal?: AbortSignal): Promise<boolean> {
+  return dies(() => runnerLiveness(directory, process), ms, signal);
+}
+
+/** Waits up to `ms` for something that is alive, and says whether it is now known to be dead. */
+export async function dies(look: () => Promise<Liveness>, ms: number, signal?: AbortSignal): Promise<boolean> {
+  await soon(async () => (await look()) !== "alive", ms, signal);
+  return (await look()) === "dead";
 }
 
 /** Looks for up to `ms`, since nothing announces the exit of a process that is not our child. */
-export async function soon(happened: () => boolean, ms: number, signal?: AbortSignal): Promise<boolean> {
+export async function soon(happened: () => Promise<boolean>, ms: number, signal?: AbortSignal): Promise<void> {
   const giveUpAt = performance.now() + ms;
-  for (let pauseMs = 2; !happened(); pauseMs = Math.min(2 * pauseMs, 100)) {
-    if (performance.now() > giveUpAt) return false;
+  for (let pauseMs = 2; !(await happened()) && performance.now() <= giveUpAt; pauseMs = Math.min(2 * pauseMs, 100)) {
     await sleep(pauseMs, undefined, { signal });
   }
-  return true;
 }
 
 async function exchange(path: string, request: Request, signal: AbortSignal): Promise<string> {
@@ -75,18 +81,5 @@ async function exchange(path: string, request: Request, signal: AbortSignal): Pr
   } finally {
     signal.removeEventListener("abort", abort);
     socket.destroy();
-  }
-}
-
-/** A socket's address is limited in length, so a long one is reached through a link that lasts for the connect. */
-async function withShortPath(path: string, use: (path: string) => Promise<unknown>): Promise<unknown> {
-  if (Buffer.byteLength(path) <= limits.socketPathBytesMax) return use(path);
-  // Not TMPDIR, which may be long itself.
-  const scratch = await mkdtemp("/tmp/moorline-");
-  try {
-    await symlink(resolve(dirname(path)), join(scratch, "to"));
-    return await use(join(scratch, "to", basename(path)));
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
   }
 }

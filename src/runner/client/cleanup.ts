@@ -5,8 +5,8 @@ import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { createOnce, list, syncDirectory } from "../state/files.ts";
 import { hasLaunched, readJournal } from "../state/journal.ts";
-import { paths } from "../state/layout.ts";
-import { occupant } from "../state/seats.ts";
+import { keyOf, paths } from "../state/layout.ts";
+import { occupant, runnerLiveness } from "../state/presence.ts";
 import { soon } from "./call.ts";
 import { terminate } from "./terminate.ts";
 
@@ -16,7 +16,7 @@ const everything = { recursive: true, force: true };
 export async function setAside({ directory, process }: Runner): Promise<void> {
   const archive = paths.archive(directory, process);
   if (!existsSync(archive) && existsSync(directory)) {
-    if (occupant(directory)) throw new Error("A runner may still be alive in the directory.");
+    if (await occupant(directory)) throw new Error("A runner may still be alive in the directory.");
     createOnce(paths.archiving(directory), "");
     await mkdir(dirname(archive), { recursive: true, mode: 0o700 });
     await rename(directory, archive).catch(async (error: unknown) => {
@@ -46,9 +46,12 @@ export async function clear(runner: Runner): Promise<void> {
 /** Ends a runner that idles in the directory: a warm one, or a successor that was never given its turn. */
 async function vacate(runner: Runner): Promise<void> {
   const { directory } = runner;
-  await soon(() => !occupant(directory), runnerLimits.exitMs);
-  const seat = occupant(directory);
+  await soon(async () => !(await occupant(directory)), runnerLimits.exitMs);
+  const seat = await occupant(directory);
   if (!seat) return;
+  // Its run is settled, if need be on an operator's word, and no wait would tell us more.
+  const isOurs = keyOf(seat.process) === keyOf(runner.process);
+  if (isOurs && (await runnerLiveness(directory, seat.process)) === "unknown") return;
   const journal = readJournal(directory)?.journal;
   if (!journal || (hasLaunched(journal, seat.process) && !journal.runs.at(-1)?.exit)) {
     throw new Error("A runner may be at work there.");

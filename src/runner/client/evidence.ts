@@ -1,19 +1,18 @@
 import { existsSync } from "node:fs";
 import type { HandoverState } from "../../machines/handover/receipt.ts";
 import type { Evidence, Liveness, Runner } from "../../machines/run/runner.ts";
-import { liveness } from "../../process/identity.ts";
 import { revocationEpoch } from "../state/credential.ts";
 import { checkpointOf, type Journal, readJournal, recordOf } from "../state/journal.ts";
 import { paths } from "../state/layout.ts";
-import { agentLiveness } from "../state/processes.ts";
-import { seats, wasSeated } from "../state/seats.ts";
+import { agentLiveness, runnerLiveness } from "../state/presence.ts";
+import { homeOf, seats } from "../state/seats.ts";
 
 /** Gathers what a runner's directory and the process table say about `run`. */
-export function examine(runner: Runner, run: string): Evidence {
+export async function examine(runner: Runner, run: string): Promise<Evidence> {
   // Liveness comes first: a journal read after the runner's death is its last word.
-  const alive = liveness(runner.process);
+  const alive = await runnerLiveness(runner.directory, runner.process);
   const journal = journalOf(runner);
-  const processes = processesOf(runner, journal);
+  const processes = await processesOf(runner, journal);
   if (!journal) return { runner: alive, processes, started: true, checkpoint: null, exit: null };
 
   const record = recordOf(journal, run);
@@ -24,22 +23,21 @@ export function examine(runner: Runner, run: string): Evidence {
 }
 
 /** Reads what the proof of a handover needs. */
-export function readHandover(runner: Runner): HandoverState {
+export async function readHandover(runner: Runner): Promise<HandoverState> {
   const { directory } = runner;
   const stored = readJournal(directory);
-  return {
+  const found = {
     journal: stored && describe(directory, stored.journal, stored.digest),
-    processes: processesOf(runner, stored?.journal ?? null),
     archivePending: existsSync(paths.archiving(directory)),
     cleanupPending: existsSync(paths.clearing(directory)),
   };
+  return { ...found, processes: await processesOf(runner, stored?.journal ?? null) };
 }
 
 /** The journal that this runner wrote to, even if it has been set aside. */
 export function journalOf(runner: Runner): Journal | null {
-  const places = [runner.directory, paths.archive(runner.directory, runner.process)];
-  const directory = places.find((place) => wasSeated(place, runner.process));
-  return directory === undefined ? null : (readJournal(directory)?.journal ?? null);
+  const home = homeOf(runner.directory, runner.process);
+  return home === null ? null : (readJournal(home)?.journal ?? null);
 }
 
 function describe(directory: string, journal: Journal, digest: string): HandoverState["journal"] {
@@ -53,10 +51,13 @@ function describe(directory: string, journal: Journal, digest: string): Handover
   };
 }
 
-function processesOf(runner: Runner, journal: Journal | null): Liveness {
-  if (journal) return journal.launched ? agentLiveness(journal.launched) : "dead";
+async function processesOf(runner: Runner, journal: Journal | null): Promise<Liveness> {
+  const { directory } = runner;
+  if (journal) return journal.launched ? agentLiveness(directory, journal.launched) : "dead";
   // With no journal, any runner that the directory has had may have left an agent.
-  const runners = [runner, ...seats(runner.directory)];
-  const found = runners.map((each) => agentLiveness({ runner: each.process, agent: null }));
+  const runners = [runner, ...seats(directory)];
+  const found = await Promise.all(
+    runners.map((each) => agentLiveness(directory, { runner: each.process, agent: null })),
+  );
   return found.find((each) => each !== "dead") ?? "dead";
 }

@@ -16,13 +16,13 @@ export const runners: Runners = {
   begin,
   watch,
   terminate,
-  examine: async (runner, run) => examine(runner, run),
+  examine,
   setAside,
   clear,
   attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
   activate: (runner, receipt, signal) => call(runner, "activate", receipt, signal),
   confirm: async (runner, receipt, signal) => handoverId(await call(runner, "confirm", receipt, signal)),
-  readHandover: async (runner) => readHandover(runner),
+  readHandover,
   bootstrap,
   async authenticate(runner, signal) {
     await call(runner, "hello", null, signal);

@@ -1,7 +1,8 @@
 import { spawn as spawnProcess } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { chmod, mkdir } from "node:fs/promises";
+import { chmod, mkdir, rm } from "node:fs/promises";
+import { diskFaultOf } from "../../causes.ts";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner, TurnIdentity } from "../../machines/run/runner.ts";
 import { RunnerGone } from "../runners.ts";
@@ -9,9 +10,11 @@ import { compileCache, entryPoint } from "../state/build.ts";
 import { newToken } from "../state/credential.ts";
 import { replace } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
+import { occupant } from "../state/presence.ts";
 import { inheritedEnvironment } from "../state/processes.ts";
-import { occupant } from "../state/seats.ts";
+import { seats } from "../state/seats.ts";
 import { call } from "./call.ts";
+import { withSystemCode } from "./complaint.ts";
 
 /** A runner mostly waits, so it does without V8's optimizing compilers, which cost about 8 MB. */
 const nodeFlags = ["--optimize-for-size", "--no-opt", "--no-maglev"];
@@ -28,17 +31,20 @@ export async function spawn(
   if (found) return found;
   const complaint = await start(directory, identity, signal);
   const started = await seated(directory, identity, signal);
-  if (!started) throw new Error(`The runner did not start. ${complaint}`.trim());
-  return started;
+  if (started) return started;
+  const error = withSystemCode(new Error(`The runner did not start. ${complaint}`.trim()), directory);
+  // No row will ever name this directory, so nothing else would clear it.
+  if (diskFaultOf(error) && seats(directory).length === 0) await rm(directory, { recursive: true }).catch(() => {});
+  throw error;
 }
 
 /** Replaces the token that a dead runner knew. A successor that is already waiting keeps the one that it has. */
 export async function bootstrap({ directory }: Runner): Promise<void> {
-  if (!occupant(directory)) replace(paths.token(directory), newToken());
+  if (!(await occupant(directory))) replace(paths.token(directory), newToken());
 }
 
 async function seated(directory: string, identity: TurnIdentity, signal: AbortSignal): Promise<Runner | null> {
-  const seat = occupant(directory);
+  const seat = await occupant(directory);
   if (!seat) return null;
   const runner = { id: identity.runner, directory, ...seat };
   try {

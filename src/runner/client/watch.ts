@@ -1,10 +1,13 @@
 import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
+import { liveness } from "../../process/identity.ts";
+import { knock } from "../../process/sockets.ts";
 import { type Observation, RunnerGone } from "../runners.ts";
 import { checkpointOf, newsOf } from "../state/journal.ts";
+import { paths } from "../state/layout.ts";
 import type { Request } from "../state/protocol.ts";
 import { Countdown } from "../state/time.ts";
-import { call, soon } from "./call.ts";
+import { call, dies, soon } from "./call.ts";
 import { examine, journalOf } from "./evidence.ts";
 
 type Question = Request<"watch">["params"];
@@ -29,11 +32,17 @@ export async function watch(
   try {
     return await Promise.race(waits);
   } catch (error) {
-    if (error instanceof RunnerGone) return await lastWord(runner, question, signal);
-    throw error;
+    if (!(error instanceof RunnerGone)) throw error;
   } finally {
     done.abort();
   }
+  await soon(async () => !(await worksOutOfReach(runner)), Infinity, signal);
+  return lastWord(runner, question, signal);
+}
+
+/** A runner whose directory was deleted takes no calls, and works on within its limits. */
+async function worksOutOfReach({ directory, process }: Runner): Promise<boolean> {
+  return liveness(process) === "alive" && (await knock(paths.socket(directory, process))) !== "answers";
 }
 
 async function nextNews(runner: Runner, question: Question, signal: AbortSignal): Promise<Observation> {
@@ -64,9 +73,9 @@ async function lastWord(runner: Runner, { run, knownSession }: Question, signal:
   if (news) return news;
   // An ACP agent exits when its input closes. Judged too early, it would block its own resumption.
   if (journal && checkpointOf(journal, run)) {
-    await soon(() => examine(runner, run).processes === "dead", runnerLimits.exitMs, signal);
+    await dies(async () => (await examine(runner, run)).processes, runnerLimits.exitMs, signal);
   }
-  const { exit, checkpoint } = examine(runner, run);
+  const { exit, checkpoint } = await examine(runner, run);
   return exit ? { type: "exited", exit, checkpoint } : { type: "lost" };
 }
 

@@ -9,6 +9,7 @@ import { Agent, TurnFailure } from "./agent.ts";
 import type { Relay } from "./relay.ts";
 import type { Store } from "./store.ts";
 import type { ActiveTurn } from "./turn.ts";
+import type { Warden } from "./warden.ts";
 
 const notFailures: ReadonlySet<ExitReason> = new Set(["turn_ended", "cancelled", "abandoned"]);
 
@@ -16,6 +17,7 @@ const notFailures: ReadonlySet<ExitReason> = new Set(["turn_ended", "cancelled",
 export class Executor {
   readonly #runner: ProcessIdentity;
   readonly #store: Store;
+  readonly #warden: Warden;
   readonly #onAgentLost: () => void;
   #turn: ActiveTurn | null = null;
   #agent: Agent | null = null;
@@ -23,15 +25,17 @@ export class Executor {
   #lost = false;
   #ending: Promise<readonly number[]> | null = null;
 
-  constructor(runner: ProcessIdentity, store: Store, onAgentLost: () => void) {
+  constructor(runner: ProcessIdentity, store: Store, warden: Warden, onAgentLost: () => void) {
     this.#runner = runner;
     this.#store = store;
+    this.#warden = warden;
     this.#onAgentLost = onAgentLost;
   }
 
   /** Runs a turn and records how it ended. True when the agent is kept warm. */
   async execute(turn: ActiveTurn): Promise<boolean> {
     this.#turn = turn;
+    this.#entrust(turn.deadlineAt);
     this.#work(turn).then(
       (reason) => turn.stop(reason),
       (error: unknown) =>
@@ -45,7 +49,10 @@ export class Executor {
 
   /** Asks the agent to stop, then ends it and all that it started. Returns the survivors. */
   endAgent(): Promise<readonly number[]> {
-    this.#ending ??= this.#end();
+    this.#ending ??= this.#end().then((survivors) => {
+      if (survivors.length === 0) this.#warden.entrust(null);
+      return survivors;
+    });
     return this.#ending;
   }
 
@@ -90,7 +97,13 @@ export class Executor {
     this.#agent = agent;
     agent.child.stderr.on("data", (chunk: Buffer) => this.#logOutput(chunk));
     this.#store.write({ launched: { runner: this.#runner, agent: agent.identity } });
+    this.#entrust(turn.deadlineAt);
     return agent;
+  }
+
+  #entrust(deadlineAt: number | null): void {
+    const { launched, waits } = this.#store.journal;
+    this.#warden.entrust(launched && waits && { launched, deadlineAt, lingerMs: waits.lingerMs });
   }
 
   #logOutput(chunk: Buffer): void {
@@ -111,7 +124,10 @@ export class Executor {
       resumable: last.resumable && reason !== "resume_unsupported",
     };
     this.#store.writeRun(run, { checkpoint, outcome, exit: warm ? outcome : null });
-    if (warm) return true;
+    if (warm) {
+      this.#entrust(null);
+      return true;
+    }
 
     const survivors = await this.endAgent();
     // How an ACP agent took our own signals says nothing about its turn.

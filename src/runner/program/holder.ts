@@ -4,12 +4,14 @@ import type { ExitReason } from "../../machines/run/runner.ts";
 import type { Observation, Turn } from "../runners.ts";
 import { isRevoked } from "../state/credential.ts";
 import { checkpointOf, newsOf, recordOf } from "../state/journal.ts";
-import { agentLiveness } from "../state/processes.ts";
+import { agentLiveness } from "../state/presence.ts";
 import type { Seat } from "../state/seats.ts";
 import { Countdown } from "../state/time.ts";
 import { Executor } from "./executor.ts";
+import { RunLog } from "./run-log.ts";
 import { credentialExpiry, here, type Store } from "./store.ts";
 import { ActiveTurn } from "./turn.ts";
+import type { Warden } from "./warden.ts";
 
 /** A runner's life: it waits, holds a turn, perhaps stays warm for another, and closes. */
 export class Holder {
@@ -18,15 +20,15 @@ export class Holder {
   readonly #executor: Executor;
   readonly #closed = Promise.withResolvers<void>();
   readonly #linger = new Countdown(() => this.close("abandoned")).set(runnerLimits.beginMs);
-  #state: "waiting" | "running" | "warm" | "closing" = "waiting";
+  #state: "waiting" | "running" | "warm" | "retiring" | "closing" = "waiting";
   #turn: ActiveTurn | null = null;
   #turnRecorded: Promise<void> = Promise.resolve();
 
-  constructor(seat: Seat, store: Store) {
+  constructor(seat: Seat, store: Store, warden: Warden) {
     this.seat = seat;
     this.store = store;
-    this.#executor = new Executor(seat.process, store, () => {
-      if (this.warm) this.close(null);
+    this.#executor = new Executor(seat.process, store, warden, () => {
+      if (this.warm) this.#retire();
     });
   }
 
@@ -54,14 +56,19 @@ export class Holder {
   }
 
   /** Starts `turn` unless it was started before. */
-  begin(turn: Turn): void {
+  async begin(turn: Turn): Promise<void> {
+    // The one wait comes first, so that nothing changes between the checks below and the start.
+    const earlier = this.#state === "waiting" ? this.store.journal.launched : null;
+    const isClear = !earlier || (await agentLiveness(here, earlier)) === "dead";
+    if (this.leaving) return;
+
     const { run } = turn.identity;
     if (this.#turn?.identity.run === run) return this.#turn.refreshTools(turn.tools);
 
-    const { identity, handover, launched } = this.store.journal;
+    const { identity, handover } = this.store.journal;
     const record = recordOf(this.store.journal, run);
     if (this.#state === "waiting") {
-      if (launched && agentLiveness(launched) !== "dead") throw new Error("An earlier agent may still be alive.");
+      if (!isClear) throw new Error("An earlier agent may still be alive.");
       // A predecessor saw this run to its end, and the journal already says how.
       if (record?.outcome) return this.close(null);
       if (record && !turn.acp?.session) throw new Error("A run that may have started can only be resumed.");
@@ -94,11 +101,14 @@ export class Holder {
     if (this.#state === "closing") return;
     this.#state = "closing";
     this.#turn?.stop(isRevoked(here, this.seat.process) ? "cancelled" : reason);
-    const done = () => this.#closed.resolve();
+    const done = () => {
+      this.store.arrears.pay();
+      this.#closed.resolve();
+    };
     this.#turnRecorded.then(() => this.#executor.endAgent()).then(done, done);
   }
 
-  /** A runner that cannot go on, as with a full disk, takes its agent with it. */
+  /** A runner that cannot go on takes its agent with it. */
   crash(error: unknown): void {
     this.#turn?.log.note(`The runner failed: ${String(error)}`);
     this.close(null);
@@ -109,16 +119,23 @@ export class Holder {
     const { run } = turn.identity;
     const record = { run, checkpoint: checkpointOf(journal, run), outcome: null, exit: null };
     const handover = journal.handover?.receipt.to.run === run ? journal.handover : null;
-    const active = new ActiveTurn(turn);
-    // From this write on, the agent may have started.
-    this.store.write({
+    const log = new RunLog(turn.logPath, this.store.arrears);
+    const started = {
       identity: turn.identity,
       launched: this.warm ? journal.launched : { runner: this.seat.process, agent: null },
       runs: [...journal.runs.filter((each) => each.run !== run), record].slice(-runnerLimits.runsKeptMax),
       handover,
       waits: { lingerMs: turn.lingerMs, noProgressMs: turn.noProgressMs },
       credentialExpiresAt: handover?.receipt.credential.expiresAt ?? credentialExpiry(turn.lingerMs),
-    });
+    };
+    try {
+      // From this write on, the agent may have started.
+      this.store.commit(started);
+    } catch (error) {
+      log.close();
+      throw error;
+    }
+    const active = new ActiveTurn(turn, log);
     this.#state = "running";
     this.#turn = active;
     this.#linger.set(turn.lingerMs);
@@ -131,8 +148,16 @@ export class Holder {
   #afterTurn(warm: boolean): void {
     this.#turn?.log.close();
     this.#turn = null;
-    if (!warm || this.#state === "closing") return this.close(null);
-    this.#state = "warm";
+    if (this.#state === "closing") return;
     this.#linger.restart();
+    if (warm) this.#state = "warm";
+    else this.#retire();
+  }
+
+  /** Closes, but not while it alone knows how a run ended: until the disk has that, nodes must be able to ask. */
+  #retire(): void {
+    this.#state = "retiring";
+    void this.#executor.endAgent();
+    this.store.arrears.whenPaid(() => this.close(null));
   }
 }

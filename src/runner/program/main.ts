@@ -2,36 +2,50 @@
 import { rmSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import type { TurnIdentity } from "../../machines/run/runner.ts";
+import { orNull } from "../../process/errors.ts";
 import { self } from "../../process/identity.ts";
 import { installedProgram } from "../state/build.ts";
 import { newToken } from "../state/credential.ts";
 import { createOnce } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
-import { takeSeat } from "../state/seats.ts";
+import { occupant } from "../state/presence.ts";
+import { seats, takeSeat } from "../state/seats.ts";
 import { Control } from "./control.ts";
 import { Holder } from "./holder.ts";
 import { here, Store } from "./store.ts";
+import { Warden } from "./warden.ts";
 
 // These pipes lead to the node that started us, which may be gone at any time.
 for (const pipe of [process.stdout, process.stderr]) pipe.on("error", () => {});
+
+// Until the runner is ready, this is how its node learns what went wrong.
+let fail = (error: unknown): void => {
+  process.stderr.write(String(error));
+  process.exit(1);
+};
+process.on("uncaughtException", (error) => fail(error));
 
 const seat = { process: self(), program: installedProgram() };
 const socket = paths.socket(here, seat.process);
 createOnce(paths.token(here), newToken());
 Store.create(JSON.parse(process.argv[2] ?? "") as TurnIdentity);
+const earlier = seats(here).length;
+if (await occupant(here)) process.exit(0);
 
-// Listening comes first, so that a runner with a seat can always be reached.
+// Both sockets come first, so that a runner with a seat can always be reached, and its silence means death.
+const warden = await Warden.start(seat.process);
 const control = await Control.listen(socket);
-process.on("exit", () => rmSync(socket, { force: true }));
-if (!takeSeat(here, seat)) process.exit(0);
+process.on("exit", () => orNull(() => rmSync(socket)));
+if (!takeSeat(here, earlier, seat)) process.exit(0);
 
-const holder = new Holder(seat, new Store());
+const holder = new Holder(seat, new Store(), warden);
 control.serve(holder);
 process.on("SIGTERM", () => holder.close(null));
-process.on("uncaughtException", (error) => holder.crash(error));
+fail = (error) => holder.crash(error);
 process.stdout.write("ready\n");
 
 await holder.closed;
+await warden.leave();
 // Answers that are ready go out first.
 await setImmediate();
 process.exit(0);

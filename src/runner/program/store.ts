@@ -4,6 +4,7 @@ import type { TurnIdentity } from "../../machines/run/runner.ts";
 import { createOnce, replace } from "../state/files.ts";
 import { encodeJournal, type Journal, type RunRecord, readJournal } from "../state/journal.ts";
 import { paths } from "../state/layout.ts";
+import { Arrears } from "./arrears.ts";
 
 /** The runner's state directory is its working directory, which keeps its socket's path short. */
 export const here = ".";
@@ -13,8 +14,10 @@ export function credentialExpiry(lingerMs: number): number {
   return Date.now() + lingerMs + runnerLimits.credentialSlackMs;
 }
 
-/** The seated runner's journal. Writes are synchronous, so no call can see or act on what is not yet durable. */
+/** The seated runner's journal. Writes are synchronous, so no call sees a change before the disk was offered it. */
 export class Store extends EventEmitter<{ change: [] }> {
+  readonly arrears: Arrears = new Arrears();
+  readonly #save = (): void => replace(paths.journal(here), encodeJournal(this.#journal));
   #journal: Journal;
 
   /** Gives a new directory its first journal. From then on a missing one means that something was lost. */
@@ -35,10 +38,19 @@ export class Store extends EventEmitter<{ change: [] }> {
     return this.#journal;
   }
 
-  write(change: Partial<Journal>): void {
+  /** Makes a change that must be durable before it is acted on. If the disk refuses, this throws and nothing changes. */
+  commit(change: Partial<Journal>): void {
     const next = { ...this.#journal, ...change };
     replace(paths.journal(here), encodeJournal(next));
     this.#journal = next;
+    this.emit("change");
+  }
+
+  /** Records what is true whether or not the disk takes it now. Nodes hear it over the socket meanwhile. */
+  write(change: Partial<Journal>): void {
+    this.#journal = { ...this.#journal, ...change };
+    this.arrears.add(this.#save);
+    this.arrears.pay();
     this.emit("change");
   }
 

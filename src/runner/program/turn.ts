@@ -2,7 +2,7 @@ import { runnerLimits } from "../../limits.ts";
 import type { ExitReason, TurnIdentity } from "../../machines/run/runner.ts";
 import type { Turn } from "../runners.ts";
 import { Countdown } from "../state/time.ts";
-import { RunLog } from "./run-log.ts";
+import type { RunLog } from "./run-log.ts";
 
 /** A turn under way: its log, its clocks, and the first reason to stop it. */
 export class ActiveTurn {
@@ -10,6 +10,7 @@ export class ActiveTurn {
   readonly launch: Turn["launch"];
   readonly acp: Turn["acp"];
   readonly log: RunLog;
+  readonly deadlineAt: number | null;
   readonly #stopped = Promise.withResolvers<ExitReason | null>();
   readonly #deadline = new Countdown(() => this.stop("deadline"));
   readonly #silence = new Countdown(() => this.stop("no_progress"));
@@ -17,11 +18,12 @@ export class ActiveTurn {
   #over = false;
   #outputBytes = 0;
 
-  constructor(turn: Turn) {
+  constructor(turn: Turn, log: RunLog) {
     this.identity = turn.identity;
     this.launch = turn.launch;
     this.acp = turn.acp;
-    this.log = new RunLog(turn.logPath);
+    this.log = log;
+    this.deadlineAt = turn.deadlineInMs === null ? null : Date.now() + turn.deadlineInMs;
     this.#tools = turn.tools;
     this.#deadline.set(turn.deadlineInMs);
     this.#silence.set(turn.noProgressMs);

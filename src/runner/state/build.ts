@@ -12,7 +12,7 @@ export const compileCache: Readonly<Record<string, string>> =
   extension === ".ts" ? { NODE_COMPILE_CACHE: join(root, "..", "node_modules", ".cache", "moorline") } : {};
 
 /** The path of one of the programs in `runner/program`. */
-export function entryPoint(name: "main" | "bridge"): string {
+export function entryPoint(name: "main" | "bridge" | "orphans"): string {
   return join(root, "runner", "program", name + extension);
 }
 

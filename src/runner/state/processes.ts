@@ -1,6 +1,5 @@
-import type { Liveness, ProcessIdentity } from "../../machines/run/runner.ts";
-import { findProcesses, type ProcessSelector } from "../../process/end.ts";
-import { liveness } from "../../process/identity.ts";
+import type { ProcessIdentity } from "../../machines/run/runner.ts";
+import type { ProcessSelector } from "../../process/end.ts";
 import type { Launched } from "./journal.ts";
 import { keyOf } from "./layout.ts";
 
@@ -20,11 +19,4 @@ export function markerOf(runner: ProcessIdentity): { readonly name: string; read
 /** Selects an agent and all that it started, whether or not its pid was recorded in time. */
 export function agentProcesses({ runner, agent }: Launched): ProcessSelector {
   return { marker: markerOf(runner), ...(agent && { group: agent, known: [agent] }) };
-}
-
-/** Whether anything is left of an agent. */
-export function agentLiveness(launched: Launched): Liveness {
-  const recorded = liveness(launched.agent ?? launched.runner);
-  if (recorded === "unknown" || (launched.agent && recorded === "alive")) return recorded;
-  return findProcesses(agentProcesses(launched)).length > 0 ? "alive" : "dead";
 }

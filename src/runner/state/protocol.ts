@@ -7,7 +7,7 @@ import type { Observation, Turn } from "../runners.ts";
 export interface Calls {
   /** Answers with the run that the runner is tied to, or null while it waits for its first. */
   hello(params: null): string | null;
-  begin(params: Turn): void;
+  begin(params: Turn): Promise<void>;
   /** Answers with news, or with null after a heartbeat's time. */
   watch(params: { readonly run: string; readonly knownSession: string | null }): Promise<Observation | null>;
   cancel(params: null): void;

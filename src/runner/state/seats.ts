@@ -1,5 +1,4 @@
 import type { ProcessIdentity, Program } from "../../machines/run/runner.ts";
-import { liveness } from "../../process/identity.ts";
 import { createOnce, readText } from "./files.ts";
 import { keyOf, paths } from "./layout.ts";
 
@@ -19,24 +18,22 @@ export function seats(directory: string): Seat[] {
   }
 }
 
-/** The runner that holds the directory, unless it is known to be dead. */
-export function occupant(directory: string): Seat | null {
-  const last = seats(directory).at(-1);
-  return last && liveness(last.process) !== "dead" ? last : null;
-}
-
 /** Whether this runner holds the directory, or once did. */
 export function wasSeated(directory: string, runner: ProcessIdentity): boolean {
   return seats(directory).some((seat) => keyOf(seat.process) === keyOf(runner));
 }
 
+/** Where a runner's files are: in its directory, or where that was set aside. Null if they are gone. */
+export function homeOf(directory: string, runner: ProcessIdentity): string | null {
+  if (wasSeated(directory, runner)) return directory;
+  const archive = paths.archive(directory, runner);
+  return wasSeated(archive, runner) ? archive : null;
+}
+
 /**
- * Takes the directory if its last runner is dead. Seats are numbered and never reused, so there is no stale lock to
- * break: rivals race to create the same next file, and one of them wins.
+ * Takes the directory after `earlier` runners, the last of which is dead. Seats are numbered and never reused, so there
+ * is no stale lock to break: rivals race to create the same next file, and one of them wins.
  */
-export function takeSeat(directory: string, seat: Seat): boolean {
-  const taken = seats(directory);
-  const last = taken.at(-1);
-  if (last && liveness(last.process) !== "dead") return false;
-  return createOnce(paths.seat(directory, taken.length), JSON.stringify(seat));
+export function takeSeat(directory: string, earlier: number, seat: Seat): boolean {
+  return createOnce(paths.seat(directory, earlier), JSON.stringify(seat));
 }

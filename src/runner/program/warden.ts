@@ -1,0 +1,83 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { rmSync, writeFileSync } from "node:fs";
+import { runnerLimits } from "../../limits.ts";
+import type { ProcessIdentity } from "../../machines/run/runner.ts";
+import { orNull } from "../../process/errors.ts";
+import { openWitness, type Witness } from "../../process/sockets.ts";
+import { entryPoint } from "../state/build.ts";
+import type { Launched } from "../state/journal.ts";
+import { paths } from "../state/layout.ts";
+import { inodeOf } from "../state/presence.ts";
+import { atMost } from "../state/time.ts";
+import { here } from "./store.ts";
+
+/** What `orphans.ts` is told. After an upgrade in place it is a later build that reads this, so only add to it. */
+export interface Charge {
+  readonly launched: Launched;
+  readonly deadlineAt: number | null;
+  readonly lingerMs: number;
+}
+
+/**
+ * Remembers the last line that it read, until the runner's death closes its input. If the program has gone missing by
+ * then, the shell still stays for as long as the agent's group does.
+ */
+const script = `while read -r g c; do group=$g charge=$c; done
+[ -z "$charge" ] || "$@" "$charge" || while kill -0 "-$group"; do sleep 1; done`;
+
+/**
+ * A shell that waits beside the runner, at next to no cost, to look after its agent if the runner is killed. It holds a
+ * socket until nothing of the agent is left, which proves that to a node in another pid namespace.
+ */
+export class Warden {
+  readonly #runner: ProcessIdentity;
+  readonly #witness: Witness;
+  #shell: ChildProcess | null = null;
+  #line = "\n";
+
+  static async start(runner: ProcessIdentity): Promise<Warden> {
+    const witness = await openWitness(paths.warden(here, runner));
+    writeFileSync(paths.inode(here, runner), inodeOf(here), { mode: 0o600, flush: true });
+    return new Warden(runner, witness);
+  }
+
+  private constructor(runner: ProcessIdentity, witness: Witness) {
+    this.#runner = runner;
+    this.#witness = witness;
+    this.#spawn();
+  }
+
+  /** Says what to look after. Null is nothing. */
+  entrust(charge: Charge | null): void {
+    this.#line = charge ? `${charge.launched.agent?.pid ?? "none"} ${JSON.stringify(charge)}\n` : "\n";
+    this.#shell?.stdin?.write(this.#line);
+  }
+
+  /** Lets the shell go, and reaps it unless it has survivors to look after. */
+  async leave(): Promise<void> {
+    const shell = this.#shell;
+    this.#shell = null;
+    shell?.stdin?.end();
+    if (shell && this.#line === "\n") await atMost(runnerLimits.drainMs, once(shell, "exit"));
+  }
+
+  #spawn(): void {
+    const shell = spawn("/bin/sh", ["-c", script, "moorline-warden", process.execPath, entryPoint("orphans")], {
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore", this.#witness.descriptor],
+    });
+    this.#shell = shell;
+    shell.stdin?.on("error", () => {}).write(this.#line);
+    shell.on("error", () => this.#doWithout());
+    shell.on("exit", (_code, signal) => {
+      if (this.#shell === shell) signal ? this.#spawn() : this.#doWithout();
+    });
+  }
+
+  /** With no shell, the socket's silence would say nothing about the agent. */
+  #doWithout(): void {
+    this.#shell = null;
+    orNull(() => rmSync(paths.inode(here, this.#runner)));
+  }
+}
