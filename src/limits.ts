@@ -154,6 +154,15 @@ export const runnerLimits = {
   credentialSlackMs: day,
 } as const;
 
+/** How the data directory's disk is watched. */
+export const diskLimits = {
+  checkMs: 2 * second,
+  /** With less than either of these free, a write of `probeBytes` decides whether the disk is full. */
+  roomyBytes: 64 * MiB,
+  roomyFiles: 1000,
+  probeBytes: 32 * KiB,
+} as const;
+
 /** How a node paces its own work. */
 export const pacing = {
   claimBatchMax: 250,

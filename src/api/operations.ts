@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Node } from "../actors/node.ts";
 import { Signals } from "../actors/signals.ts";
 import { Supervisor, type SupervisorNeeds, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
+import { watchDisk } from "../disk-health.ts";
 import { refusal } from "../errors.ts";
 import { Database } from "../sql/database.ts";
 import { type Settings, writeSetting } from "../sql/settings.ts";
@@ -34,12 +36,13 @@ export interface SharedSettings {
   readonly setProviderEnabled: Operation<typeof inputs.EnableProvider, void>;
 }
 
-export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeeds | Supervisor> = Effect.gen(
-  function* () {
+export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeeds | Supervisor | Scope.Scope> =
+  Effect.gen(function* () {
     const context = yield* Effect.context<SupervisorNeeds>();
     const { running } = yield* Supervisor;
     const node = yield* Node;
-    const { host } = yield* Config;
+    const { host, dataDir } = yield* Config;
+    const diskProblem = running === null ? Effect.succeed(null) : yield* watchDisk(dataDir);
     const signals = yield* Signals;
     const { whyUnwritable } = yield* Database;
     const turn = Semaphore.makeUnsafe(1);
@@ -62,11 +65,12 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
         );
       }),
       health: () =>
-        Effect.sync(() => {
+        Effect.map(diskProblem, (disk) => {
           const { actors = 0, overdue = false, failing = false } = running?.pulse() ?? {};
           const listener = signals.state();
           const database = whyUnwritable() ?? (failing ? "the database cannot be reached" : null);
           const problems = [
+            ...(disk === null ? [] : [disk]),
             ...(database === null ? [] : [database]),
             ...(listener === "down" ? ["the listener is down"] : []),
             ...(overdue ? ["work is overdue"] : []),
@@ -84,8 +88,7 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
           };
         }),
     };
-  },
-);
+  });
 
 export function makeSharedSettings({ query }: Gateway): SharedSettings {
   const flag =

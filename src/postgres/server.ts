@@ -66,7 +66,13 @@ export async function startServer(
   child.unref();
   const server = child.pid === undefined ? null : identify(child.pid);
   if (server) {
-    writeFileSync(recordOf(directory), JSON.stringify({ inode: inodeOf(directory), process: server }));
+    try {
+      writeFileSync(recordOf(directory), JSON.stringify({ inode: inodeOf(directory), process: server }));
+    } catch (error) {
+      // No later owner could stop a server that is not on record.
+      await stopServer(server, "immediate");
+      throw error;
+    }
     const isReady = (): boolean => readPidFile(directory)?.ready === true;
     await until(() => isReady() || liveness(server) === "dead");
     if (isReady()) return server;

@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { diskFaultOf } from "../../causes.ts";
+import { diskProblems } from "../../disk-health.ts";
 import { delays, pacing } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
 import type { Entity } from "../../machines/core/entity.ts";
@@ -53,7 +55,11 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       if (!(yield* Effect.promise(() => runners.examine(runner, occasion.id))).started) return turn.failure;
     } else if (occasion.isClaimed()) {
       // A runner that is gone may have finished first, which watching finds out.
-      yield* Effect.ignore(atRunner((signal) => runners.begin(runner, turn.success, signal)));
+      const begun = atRunner((signal) =>
+        runners.begin(runner, turn.success, signal).catch((error) => diskFaultOf(error) ?? Promise.reject(error)),
+      );
+      const reason = yield* Effect.orElseSucceed(begun, () => null);
+      if (reason) return { type: "failed", reason, detail: diskProblems[reason], permanent: false } as const;
     }
     const news = yield* Effect.promise((signal) => runners.watch(runner, occasion.id, params.session, signal));
     if (news.type === "checkpoint") return { type: "checkpoint", session: news.checkpoint.session } as const;

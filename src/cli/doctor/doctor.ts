@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
 import { access, constants } from "node:fs/promises";
+import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Health } from "../../api/views.ts";
+import { diskProblemOf } from "../../disk-health.ts";
 import { type Driver, DriverError, labelKeys } from "../../drivers/driver.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
 import { findBinaries } from "../../postgres/binaries.ts";
@@ -54,6 +56,15 @@ const database = Effect.fnUntraced(
   Effect.catch((error) => Effect.succeed([{ name: "connection", ...fail(toFailure(error).message) }])),
 );
 
+/** A line only when something is wrong. A directory that `serve` has yet to make is judged by where it would be. */
+function disk({ dataDir, url }: Invocation): Check[] {
+  const nearest = (path: string): string => (existsSync(path) ? path : nearest(dirname(path)));
+  const problem = url === undefined ? diskProblemOf(nearest(dataDir)) : null;
+  return problem === null
+    ? []
+    : [{ name: "disk", ...fail(`${problem}; no run can start until ${dataDir} can be written`) }];
+}
+
 const git = Effect.promise(async () => {
   const version = /\d+\.\d+[.\d]*/.exec(await runGit(["--version"]).catch(() => ""))?.[0];
   return version !== undefined && version.localeCompare(oldestGit, "en", { numeric: true }) >= 0
@@ -85,6 +96,7 @@ const examine = Effect.fnUntraced(function* (given: Given, cli: Invocation) {
   const probes = [
     check("supervisor", supervisor(cli)),
     database(config, cli),
+    Effect.sync(() => disk(cli)),
     check("git", git),
     ...(config.drivers ?? []).map((driver) => check(`driver ${driver.name}`, reach(driver))),
   ];

@@ -1,14 +1,14 @@
 import { spawn as spawnProcess } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { chmod, mkdir, rm } from "node:fs/promises";
+import { chmod, rm } from "node:fs/promises";
 import { diskFaultOf } from "../../causes.ts";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner, TurnIdentity } from "../../machines/run/runner.ts";
 import { RunnerGone } from "../runners.ts";
 import { compileCache, entryPoint } from "../state/build.ts";
 import { newToken } from "../state/credential.ts";
-import { replace } from "../state/files.ts";
+import { makeDirectory, replace } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
 import { occupant } from "../state/presence.ts";
 import { inheritedEnvironment } from "../state/processes.ts";
@@ -59,7 +59,7 @@ async function seated(directory: string, identity: TurnIdentity, signal: AbortSi
 
 /** Waits until a new runner is ready or has exited, and returns what it printed to stderr. */
 async function start(directory: string, identity: TurnIdentity, signal: AbortSignal): Promise<string> {
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  makeDirectory(directory);
   await chmod(directory, 0o700);
   signal.throwIfAborted();
   const child = spawnProcess(process.execPath, [...nodeFlags, entryPoint("main"), JSON.stringify(identity)], {

@@ -1,6 +1,7 @@
-import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync, writeSync } from "node:fs";
+import { closeSync, fstatSync, openSync, writeFileSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
 import { runnerLimits } from "../../limits.ts";
+import { makeDirectory } from "../state/files.ts";
 import type { Arrears } from "./arrears.ts";
 
 const fullNotice = `\n[moorline] The log is full at ${runnerLimits.logBytesMax} bytes. Later output is dropped.\n`;
@@ -17,7 +18,7 @@ export class RunLog {
   #lost: { bytes: number; readonly code: string } | null = null;
 
   constructor(path: string, arrears: Arrears) {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    makeDirectory(dirname(path));
     this.#arrears = arrears;
     this.#descriptor = openSync(path, "a", 0o600);
     this.#room = runnerLimits.logBytesMax - fstatSync(this.#descriptor).size;

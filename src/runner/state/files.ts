@@ -30,6 +30,17 @@ export function createOnce(path: string, text: string): boolean {
   }
 }
 
+/** Makes a private directory and its parents. Node's own `recursive` reports a read-only disk as ENOENT. */
+export function makeDirectory(path: string): void {
+  if (fs.existsSync(path)) return;
+  makeDirectory(dirname(path));
+  try {
+    fs.mkdirSync(path, { mode: 0o700 });
+  } catch (error) {
+    if (!hasCode(error, "EEXIST")) throw error;
+  }
+}
+
 /** Makes the changes to a directory's names durable. */
 export function syncDirectory(directory: string): void {
   const descriptor = fs.openSync(directory, "r");

@@ -11,6 +11,7 @@ import { Transcript } from "./transcript.ts";
 import { wire } from "./wire.ts";
 
 type Session = Pick<Checkpoint, "session" | "resumable">;
+type Reopen = "session/resume" | "session/load";
 
 const exitReasons = new Map<acp.StopReason, ExitReason>([
   ["end_turn", "turn_ended"],
@@ -26,6 +27,8 @@ export class AcpClient {
   readonly #connection: acp.ClientConnection;
   #turn: ActiveTurn;
   #sessionId = "";
+  /** What the session was opened with, and how this agent takes one up again. */
+  #opened: { readonly setting: acp.NewSessionRequest; readonly reopen: Reopen | null } | null = null;
   /** Set only while a prompt is out, which keeps the history that `session/load` replays out of the log. */
   #transcript: Transcript | null = null;
   #answer: Promise<unknown> = Promise.resolve();
@@ -61,6 +64,8 @@ export class AcpClient {
   /** Sends the turn's prompt, and waits for the agent to finish with it. */
   async prompt(turn: ActiveTurn): Promise<ExitReason> {
     this.#turn = turn;
+    await this.#follow(turn);
+    if (turn.over) return "cancelled";
     this.#transcript = new Transcript(turn.log);
     const answer = this.#connection.agent.request("session/prompt", {
       sessionId: this.#sessionId,
@@ -83,6 +88,20 @@ export class AcpClient {
     await Promise.allSettled([asked, this.#answer]);
   }
 
+  /** A warm session still has the path that it was opened with, which is stale once the data directory has moved. */
+  async #follow({ launch: { cwd }, log }: ActiveTurn): Promise<void> {
+    if (!this.#opened || this.#opened.setting.cwd === cwd) return;
+    const { setting, reopen } = this.#opened;
+    this.#opened = { setting: { ...setting, cwd }, reopen };
+    const asked = reopen && this.#connection.agent.request(reopen, { ...setting, cwd, sessionId: this.#sessionId });
+    const followed = asked?.then(
+      () => true,
+      () => false,
+    );
+    if (followed && (await atMost(runnerLimits.handshakeMs, followed))) return;
+    log.note(`The working directory has moved from ${setting.cwd} to ${cwd}, and the agent could not be told.`);
+  }
+
   async #handshake(wanted: string | null, relay: Relay | null): Promise<Session> {
     const { agent } = this.#connection;
     const { protocolVersion, agentCapabilities: can } = await agent.request("initialize", {
@@ -94,17 +113,22 @@ export class AcpClient {
     }
     this.#turn.progressed();
 
-    const canResume = Boolean(can?.sessionCapabilities?.resume);
-    const resumable = canResume || can?.loadSession === true;
+    const reopen = can?.sessionCapabilities?.resume
+      ? "session/resume"
+      : can?.loadSession === true
+        ? "session/load"
+        : null;
+    const resumable = reopen !== null;
     const mcpServers = relay ? [mcpServer(relay, can?.mcpCapabilities?.http === true)] : [];
     const setting: acp.NewSessionRequest = { cwd: this.#turn.launch.cwd, mcpServers };
+    this.#opened = { setting, reopen };
     if (wanted === null) {
       const { sessionId } = await agent.request("session/new", setting);
       if (!isStorable(sessionId)) throw new TurnFailure("protocol_error", "The agent gave no usable session id.");
       return { session: sessionId, resumable };
     }
-    if (!resumable) throw new TurnFailure("resume_unsupported", "The agent cannot load or resume a session.");
-    await agent.request(canResume ? "session/resume" : "session/load", { ...setting, sessionId: wanted });
+    if (!reopen) throw new TurnFailure("resume_unsupported", "The agent cannot load or resume a session.");
+    await agent.request(reopen, { ...setting, sessionId: wanted });
     return { session: wanted, resumable };
   }
 
