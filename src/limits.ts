@@ -55,6 +55,8 @@ export const limits = {
 
   /** How long a process may take to die after KILL before it counts as a survivor. */
   killWaitMsMax: 5 * second,
+  /** How long `ps` or `lsof` may take to answer. */
+  processListMsMax: 30 * second,
   /** Long enough for crash recovery, or a last checkpoint, on a slow disk. */
   postgresWaitMsMax: 5 * minute,
   socketPathBytesMax: 100,

@@ -3,12 +3,17 @@ import { limits } from "../limits.ts";
 import type { ProcessIdentity } from "../machines/run/runner.ts";
 import { orNull } from "./errors.ts";
 import { identityOf, isFromHere, liveness, table } from "./identity.ts";
-import type { ProcessRow } from "./table.ts";
+import type { ProcessRow, ProcessTable } from "./table.ts";
 
 /** Ways to recognise processes. One match is enough. */
 export interface ProcessSelector {
   /** An environment variable, which children inherit through `setsid` and double forks. */
   readonly marker?: { readonly name: string; readonly value: string } | undefined;
+  /**
+   * Stands in for the marker where the system hides it, as macOS does for its own shells: an orphan with no terminal
+   * that began after `since` did, and works in or under this real path.
+   */
+  readonly origin?: { readonly directory: string; readonly since: ProcessIdentity } | undefined;
   /** The leader of a process group or session. It may have exited. */
   readonly group?: ProcessIdentity | undefined;
   readonly known?: readonly ProcessIdentity[] | undefined;
@@ -22,17 +27,22 @@ export interface ProcessSelector {
 const pollMsMax = 100;
 
 /** The live processes that match, and their descendants. Never the caller. */
-export function findProcesses({ marker, group, known = [], directory }: ProcessSelector): ProcessIdentity[] {
-  const all = table.rows();
+export function findProcesses(
+  { marker, origin, group, known = [], directory }: ProcessSelector,
+  system: ProcessTable = table,
+): ProcessIdentity[] {
+  const all = system.rows();
   const rows = all.filter((row) => !row.zombie && row.pid !== process.pid);
   const found = new Set([
-    ...(marker ? table.withVariable(rows, `${marker.name}=${marker.value}`) : []),
+    ...(marker ? system.withVariable(rows, `${marker.name}=${marker.value}`) : []),
+    ...(origin ? unmarkedOrphans(system, rows, origin) : []),
     ...(group && !isRecycled(group, all) ? rows.filter((row) => isLedBy(group, row)) : []),
     ...rows.filter((row) => known.some((identity) => isSame(identity, row))),
   ]);
   // A set's iterator also visits what is added on the way.
   for (const { pid } of found) for (const row of rows) if (row.parent === pid) found.add(row);
-  if (directory) for (const row of rows) if (!row.hasTerminal && worksIn(directory, row)) found.add(row);
+  const unattended = rows.filter((row) => !row.hasTerminal);
+  if (directory) for (const row of system.workingIn(unattended, directory)) found.add(row);
   return [...found].map(identityOf);
 }
 
@@ -88,5 +98,12 @@ const isLedBy = (leader: ProcessIdentity, row: ProcessRow): boolean =>
   [row.pid, row.group, row.session].includes(leader.pid) &&
   Number(row.startedAt) >= Number(leader.startedAt);
 
-const worksIn = (directory: string, row: ProcessRow): boolean =>
-  `${table.workingDirectory(row.pid)}/`.startsWith(`${directory}/`);
+function unmarkedOrphans(
+  system: ProcessTable,
+  rows: readonly ProcessRow[],
+  { directory, since }: NonNullable<ProcessSelector["origin"]>,
+): ProcessRow[] {
+  const isLater = (row: ProcessRow) => isFromHere(since) && Number(row.startedAt) >= Number(since.startedAt);
+  const orphans = rows.filter((row) => row.parent === 1 && !row.hasTerminal && isLater(row));
+  return system.workingIn(system.withHiddenEnvironment(orphans), directory);
+}

@@ -6,7 +6,7 @@ import { linux } from "./linux.ts";
 import type { ProcessRow, ProcessTable } from "./table.ts";
 
 /** This system's process table. */
-export const table: ProcessTable = process.platform === "darwin" ? darwin : linux;
+export const table: ProcessTable = process.platform === "darwin" ? darwin() : linux;
 
 let place: Pick<ProcessIdentity, "host" | "boot"> | undefined;
 

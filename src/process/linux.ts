@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { orNull } from "./errors.ts";
-import type { ProcessRow, ProcessTable } from "./table.ts";
+import { isUnder, type ProcessRow, type ProcessTable } from "./table.ts";
 
 const read = (path: string): string | null => orNull(() => readFileSync(path, "utf8"));
+const cwdOf = (pid: number): string | null => orNull(() => readlinkSync(`/proc/${pid}/cwd`));
 
 function row(pid: number): ProcessRow | null {
   const stat = read(`/proc/${pid}/stat`);
@@ -34,5 +35,6 @@ export const linux: ProcessTable = {
   row,
   rows: () => readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) ? (row(Number(name)) ?? []) : [])),
   withVariable: (rows, entry) => rows.filter(({ pid }) => read(`/proc/${pid}/environ`)?.split("\0").includes(entry)),
-  workingDirectory: (pid) => orNull(() => readlinkSync(`/proc/${pid}/cwd`)),
+  withHiddenEnvironment: () => [],
+  workingIn: (rows, directory) => rows.filter(({ pid }) => isUnder(directory, cwdOf(pid))),
 };

@@ -21,5 +21,12 @@ export interface ProcessTable {
   rows(): ProcessRow[];
   /** Which of these processes were started with this `NAME=value` in their environment. */
   withVariable(rows: readonly ProcessRow[], entry: string): ProcessRow[];
-  workingDirectory(pid: number): string | null;
+  /** Which of these the system keeps the environment of from us, even though they may be our own. */
+  withHiddenEnvironment(rows: readonly ProcessRow[]): ProcessRow[];
+  /** Which of these work in or under this real path. */
+  workingIn(rows: readonly ProcessRow[], directory: string): ProcessRow[];
 }
+
+/** Whether `path` is known, and is `directory` or lies under it. */
+export const isUnder = (directory: string, path: string | null | undefined): boolean =>
+  `${path}/`.startsWith(`${directory}/`);

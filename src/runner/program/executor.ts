@@ -1,6 +1,8 @@
+import { realpathSync } from "node:fs";
 import { runnerLimits } from "../../limits.ts";
 import type { Exit, ExitReason, ProcessIdentity } from "../../machines/run/runner.ts";
 import { endProcesses } from "../../process/end.ts";
+import { orNull } from "../../process/errors.ts";
 import { checkpointOf } from "../state/journal.ts";
 import { agentProcesses, markerOf } from "../state/processes.ts";
 import { atMost } from "../state/time.ts";
@@ -96,7 +98,8 @@ export class Executor {
     const agent = await Agent.start(turn.launch, { ...relay?.env, [marker.name]: marker.value });
     this.#agent = agent;
     agent.child.stderr.on("data", (chunk: Buffer) => this.#logOutput(chunk));
-    this.#store.write({ launched: { runner: this.#runner, agent: agent.identity } });
+    const directory = orNull(() => realpathSync(turn.launch.cwd)) ?? turn.launch.cwd;
+    this.#store.write({ launched: { runner: this.#runner, agent: agent.identity, directory } });
     this.#entrust(turn.deadlineAt);
     return agent;
   }
@@ -140,7 +143,7 @@ export class Executor {
     const agent = this.#agent;
     if (!agent) return [];
     if (this.#acp) await atMost(runnerLimits.cancelMs, this.#acp.cancel());
-    const selector = agentProcesses({ runner: this.#runner, agent: agent.identity });
+    const selector = agentProcesses({ ...this.#store.journal.launched, runner: this.#runner, agent: agent.identity });
     const { survivors } = await endProcesses(selector, { graceMs: runnerLimits.graceMs });
     await atMost(runnerLimits.drainMs, agent.drained);
     return survivors;

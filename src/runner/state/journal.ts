@@ -21,6 +21,8 @@ export interface RunRecord {
 export interface Launched {
   readonly runner: ProcessIdentity;
   readonly agent: ProcessIdentity | null;
+  /** The real path in which the agent was started. Older journals lack it. */
+  readonly directory?: string;
 }
 
 /** All that a runner remembers. Only the directory's seated runner writes it, and it holds no secret or prompt. */

@@ -17,6 +17,10 @@ export function markerOf(runner: ProcessIdentity): { readonly name: string; read
 }
 
 /** Selects an agent and all that it started, whether or not its pid was recorded in time. */
-export function agentProcesses({ runner, agent }: Launched): ProcessSelector {
-  return { marker: markerOf(runner), ...(agent && { group: agent, known: [agent] }) };
+export function agentProcesses({ runner, agent, directory }: Launched): ProcessSelector {
+  return {
+    marker: markerOf(runner),
+    origin: directory ? { directory, since: runner } : undefined,
+    ...(agent && { group: agent, known: [agent] }),
+  };
 }
