@@ -8,7 +8,7 @@ import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
 import { Container, promptWarm, shows, startWaiting } from "./machine.ts";
 
-const supervisor = /\0serve\0/;
+const supervisor = / serve /;
 const runner = /program\/main\.ts/;
 const agent = /echo working/;
 
@@ -34,7 +34,7 @@ test.concurrent("what died with its container is known to be dead, and needs no 
   expect(fresh.run).toMatchObject({ status: "succeeded" });
   expect(fresh.run.session).not.toBe(warm.run.session);
   await shell.text("moorline run --task t --wait -- true");
-  expect(next.processes(/^sleep\x00600/)).toHaveLength(200);
+  expect(next.processes(/^sleep 600/)).toHaveLength(200);
 });
 
 test.concurrent("the same is known after a reboot, on a disk that only one machine can have", async (context) => {
@@ -61,7 +61,7 @@ test.concurrent("runners that live on in another container are watched, taken ov
   expect(await shell.text(`moorline logs ${ends}`)).toBe("working\nfinished\n");
   await shell.text(`moorline cancel ${cancelled}`);
   await shows(shell, cancelled, { status: "cancelled", hold: null });
-  expect(old.processes(/sleep.600/)).toEqual([]);
+  expect(old.processes(/sleep 600/)).toEqual([]);
   expect(await promptWarm(shell, "pid")).toMatchObject({ run: { session: warm.run.session }, log: warm.log });
   await eventually(() => expect(readdirSync(join(shell.cwd, ".moorline/runners"))).toHaveLength(1));
 });

@@ -10,7 +10,8 @@ import { identify, liveness } from "../../src/process/identity.ts";
 import { eventually, type Shell, type Started } from "../cli/program.ts";
 import { exampleAgent } from "../runner/rig.ts";
 
-const commandOf = (pid: number): string => orNull(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) ?? "";
+const commandOf = (pid: number): string =>
+  orNull(() => readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ")) ?? "";
 
 async function killAll(processes: readonly ProcessIdentity[]): Promise<void> {
   expect(processes).not.toEqual([]);
@@ -39,8 +40,8 @@ export class Container {
   }
 
   /** Starts a supervisor, and gives what it printed once it serves or has given up. */
-  serve(): Promise<string> {
-    return this.#until('(moorline serve --port 0 2>&1; echo "serve ended") &', /is serving|serve ended/);
+  serve(program = "moorline"): Promise<string> {
+    return this.#until(`(${program} serve --port 0 2>&1; echo "serve ended") &`, /is serving|serve ended/);
   }
 
   /** Its processes whose command line matches, by the pids that they have outside. */
@@ -59,7 +60,7 @@ export class Container {
   /** Kills its first process, and the kernel every other. */
   async remove(): Promise<void> {
     const all = this.processes(/./);
-    await this.kill(/^sh\0$/);
+    await this.kill(/^sh $/);
     await eventually(() => expect(all.map(liveness)).not.toContain("alive"));
   }
 

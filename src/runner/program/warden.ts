@@ -71,7 +71,9 @@ export class Warden {
     shell.stdin?.on("error", () => {}).write(this.#line);
     shell.on("error", () => this.#doWithout());
     shell.on("exit", (_code, signal) => {
-      if (this.#shell === shell) signal ? this.#spawn() : this.#doWithout();
+      if (this.#shell !== shell) return;
+      if (signal) this.#spawn();
+      else this.#doWithout();
     });
   }
 
