@@ -7,9 +7,10 @@ const slow = [
   "test/{cli,recovery,runner,upgrade}/**/*.test.ts",
   "test/connecting/failover.test.ts",
   "test/providers/{git/*,conformance,plugin}.test.ts",
-  "test/supervisor/{processes,judge}.test.ts",
+  "test/supervisor/{processes,judge,network}.test.ts",
   "test/model/{paths,integration,world}.test.ts",
-  "test/dashboard/browser.test.ts",
+  "test/workspaces/plugin.test.ts",
+  "test/dashboard/{browser,actions}.test.ts",
 ];
 
 export default defineConfig(({ mode }) => ({

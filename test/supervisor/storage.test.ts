@@ -72,7 +72,10 @@ test("pruning spares a run whose work is not exported, and whatever stops a repl
   for (let round = 0; round < 3; round++) await kit.advance("2 days");
 
   expect(await moorline.monitors.set(monitor)).toMatchObject({ replayed: true });
-  await start(moorline, "keyed", { key: "k" }).catch((error) => expect(error.message).toContain("pruned"));
+  await expect(start(moorline, "keyed", { key: "k" })).rejects.toMatchObject({
+    code: "not_found",
+    message: expect.stringContaining("pruned"),
+  });
   expect((await moorline.list({ kind: "run" })).items).toMatchObject([{ id: unexported.runId }]);
   await moorline.retry({ kind: "run", id: unexported.runId });
   await kit.quiet();
