@@ -37,3 +37,10 @@ export function classAndCode(thrown: unknown): { readonly errorClass: string; re
   const code = codes.find(isWord);
   return { errorClass: isWord(name) ? String(name) : typeof thrown, ...(code ? { errorCode: String(code) } : {}) };
 }
+
+/** The first line of what one of our own defects, or the host's hook, says, without whatever Postgres cannot store. */
+export function firstLineOf(thrown: unknown): string {
+  const said = typeof thrown === "string" ? thrown : propertyOf(thrown, "message");
+  const [line = ""] = (typeof said === "string" ? said : classAndCode(thrown).errorClass).split("\n");
+  return line.slice(0, 300).replaceAll("\0", "").toWellFormed();
+}

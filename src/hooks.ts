@@ -11,6 +11,15 @@ export interface HookCall {
   readonly signal: AbortSignal;
 }
 
+/** Where an error came from. */
+export interface ErrorOrigin {
+  /** Such as `driver e2b: stop`, `provider git: prepare`, `the hook onWake` or `the scan`. */
+  readonly during: string;
+  readonly tenant?: string;
+  /** The entity that it was for. */
+  readonly id?: string;
+}
+
 type Hook<Input, Output> = (input: Input, call: HookCall) => Output | PromiseLike<Output>;
 
 /**
@@ -48,8 +57,14 @@ export type Hooks = { readonly [Name in keyof Notices]?: Hook<Notices[Name], unk
     { readonly tool: "set_task_monitor"; readonly runId: string; readonly agent: string; readonly taskId: string },
     boolean
   >;
+  /**
+   * Given, as it was thrown, each error of a driver, provider or hook in this process, and each defect of ours.
+   * Unlike the others it is called at once and at most once, and nothing waits for it. The error may quote secrets.
+   */
+  readonly onError?: (error: unknown, origin: ErrorOrigin) => unknown;
 };
 
+/** The hooks that a node declares for the whole database. */
 export const hookNames = [
   "onRunStarted",
   "onRunEnded",
@@ -63,3 +78,5 @@ export const hookNames = [
   "approveRemoval",
   "permitTool",
 ] as const satisfies readonly (keyof Hooks)[];
+
+export type HookName = (typeof hookNames)[number];

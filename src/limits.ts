@@ -27,6 +27,7 @@ export const limits = {
   /** Statuses with more entities than this are counted as "at least". */
   countMax: 1000,
   stuckShownMax: 100,
+  idleShownMax: 100,
   messagesPerStepMax: 100_000,
 
   queuedRunsMax: 200,
@@ -82,6 +83,8 @@ export const delays = {
   firstRetryMs: 30 * second,
   lastRetryMs: 30 * minute,
   firstSetUpRetryMs: second,
+  firstLaunchRetryMs: 5 * second,
+  lastLaunchRetryMs: 5 * minute,
   warmMs: 10 * minute,
   stoppedMs: 7 * day,
   /** How far a provider's list may lag behind what exists, with room to spare. */
@@ -197,6 +200,16 @@ export const pacing = {
   undeliverableMs: minute,
   /** Work that has waited this long for a node is shown as stuck. */
   overdueMs: 10 * second,
+  /** After this long, a call in flight takes up room only for its own tenant. */
+  stalledMs: 2 * second,
+  /** Calls in flight in one lane, stalled ones among them, as a multiple of `callsPerDriver`. */
+  overflowMax: 4,
+  /** How long health stays degraded after one of the node's own loops has crashed. */
+  recoveryMs: 30 * second,
+  /** How long writers go on announcing changes to a follower that has not been heard from. */
+  followerMs: 10 * minute,
+  /** How long the supervisors of a machine get to show that they are alive, before it is retired. */
+  rollCallMs: 3 * second,
 } as const;
 
 /** The bounds of the HTTP API. */

@@ -20,7 +20,7 @@ export {
 export { fenced } from "./drivers/fence.ts";
 export { localDriver } from "./drivers/local.ts";
 export { type ErrorCode, MoorlineError } from "./errors.ts";
-export type { HookCall, Hooks } from "./hooks.ts";
+export type { ErrorOrigin, HookCall, Hooks } from "./hooks.ts";
 export type { Handler } from "./http/handler.ts";
 export { nodeListener } from "./http/node.ts";
 export type { HandlerOptions } from "./http/options.ts";

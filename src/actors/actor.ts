@@ -33,6 +33,7 @@ export type Ending = "let go" | "lost" | Unreadable;
 interface Attempt {
   readonly call: Call;
   readonly fiber: Fiber.Fiber<AnyEvent, MoorlineError>;
+  readonly vacate: () => void;
 }
 
 const longestSleepMs = 2 ** 31 - 1;
@@ -98,20 +99,20 @@ class Actor {
 
   begin(call: Call): void {
     const { stage, claim } = this;
-    stage.node.count(call.params.lane, 1);
+    const vacate = stage.node.slots(call.params.lane).take(claim.tenant);
     claim.call = call;
     if (this.#doubted !== call.version) claim.doubt = null;
     const fiber = stage.fork(stage.perform(claim, call));
     fiber.addObserver(() => claim.bell.openUnsafe());
-    this.attempt = { call, fiber };
+    this.attempt = { call, fiber, vacate };
   }
 
   /** Gives the attempt's place in its lane back, and interrupts it if it is still at work. */
   finish(): Effect.Effect<void> {
     if (this.attempt === null) return Effect.void;
-    const { call, fiber } = this.attempt;
+    const { fiber, vacate } = this.attempt;
     this.attempt = null;
-    this.stage.node.count(call.params.lane, -1);
+    vacate();
     this.stage.onRoom();
     return fiber.pollUnsafe() === undefined ? Fiber.interrupt(fiber) : Effect.void;
   }
@@ -172,7 +173,7 @@ const live = Effect.fnUntraced(function* (actor: Actor): Effect.fn.Return<Ending
     if (input === null && actor.attempt === null) {
       const { call } = entity.pending;
       if (performance.now() >= claim.deadline) return "lost";
-      if (actor.mayCall(call) && stage.node.room(call.params.lane) > 0) actor.begin(call);
+      if (actor.mayCall(call) && stage.node.room(call.params.lane, claim.tenant) > 0) actor.begin(call);
       else input = { type: "let go" };
     }
     if (input === null) {

@@ -5,6 +5,7 @@ import type { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { Database } from "../sql/database.ts";
 import { type WriteRow, write } from "../sql/routines/write.ts";
+import { supervised } from "../troubles.ts";
 import { Node } from "./node.ts";
 
 /** Writes one actor's step. False means that it was not written: a row has moved on, is locked, or is not ours. */
@@ -43,8 +44,15 @@ export const makeCommitter: Effect.Effect<Commit, never, Database | Node | Scope
     );
   };
 
+  // No actor is left waiting for a batch that crashed. Each restarts, and reads what became of its step.
+  const round = Effect.flatMap(Queue.takeBetween(queue, 1, pacing.commitBatchMax), (batch) =>
+    Effect.tapDefect(
+      Effect.suspend(() => flush(batch)),
+      (defect) => Effect.sync(() => batch.forEach(({ answer }) => answer(Effect.die(defect)))),
+    ),
+  );
   for (let lanes = 0; lanes < pacing.commitLanes; lanes++) {
-    yield* Effect.forkScoped(Effect.forever(Effect.flatMap(Queue.takeBetween(queue, 1, pacing.commitBatchMax), flush)));
+    yield* Effect.forkScoped(supervised("the committer", round));
   }
 
   return (rows) => Effect.callback((answer) => void Queue.offerUnsafe(queue, { rows, answer }));

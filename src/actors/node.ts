@@ -5,13 +5,15 @@ import * as Layer from "effect/Layer";
 import { Config } from "../config.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { MoorlineError } from "../errors.ts";
-import { type Hooks, hookNames } from "../hooks.ts";
+import { type HookName, hookNames } from "../hooks.ts";
 import { lane, needs, parseLane } from "../machines/core/lanes.ts";
 import { self } from "../process/identity.ts";
 import { connectProvider } from "../providers/connect.ts";
 import type { ProviderConnection } from "../providers/connection.ts";
 import { Database } from "../sql/database.ts";
 import { readSettings, type Settings } from "../sql/settings.ts";
+import { type Reporter, Troubles } from "../troubles.ts";
+import { Slots } from "./slots.ts";
 
 export function isDisabled(settings: Settings, provider: string, tenant: string): boolean {
   return settings[`disabled/${provider}`] === true || settings[`disabled/${provider}/${tenant}`] === true;
@@ -23,15 +25,17 @@ export class NodeState {
   readonly id: string = JSON.stringify({ ...self(), instance: randomUUID().slice(0, 8) });
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly providers = new Map<string, ProviderConnection>();
+  readonly report: Reporter["report"];
   settings: Settings;
   drained = false;
   /** Called when a plugin declares a new contract. */
   onContract: () => void = () => {};
   readonly #config: Config["Service"];
-  readonly #inFlight = new Map<string, number>();
+  readonly #slots = new Map<string, Slots>();
   #clockOffset = 0;
 
-  constructor(config: Config["Service"], settings: Settings) {
+  constructor(config: Config["Service"], settings: Settings, { report }: Reporter) {
+    this.report = report;
     this.#config = config;
     this.settings = settings;
     this.drivers = new Map(config.drivers.map((driver) => [driver.name, driver]));
@@ -63,12 +67,11 @@ export class NodeState {
     const served: string[] = [needs.database];
     if (!this.mayTouchOutside()) return new Map(this.isActive() ? [[needs.database, callsPerDriver]] : []);
     // A hook that it lacks is left to the nodes that have it, unless the host has dropped it and its calls only need ending.
-    const isServed = (name: keyof Hooks) =>
-      hooks !== undefined && (hooks[name] !== undefined || !this.settings.hooks?.includes(name));
+    const isServed = (name: HookName) => hooks?.[name] !== undefined || !this.settings.hooks?.includes(name);
     served.push(needs.runner, ...hookNames.filter(isServed).map(needs.hook));
     for (const name of this.drivers.keys()) served.push(needs.acquire(name), needs.launch(name), needs.release(name));
     for (const [name, provider] of this.providers) {
-      served.push(needs.checkout(name));
+      served.push(needs.checkout(name), needs.use(name));
       if (this.settings[`disabled/${name}`]) continue;
       served.push(needs.cleanup(name), ...(provider.contract()?.ancestry ? [needs.ancestry(name)] : []));
     }
@@ -97,13 +100,27 @@ export class NodeState {
     return [lane(need), lane(need, this.#config.host)];
   }
 
-  /** What to ask of a claim: the room in each lane, at most `limit`, and who is shut out of it. */
-  offer(limit: number): { lanes: Record<string, number>; barred: Record<string, string[]> } {
+  #slotsOf(need: string): Slots {
+    const slots = this.#slots.get(need) ?? new Slots();
+    this.#slots.set(need, slots);
+    return slots;
+  }
+
+  /** What to ask of a claim: the room in each lane, at most `limit`, and who is shut out of it, for good or for now. */
+  offer(limit: number): { lanes: Record<string, number>; barred: Record<string, string[]>; isCrowded: boolean } {
     const lanes: Record<string, number> = {};
+    const barred = { ...this.#barred };
+    let isCrowded = false;
     for (const [need, cap] of this.#served) {
-      for (const name of this.#lanesOf(need)) lanes[name] = Math.min(limit, cap - (this.#inFlight.get(need) ?? 0));
+      const slots = this.#slotsOf(need);
+      const [room, full] = [slots.room(cap, null), slots.full(cap)];
+      isCrowded ||= full.length > 0;
+      for (const name of this.#lanesOf(need)) {
+        lanes[name] = Math.min(limit, room);
+        if (full.length > 0) barred[name] = [...(barred[name] ?? []), ...full];
+      }
     }
-    return { lanes, barred: this.#barred };
+    return { lanes, barred, isCrowded };
   }
 
   serves(name: string, tenant: string): boolean {
@@ -113,15 +130,14 @@ export class NodeState {
     );
   }
 
-  room(name: string): number {
+  /** The room in a lane for a tenant, or with null, for one that has no call in it. */
+  room(name: string, tenant: string | null): number {
     const { need } = parseLane(name);
-    return (this.#served.get(need) ?? 0) - (this.#inFlight.get(need) ?? 0);
+    return this.#slotsOf(need).room(this.#served.get(need) ?? 0, tenant);
   }
 
-  /** Counts a call into or out of its lane. */
-  count(name: string, change: 1 | -1): void {
-    const { need } = parseLane(name);
-    this.#inFlight.set(need, (this.#inFlight.get(need) ?? 0) + change);
+  slots(name: string): Slots {
+    return this.#slotsOf(parseLane(name).need);
   }
 }
 
@@ -131,7 +147,7 @@ export class Node extends Context.Service<Node, NodeState>()("moorline/Node") {
     Effect.gen(function* () {
       const config = yield* Config;
       const { run } = yield* Database;
-      const node = new NodeState(config, yield* run(readSettings, null));
+      const node = new NodeState(config, yield* run(readSettings, null), yield* Troubles);
       yield* Effect.addFinalizer(() =>
         Effect.promise(() => Promise.allSettled(config.drivers.map(async (driver) => driver.whenIdle?.()))),
       );

@@ -7,11 +7,11 @@ import { backoff } from "../machines/core/backoff.ts";
 import { type Kind, kinds } from "../machines/core/entity.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import { Database } from "../sql/database.ts";
-import { prune } from "../sql/prune.ts";
 import { claim } from "../sql/routines/claim.ts";
 import { poke } from "./claim.ts";
 import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
+import type { Pruner } from "./pruner.ts";
 import { Signals } from "./signals.ts";
 import type { Troupe } from "./troupe.ts";
 
@@ -23,95 +23,92 @@ export interface Scanner {
   readonly poke: (epoch: number) => void;
   /** One of the node's own claims may have no actor, so for a while their expiry is watched too. */
   readonly distrustOwnClaims: () => void;
-  /** Calls are waiting in a lane that the node serves. */
+  /** Calls are, or may be, waiting in a lane that the node serves. */
   readonly hasBacklog: () => boolean;
   readonly isOverdue: () => boolean;
 }
 
 export const makeScanner: (
   troupe: Troupe,
+  pruner: Pruner,
   except: readonly Kind[],
-) => Effect.Effect<Scanner, never, Config | Database | Node | Signals> = Effect.fnUntraced(function* (troupe, except) {
-  const { claimTtlMs: ttlMs, historyMs } = yield* Config;
-  const { run } = yield* Database;
-  const node = yield* Node;
-  const signals = yield* Signals;
-  const formats = Object.fromEntries(
-    kinds.filter((kind) => !except.includes(kind)).map((kind) => [kind, lifecycles[kind].format]),
-  );
-  const limit = pacing.claimBatchMax;
-  let earlyPokes: Set<number> | null = null;
-  let backlog: readonly string[] = [];
-  let distrustUntil = 0;
-  let overdue = false;
-  let rechecks = 0;
+) => Effect.Effect<Scanner, never, Config | Database | Node | Signals> = Effect.fnUntraced(
+  function* (troupe, pruner, except) {
+    const { claimTtlMs: ttlMs } = yield* Config;
+    const { run } = yield* Database;
+    const node = yield* Node;
+    const signals = yield* Signals;
+    const formats = Object.fromEntries(
+      kinds.filter((kind) => !except.includes(kind)).map((kind) => [kind, lifecycles[kind].format]),
+    );
+    const limit = pacing.claimBatchMax;
+    let earlyPokes: Set<number> | null = null;
+    let backlog: readonly string[] = [];
+    let distrustUntil = 0;
+    let crowded = false;
+    let overdue = false;
+    let rechecks = 0;
 
-  /** Prunes one batch if a good many have come of age, and says when to prune next. */
-  const pruneDue = Effect.fnUntraced(function* (oldest: number | null, now: number) {
-    if (historyMs === null || oldest === null) return Infinity;
-    const due = oldest + historyMs + Math.min(historyMs / 10, pacing.pruneSlackMs);
-    if (due > now) return due;
-    const pruned = yield* run(prune, { olderThanMs: historyMs, limit: pacing.pruneBatchMax });
-    yield* Metric.update(metrics.pruned, pruned);
-    if (pruned > 0) rechecks = 0;
-    return now;
-  });
+    const scan = Effect.gen(function* () {
+      node.review();
+      const askedAt = performance.now();
+      const poked = new Set<number>();
+      earlyPokes = poked;
+      const { isCrowded, ...offer } = node.offer(limit);
+      crowded = isCrowded;
+      const found = yield* run(claim, {
+        node: node.id,
+        ttlMs,
+        limit,
+        formats,
+        ...offer,
+        watchOwn: askedAt < distrustUntil,
+      });
+      node.syncClock(found.now, askedAt);
+      node.settings = found.settings;
+      const servesOtherwise = node.review();
+      if (servesOtherwise) troupe.claims.forEach(poke);
 
-  const scan = Effect.gen(function* () {
-    node.review();
-    const askedAt = performance.now();
-    const poked = new Set<number>();
-    earlyPokes = poked;
-    const found = yield* run(claim, {
-      node: node.id,
-      ttlMs,
-      limit,
-      formats,
-      ...node.offer(limit),
-      watchOwn: askedAt < distrustUntil,
+      const rows = found.rows ?? [];
+      if (rows.length > 0) {
+        rechecks = 0;
+        // Every node wakes at a row's due time, and finds its claim then. Of a claim from a lane, they must be told.
+        const announced = rows.some(({ queued }) => queued) ? yield* signals.announceNow : Effect.void;
+        for (const row of rows) troupe.start(row, askedAt, announced);
+        yield* Metric.update(metrics.claims, rows.length);
+        yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
+      }
+      earlyPokes = null;
+      poked.forEach(pokeClaim);
+
+      backlog = found.backlog ?? [];
+      overdue = (found.next ?? Infinity) < found.now - pacing.overdueMs;
+      const next = Math.min(found.next ?? Infinity, pruner.consider(found.now, found.oldestHistory ?? null));
+      if (servesOtherwise) return 0;
+      if (next > found.now && !backlog.some((lane) => node.room(lane, null) > 0)) {
+        rechecks = 0;
+        // Those that wait in a full lane may be another tenant's, for whom a call that stalls makes room.
+        const stalls = backlog.map((lane) => Math.max(node.slots(lane).nextStallInMs(), pacing.announceMs));
+        return Math.max(1, Math.min(next - node.now(), ...stalls));
+      }
+      // What is due and could not be claimed, twice over, is locked by someone whose rollback would notify nobody.
+      return ++rechecks <= 2 ? 0 : backoff(node.id, rechecks - 2, pacing.firstRecheckMs, pacing.lastRecheckMs);
     });
-    node.syncClock(found.now, askedAt);
-    node.settings = found.settings;
-    const servesOtherwise = node.review();
-    if (servesOtherwise) troupe.claims.forEach(poke);
 
-    const rows = found.rows ?? [];
-    if (rows.length > 0) {
-      rechecks = 0;
-      // Every node wakes at a row's due time, and finds its claim then. Of a claim from a lane, they must be told.
-      const announced = rows.some(({ queued }) => queued) ? yield* signals.announceNow : Effect.void;
-      for (const row of rows) troupe.start(row, askedAt, announced);
-      yield* Metric.update(metrics.claims, rows.length);
-      yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
+    function pokeClaim(epoch: number): void {
+      const claimed = troupe.claims.get(epoch);
+      if (claimed === undefined) earlyPokes?.add(epoch);
+      else poke(claimed);
     }
-    earlyPokes = null;
-    poked.forEach(pokeClaim);
 
-    backlog = found.backlog ?? [];
-    overdue = (found.next ?? Infinity) < found.now - pacing.overdueMs;
-    const next = Math.min(found.next ?? Infinity, yield* pruneDue(found.oldestHistory ?? null, found.now));
-    if (servesOtherwise) return 0;
-    if (next > found.now && !backlog.some((lane) => node.room(lane) > 0)) {
-      rechecks = 0;
-      return Math.max(1, next - node.now());
-    }
-    // What is due and could not be claimed, twice over, is locked by someone whose rollback would notify nobody.
-    return ++rechecks <= 2 ? 0 : backoff(node.id, rechecks - 2, pacing.firstRecheckMs, pacing.lastRecheckMs);
-  });
-
-  function pokeClaim(epoch: number): void {
-    const claimed = troupe.claims.get(epoch);
-    if (claimed === undefined) earlyPokes?.add(epoch);
-    else poke(claimed);
-  }
-
-  return {
-    scan,
-    poke: pokeClaim,
-    distrustOwnClaims: () => {
-      distrustUntil = performance.now() + 3 * ttlMs;
-    },
-    hasBacklog: () => backlog.length > 0,
-    isOverdue: () => overdue,
-  };
-});
+    return {
+      scan,
+      poke: pokeClaim,
+      distrustOwnClaims: () => {
+        distrustUntil = performance.now() + 3 * ttlMs;
+      },
+      hasBacklog: () => backlog.length > 0 || crowded,
+      isOverdue: () => overdue,
+    };
+  },
+);

@@ -6,7 +6,6 @@ import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import * as Queue from "effect/Queue";
-import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import { pacing } from "../limits.ts";
@@ -14,6 +13,8 @@ import { backoff } from "../machines/core/backoff.ts";
 import type { Kind } from "../machines/core/entity.ts";
 import { notify } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
+import { reconnecting } from "../sql/patience.ts";
+import { supervised, Troubles } from "../troubles.ts";
 
 /** A hint that something may be worth reading. `resync` means that any number of others may have been missed. */
 type Signal =
@@ -32,17 +33,19 @@ type ListenerState = "idle" | "listening" | "down" | "polling";
 
 function parse(payload: string): Signal | null {
   if (payload.startsWith("work")) return { type: "work" };
+  if (payload === "resync") return { type: "resync" };
   if (payload.startsWith("poke ")) return { type: "poke", epoch: Number(payload.slice(5)) };
   if (!payload.startsWith("change ")) return null;
   const [tenant, kind, id, status] = JSON.parse(payload.slice(7)) as [string, Kind, string, string];
   return { type: "change", tenant, kind, id, status };
 }
 
-const untilSaid = { until: (said: boolean) => said, schedule: Schedule.spaced(pacing.firstReconnectMs) };
+const untilSaid = { until: (said: boolean) => said, schedule: reconnecting };
 
 const make = Effect.gen(function* () {
   const { probeAfterMs } = yield* Config;
   const database = yield* Database;
+  const { report } = yield* Troubles;
   const scope = yield* Effect.scope;
   const me = randomUUID();
   const subscribers = new Set<(signal: Signal) => void>();
@@ -92,6 +95,7 @@ const make = Effect.gen(function* () {
     return yield* Effect.raceFirst(verify, Effect.forever(receive));
   }).pipe(
     Effect.scoped,
+    Effect.tapDefect((defect) => Effect.sync(() => report(defect, { during: "the listener" }))),
     Effect.catchCause(() => Effect.succeed("lost" as const)),
   );
 
@@ -127,7 +131,7 @@ const make = Effect.gen(function* () {
   const sayWork = Effect.gen(function* () {
     owed.closeUnsafe();
     echoed.closeUnsafe();
-    const said = yield* Effect.isSuccess(say("work"));
+    const said = yield* Effect.isSuccess(Effect.tapDefect(say("work"), () => owed.open));
     (said ? sent : owed).openUnsafe();
     return said;
   });
@@ -137,8 +141,8 @@ const make = Effect.gen(function* () {
   yield* Effect.addFinalizer(() =>
     owed.isOpen() ? Effect.ignore(Effect.timeout(say("work"), pacing.echoMs)) : Effect.void,
   );
-  yield* Effect.forkScoped(Effect.forever(announcing));
-  const start = yield* Effect.cached(Effect.forkIn(stayConnected, scope));
+  yield* Effect.forkScoped(supervised("announcing", announcing));
+  const start = yield* Effect.cached(Effect.forkIn(supervised("the listener", stayConnected), scope));
 
   return {
     state: () => state,

@@ -17,14 +17,12 @@ export const declareAbilities: Duty = Effect.gen(function* () {
   const { hooks } = yield* Config;
   const { run } = yield* Database;
   const node = yield* Node;
-  const declared = [
-    { name: "hooks" as const, value: hooks && hookNames.filter((name) => hooks[name] !== undefined) },
-    ...[...node.providers].map(([name, provider]) => ({
-      name: `contract/${name}` as const,
-      value: provider.contract(),
-    })),
-  ];
-  for (const setting of declared) {
+  const own = hookNames.filter((name) => hooks?.[name] !== undefined);
+  // The database adds them to those that it has.
+  if (own.some((name) => !node.settings.hooks?.includes(name)))
+    yield* run(writeSetting, { name: "hooks", value: own, wake: true });
+  for (const [provider, connection] of node.providers) {
+    const setting = { name: `contract/${provider}`, value: connection.contract() } as const;
     if (setting.value && canonical(setting.value) !== canonical(node.settings[setting.name]))
       yield* run(writeSetting, setting);
   }

@@ -9,10 +9,12 @@ import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
 import { dueAt, type Kind, type Ref } from "../machines/core/entity.ts";
 import { Database } from "../sql/database.ts";
+import { supervised } from "../troubles.ts";
 import { waitFor } from "./actor.ts";
 import { poke } from "./claim.ts";
 import { makePerformer, Performer } from "./handlers/index.ts";
 import { Node } from "./node.ts";
+import { makePruner } from "./pruner.ts";
 import { makeScanner, type Scanner } from "./scanner.ts";
 import { Signals } from "./signals.ts";
 import { buryPredecessors, declareAbilities } from "./startup.ts";
@@ -75,7 +77,8 @@ export const supervise: (
       if (scanning || scanner.hasBacklog()) wake();
     },
   });
-  const scanner: Scanner = yield* makeScanner(troupe, except);
+  const pruner = yield* makePruner(wake);
+  const scanner: Scanner = yield* makeScanner(troupe, pruner, except);
 
   const rereadAll = () => {
     troupe.claims.forEach(poke);
@@ -115,6 +118,14 @@ export const supervise: (
     yield* Effect.sleep(backoff(node.id, failed.times, pacing.firstReconnectMs, pacing.lastReconnectMs));
   });
 
+  /** A round that crashed may have made claims, and started no actor for them. */
+  const stumble = () => {
+    scanning = false;
+    scanner.distrustOwnClaims();
+    wake();
+    calm.openUnsafe();
+  };
+
   const setDrained = (drained: boolean) => {
     node.drained = drained;
     node.review();
@@ -123,7 +134,7 @@ export const supervise: (
 
   const quiet: Supervision["quiet"] = Effect.fnUntraced(function* (excused) {
     rereadAll();
-    while (bell.isOpen() || scanning || troupe.isBusy(excused)) {
+    while (bell.isOpen() || scanning || pruner.isBusy() || troupe.isBusy(excused)) {
       calm.closeUnsafe();
       yield* calm.await;
       if (failed !== null && failed.times > 2) return yield* failed.error;
@@ -132,7 +143,12 @@ export const supervise: (
 
   yield* declareAbilities;
   yield* buryPredecessors;
-  const loop = yield* Effect.forkScoped(Effect.forever(round));
+  const loop = yield* Effect.forkScoped(
+    supervised(
+      "the scan",
+      Effect.onError(round, () => Effect.sync(stumble)),
+    ),
+  );
   yield* Effect.addFinalizer(() =>
     Effect.gen(function* () {
       const wasDrained = node.drained;

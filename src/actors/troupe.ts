@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Metric from "effect/Metric";
 import type * as Scope from "effect/Scope";
+import { firstLineOf } from "../causes.ts";
 import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
@@ -14,6 +15,7 @@ import { lifecycles } from "../machines/lifecycles.ts";
 import { type Release, release } from "../sql/claims.ts";
 import type { ClaimedRow } from "../sql/routines/claim.ts";
 import { renew } from "../sql/routines/renew.ts";
+import { supervised } from "../troubles.ts";
 import { act, type Ending, type Stage, waitFor } from "./actor.ts";
 import { type Claim, type Doubt, poke } from "./claim.ts";
 import { metrics } from "./metrics.ts";
@@ -28,13 +30,6 @@ export interface Troupe {
   readonly isBusy: (excused?: (ref: Ref) => boolean) => boolean;
   /** Gives calls in flight a bounded time to finish, then stops every actor and hands its claim back. */
   readonly dismiss: Effect.Effect<void>;
-}
-
-/** The first line of a defect, without whatever Postgres cannot store. */
-function describe(cause: Cause.Cause<unknown>): string {
-  const error = Cause.squash(cause);
-  const [line = ""] = String(error instanceof Error ? error.message : error).split("\n");
-  return line.slice(0, 300).replaceAll("\0", "").toWellFormed();
 }
 
 function releaseOf({ tenant, kind, id, epoch, strikes, doubt, call }: Claim, cutShortBy: Doubt): Release {
@@ -102,8 +97,14 @@ export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config |
       claims.set(epoch, claim);
       occupied.openUnsafe();
       const fiber = stage.fork(
-        Effect.catchCause(host(claim, row), (cause) =>
-          Cause.hasInterruptsOnly(cause) ? Effect.void : setBack(claim, claim.strikes + 1, describe(cause)),
+        Effect.catchCause(
+          Effect.suspend(() => host(claim, row)),
+          (cause) => {
+            if (Cause.hasInterruptsOnly(cause)) return Effect.void;
+            const defect = Cause.squash(cause);
+            stage.node.report(defect, { during: `the actor of a ${row.kind}`, tenant, id });
+            return setBack(claim, claim.strikes + 1, firstLineOf(defect));
+          },
         ),
       );
       claim.fiber = fiber;
@@ -136,15 +137,15 @@ export const makeTroupe: (stage: Stage) => Effect.Effect<Troupe, never, Config |
     });
 
     /** Runs a duty at intervals while there are claims, and never otherwise. */
-    const whileOccupied = (intervalMs: number, duty: Effect.Effect<void, unknown>) =>
+    const whileOccupied = (name: string, intervalMs: number, duty: Effect.Effect<void, unknown>) =>
       Effect.gen(function* () {
         if (claims.size === 0) occupied.closeUnsafe();
         yield* occupied.await;
         yield* Effect.sleep(intervalMs);
         yield* Effect.ignore(duty);
-      }).pipe(Effect.forever, Effect.forkScoped);
-    yield* whileOccupied(ttlMs / 5, Effect.timeout(renewAll, ttlMs / 3));
-    yield* whileOccupied(ttlMs / 20, stopOverdue);
+      }).pipe((round) => Effect.forkScoped(supervised(name, round)));
+    yield* whileOccupied("renewing claims", ttlMs / 5, Effect.timeout(renewAll, ttlMs / 3));
+    yield* whileOccupied("expiring claims", ttlMs / 20, stopOverdue);
 
     const isWatching = ({ call }: Claim) => call !== null && parseLane(call.params.lane).need === needs.watch;
     const isBusy: Troupe["isBusy"] = (excused) => {

@@ -1,17 +1,23 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Toolbox } from "../actors/handlers/handler.ts";
-import type { UnitOfWork } from "../actors/unit-of-work.ts";
 import { refusal } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
-import { type AnyEvent, type Kind, kinds, type Ref } from "../machines/core/entity.ts";
+import { type Kind, kinds } from "../machines/core/entity.ts";
 import { Id } from "../machines/core/text.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
-import { unpark } from "../sql/claims.ts";
-import { countByStatus, listByPrefix, listByStatus, listByTask, listLongestStuck, listStuck } from "../sql/lists.ts";
+import {
+  countByStatus,
+  listByPrefix,
+  listByStatus,
+  listByTask,
+  listIdle,
+  listLongestStuck,
+  listStuck,
+} from "../sql/lists.ts";
 import { readEntities, readJournal } from "../sql/reads.ts";
 import { readSettings } from "../sql/settings.ts";
-import { explain, statusOf } from "./explain.ts";
+import { explain } from "./explain.ts";
 import type { Fx, Gateway, Operation, Reader } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
 import { iso, parse } from "./scalars.ts";
@@ -19,13 +25,8 @@ import { summarize } from "./summary.ts";
 import type { CallOptions } from "./transaction.ts";
 import type { Explanation, JournalPage, Page, Status } from "./views.ts";
 
-/** An entity as a command left it. */
-export interface EntityAnswer extends Ref {
-  readonly status: string;
-}
-
 /** What can be asked of an entity of any kind. */
-export interface Entities {
+export interface Queries {
   /** Everything about one entity: its status, what it waits for, and what can be done about it. */
   readonly explain: <K extends Kind>(
     target: { readonly kind: K; readonly id: string },
@@ -35,14 +36,8 @@ export interface Entities {
   readonly list: Operation<typeof inputs.List, Page>;
   /** A page of what has happened to an entity, the newest first. */
   readonly journal: Operation<typeof inputs.ReadJournal, JournalPage>;
-  /** Counts by kind and status, and what is stuck. */
+  /** Counts by kind and status, and what is stuck or idle. */
   readonly status: (options?: CallOptions) => Fx<Status>;
-  /** Brings a failed step forward, or revives a parked entity. For a run that has ended, it exports again. */
-  readonly retry: Operation<typeof inputs.Retry, EntityAnswer>;
-  /** Gives up a kept workspace, a kept lease, a run's failed export or an errand, with whatever only it holds. This is journalled. */
-  readonly discard: Operation<typeof inputs.Target, EntityAnswer>;
-  /** Brings back a workspace that was removed. */
-  readonly reopen: Operation<typeof inputs.Reopen, EntityAnswer>;
 }
 
 export function checkStatuses(kind: Kind, statuses: readonly string[]): Fx<void> {
@@ -51,14 +46,6 @@ export function checkStatuses(kind: Kind, statuses: readonly string[]): Fx<void>
   return unknown === undefined
     ? Effect.void
     : Effect.fail(refusal("invalid_input", `status: a ${kind} is never ${unknown}; it is ${known.join(", ")}`));
-}
-
-function tell(unit: UnitOfWork, { kind, id }: Ref, event: AnyEvent): Fx<EntityAnswer> {
-  return Effect.map(Effect.andThen(unit.send({ kind, id, event }), unit.get(kind, id)), (entity) => ({
-    kind,
-    id,
-    status: statusOf(entity),
-  }));
 }
 
 const Cursor = Schema.Struct({
@@ -77,7 +64,7 @@ const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tena
     return yield* refusal("invalid_input", "give only one of taskId, prefix and stuck");
   const after = cursor === undefined ? null : (yield* parse(Cursor, { cursor })).cursor;
   const page = { tenant, kind, statuses, after, limit: limit + 1 };
-  const { rows, now } = yield* task !== undefined
+  const { rows, ...circumstances } = yield* task !== undefined
     ? run(listByTask, { ...page, task })
     : prefix !== undefined
       ? run(listByPrefix, { ...page, prefix })
@@ -86,7 +73,7 @@ const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tena
         : run(listByStatus, page);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
-    items: rows.slice(0, limit).map((row) => summarize(row, now)),
+    items: rows.slice(0, limit).map((row) => summarize(row, circumstances)),
     nextCursor: last ? Buffer.from(JSON.stringify({ created: last.created, id: last.id })).toString("base64url") : null,
   };
 });
@@ -110,9 +97,9 @@ const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Ty
 
 const groups = kinds.flatMap((kind) => lifecycles[kind].statuses.map((status) => ({ kind, status })));
 
-export function makeEntities({ command, query, reader }: Gateway, { node }: Toolbox): Entities {
+export function makeQueries({ query, reader }: Gateway, { node }: Toolbox): Queries {
   return {
-    explain: query(inputs.Target, (target, from) => explain(from, target)) as Entities["explain"],
+    explain: query(inputs.Target, (target, from) => explain(from, target)) as Queries["explain"],
     list: query(inputs.List, list),
     journal: query(inputs.ReadJournal, journal),
 
@@ -122,24 +109,19 @@ export function makeEntities({ command, query, reader }: Gateway, { node }: Tool
       for (const { kind, status, count } of yield* run(countByStatus, { tenant, groups, limit: limits.countMax })) {
         if (count > 0) counts[kind] = { ...counts[kind], [status]: count };
       }
-      const { rows, now } = yield* run(listLongestStuck, { tenant, overdueMs, limit: limits.stuckShownMax + 1 });
+      const troubled = yield* run(listLongestStuck, { tenant, overdueMs, limit: limits.stuckShownMax + 1 });
+      const idle = yield* run(listIdle, { tenant, among: limits.countMax, limit: limits.idleShownMax });
       const { restoring = false } = yield* run(readSettings, null);
-      const stuck = rows.slice(0, limits.stuckShownMax).map((row) => summarize(row, now));
-      const moreStuck = rows.length > stuck.length;
-      return { now: iso(now), counts, countLimit: limits.countMax, stuck, moreStuck, restoring, drained: node.drained };
+      return {
+        now: iso(troubled.now),
+        counts,
+        countLimit: limits.countMax,
+        stuck: troubled.rows.slice(0, limits.stuckShownMax).map((row) => summarize(row, troubled)),
+        moreStuck: troubled.rows.length > limits.stuckShownMax,
+        idle: idle.rows.map((row) => summarize(row, idle)),
+        restoring,
+        drained: node.drained,
+      };
     }),
-
-    retry: command(
-      inputs.Retry,
-      Effect.fnUntraced(function* ({ kind, id, ...event }, unit) {
-        const entity = yield* unit.get(kind, id);
-        const revived = yield* unit.run(unpark, { tenant: unit.tenant, kind, id });
-        return revived
-          ? { kind, id, status: statusOf(entity) }
-          : yield* tell(unit, entity, { type: "retry", ...event });
-      }),
-    ),
-    discard: command(inputs.Target, (target, unit) => tell(unit, target, { type: "discard" })),
-    reopen: command(inputs.Reopen, (target, unit) => tell(unit, target, { type: "reopen" })),
   };
 }

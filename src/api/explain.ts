@@ -5,6 +5,7 @@ import { unreadableError } from "../machines/core/cascade.ts";
 import type { Entity, Kind, Ref } from "../machines/core/entity.ts";
 import { viewOf } from "../machines/core/lifecycle.ts";
 import { handoverId } from "../machines/handover/receipt.ts";
+import { holdsUnexportedWork } from "../machines/lease/rules.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import type { ContextOf } from "../machines/protocols.ts";
 import { describeFinalizationFailure, phaseOf } from "../machines/run/lifecycle.ts";
@@ -13,14 +14,15 @@ import { listByTask } from "../sql/lists.ts";
 import { readEntities } from "../sql/reads.ts";
 import type { Fx, Reader } from "./gateway.ts";
 import { iso } from "./scalars.ts";
+import { seenOf } from "./seen.ts";
 import { actionsOf, summarize } from "./summary.ts";
 import type { Explanation, MonitorState, Summary } from "./views.ts";
 
 type Of<K extends Kind> = Entity<ContextOf<K>>;
-type Details<K extends Kind> = Omit<Explanation<K>, keyof Summary | "actions">;
+type Details<K extends Kind> = Omit<Explanation<K>, keyof Summary | "actions" | "seen">;
 
 /** The relatives that exist and can be read. One that cannot must not hide the entity that was asked about. */
-function relatives<K extends Kind>({ tenant, run }: Reader, kind: K, ids: readonly string[]): Fx<Of<K>[]> {
+export function relatives<K extends Kind>({ tenant, run }: Reader, kind: K, ids: readonly string[]): Fx<Of<K>[]> {
   if (ids.length === 0) return Effect.succeed([]);
   return Effect.map(run(readEntities, { tenant, refs: ids.map((id) => ({ kind, id })) }), ({ rows }) =>
     (rows.map(fromRow).filter((entity) => !("unreadable" in entity)) as Of<K>[]).sort(
@@ -89,7 +91,7 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
   run: Effect.fnUntraced(function* (run, reader) {
     const { task, agent, key, spec, mode, result, decision, outcome, failure, hold, exit, workspace, claim } =
       run.context;
-    const { stateLost, session, runner, warm, turn, retryOf, wake, startedAt } = run.context;
+    const { stateLost, checkoutRebuilt, session, runner, warm, turn, retryOf, wake, startedAt } = run.context;
     const leases = yield* relatives(
       reader,
       "lease",
@@ -117,7 +119,8 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
         const { resource, terms, ref } = lease.context;
         return { id: lease.id, status: statusOf(lease), resource, driver: terms.driver, ref };
       }),
-      stateLost,
+      stateLost: stateLost || checkoutRebuilt,
+      checkoutRebuilt,
       session,
       runnerPid: runner?.process.pid ?? null,
       runnerDirectory: runner?.directory ?? null,
@@ -133,8 +136,9 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
     };
   }),
 
-  lease: ({ context: { terms, resource, ref, host, holder, generation, attempts, failure, keptUntil, settlement } }) =>
-    Effect.succeed({
+  lease: ({ context }) => {
+    const { terms, resource, ref, host, holder, generation, attempts, failure, keptUntil } = context;
+    return Effect.succeed({
       driver: terms.driver,
       policy: terms.policy,
       resource,
@@ -145,8 +149,9 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
       attempts,
       failure,
       keptUntil: iso(keptUntil),
-      holdsUnexportedWork: resource !== "destroyed" && settlement?.unexported === true,
-    }),
+      holdsUnexportedWork: resource !== "destroyed" && holdsUnexportedWork(context),
+    });
+  },
 
   workspace: (workspace) => {
     const { context } = workspace;
@@ -210,11 +215,12 @@ const details: { readonly [K in Kind]: (entity: Of<K>, reader: Reader) => Fx<Det
 
 export const explain: <K extends Kind>(reader: Reader, ref: Ref & { kind: K }) => Fx<Explanation<K>> =
   Effect.fnUntraced(function* <K extends Kind>(reader: Reader, { kind, id }: Ref & { kind: K }) {
-    const { rows, now } = yield* reader.run(readEntities, { tenant: reader.tenant, refs: [{ kind, id }] });
-    const [row] = rows;
+    const found = yield* reader.run(readEntities, { tenant: reader.tenant, refs: [{ kind, id }] });
+    const [row] = found.rows;
     if (row === undefined) return yield* refusal("not_found", `there is no ${kind} ${id}`);
     const entity = fromRow(row);
     if ("unreadable" in entity) return yield* unreadableError(entity);
     const specifics = yield* details[kind](entity as Of<K>, reader);
-    return { ...summarize(row, now), actions: actionsOf(row, entity, now), ...specifics } as unknown as Explanation<K>;
+    const actions = actionsOf(row, entity, found.now);
+    return { ...summarize(row, found), actions, seen: seenOf(entity), ...specifics } as unknown as Explanation<K>;
   });

@@ -11,8 +11,10 @@ import { backoff } from "../machines/core/backoff.ts";
 import type { Kind } from "../machines/core/entity.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
 import { self } from "../process/identity.ts";
+import { recordFollower } from "../sql/followers.ts";
 import { markWatched, openWriters } from "../sql/reads.ts";
 import { writeSetting } from "../sql/settings.ts";
+import { supervised } from "../troubles.ts";
 import { checkStatuses } from "./entities.ts";
 import { explain } from "./explain.ts";
 import type { Fx, Gateway } from "./gateway.ts";
@@ -117,32 +119,42 @@ export function makeFollowing(
     const { tenant } = yield* reader(options);
     const ready = Latch.makeUnsafe(true);
     let waiting: Change[] = [{ type: "resync" }];
+    const resync = () => {
+      waiting = [{ type: "resync" }];
+      ready.openUnsafe();
+    };
+    const renewal = Latch.makeUnsafe();
+    let renewAt = Infinity;
     yield* signals.subscribe((signal) => {
-      if (signal.type === "resync" || waiting.length >= limits.followBufferMax) waiting = [{ type: "resync" }];
+      if (signal.type === "resync" || waiting.length >= limits.followBufferMax) resync();
       else if (signal.type === "change" && signal.tenant === tenant)
         waiting.push({ type: "change", kind: signal.kind, id: signal.id, status: signal.status });
       if (waiting.length > 0) ready.openUnsafe();
+      // Only traffic renews the record, so a quiet database stays quiet. Its expiry is announced as a resync.
+      const mayHaveExpired = signal.type === "resync" && signals.state() === "listening";
+      if (mayHaveExpired || performance.now() > renewAt) renewal.openUnsafe();
     });
+
     // Writers announce every change only while a follower is on record.
     const name = `follower/${JSON.stringify({ ...self(), instance: randomUUID() })}` as const;
-    yield* Effect.acquireRelease(database.run(writeSetting, { name, value: true }), () =>
-      Effect.ignore(database.run(writeSetting, { name, value: null })),
-    );
+    const record = Effect.suspend(() => {
+      renewal.closeUnsafe();
+      renewAt = performance.now() + pacing.followerMs / 2;
+      return database.run(recordFollower, { name, lifeMs: pacing.followerMs });
+    });
+    yield* Effect.acquireRelease(record, () => Effect.ignore(database.run(writeSetting, { name, value: null })));
     // Whoever had written before that will commit unannounced.
+    const outlast = (unaware: readonly string[]) =>
+      recheck(
+        Effect.map(database.run(openWriters, null), (open) => !open.some((writer) => unaware.includes(writer))),
+      ).pipe(Effect.ignore, Effect.map(resync));
     const unaware = yield* database.run(openWriters, null);
-    if (unaware.length > 0) {
-      const haveEnded = Effect.map(
-        database.run(openWriters, null),
-        (open) => !open.some((writer) => unaware.includes(writer)),
-      );
-      yield* Effect.ignore(recheck(haveEnded)).pipe(
-        Effect.map(() => {
-          waiting.push({ type: "resync" });
-          ready.openUnsafe();
-        }),
-        Effect.forkScoped,
-      );
-    }
+    if (unaware.length > 0) yield* Effect.forkScoped(outlast(unaware));
+    const renew = Effect.gen(function* () {
+      if (!(yield* record)) yield* Effect.flatMap(database.run(openWriters, null), outlast);
+    }).pipe(Effect.retry(whileDatabaseIsAway), Effect.orDie);
+    yield* Effect.forkScoped(supervised("following", Effect.andThen(renewal.await, renew)));
+
     const take = Effect.map(ready.await, () => {
       ready.closeUnsafe();
       return waiting.splice(0);

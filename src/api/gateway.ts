@@ -12,6 +12,7 @@ import type { Entity, Kind } from "../machines/core/entity.ts";
 import type { ContextOf } from "../machines/protocols.ts";
 import { commitOutcome } from "../sql/commit-outcome.ts";
 import { Database, runner } from "../sql/database.ts";
+import { reconnecting } from "../sql/patience.ts";
 import { readEntities } from "../sql/reads.ts";
 import type { Run } from "../sql/statement.ts";
 import { parse, Tenant } from "./scalars.ts";
@@ -111,7 +112,7 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database> = Eff
   const wasCommitted = (witness: Witness, unknown: MoorlineError) =>
     database.run(commitOutcome, witness).pipe(
       Effect.filterOrFail((outcome) => outcome !== "in progress"),
-      Effect.retry(Schedule.spaced(pacing.firstReconnectMs)),
+      Effect.retry(reconnecting),
       Effect.timeout(pacing.commitDoubtMs),
       Effect.mapBoth({ onFailure: () => unknown, onSuccess: (outcome) => outcome === "committed" }),
     );

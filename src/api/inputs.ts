@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import { hookNames } from "../hooks.ts";
 import { nestedTooDeeply, stringifyFields } from "../json.ts";
 import { limits } from "../limits.ts";
 import { kinds } from "../machines/core/entity.ts";
@@ -177,8 +178,8 @@ export const DefineSource = Schema.Struct({
   repository: optional(Trimmed),
   /** The default is `git`. */
   provider: optional(Schema.Trim.pipe(Schema.decodeTo(Name))),
-  /** Null means the repository's default branch. */
-  baseRef: optional(Schema.NullOr(Trimmed)),
+  /** Null or blank means the repository's default branch. */
+  baseRef: optional(Schema.NullOr(Schema.Trim.pipe(Schema.decodeTo(text(0, limits.lineCharsMax))))),
   mode: optional(Mode),
   strategy: optional(Strategy),
   /** Globs of ignored paths that may be lost. The default is `node_modules`. */
@@ -197,10 +198,22 @@ export const SetMonitor = Schema.Struct({
   in: optional(Duration),
   ...monitorFields,
 });
-export const ClearMonitor = Schema.Struct({ taskId: Id, key: optional(Id) });
+export const ClearMonitor = Schema.Struct({ taskId: Id, key: optional(Id), seen: optional(Id) });
 export const CallTool = Schema.Struct({ runId: Id, name: Id, arguments: optional(Schema.Unknown) });
 
 export const Target = Schema.Struct({ kind: Kind, id: Id });
+/** The `seen` of an explanation. With it, the command is refused as `conflict` if what it acts on has changed. */
+const seen = optional(Id);
+export const RunAsSeen = Schema.Struct({ runId: Id, seen });
+export const TaskAsSeen = Schema.Struct({ taskId: Id, seen });
+export const Discard = Schema.Struct({
+  ...Target.fields,
+  seen,
+  /** Calls nobody, and leaves whatever is there where it is. The journal says what that was. */
+  writeOff: optional(Schema.Boolean),
+});
+export const RetireHost = Schema.Struct({ host: Id, dryRun: optional(Schema.Boolean) });
+export const DropHook = Schema.Literals(hookNames);
 export const Retry = Schema.Struct({ ...Target.fields, disposition: optional(Disposition) });
 export const Reopen = Schema.Struct({ kind: Schema.Literal("workspace"), id: Id });
 const limit = optional(between(1, limits.pageSizeMax));

@@ -3,7 +3,7 @@ import * as Fiber from "effect/Fiber";
 import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import type { Toolbox } from "../actors/handlers/handler.ts";
-import { logPath } from "../actors/handlers/turn.ts";
+import { logPath } from "../actors/logs.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { logChanged, readLog } from "../runner/log.ts";

@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect";
 import type { UnitOfWork } from "../actors/unit-of-work.ts";
 import { refusal } from "../errors.ts";
 import { derivedId, digest } from "../machines/core/digest.ts";
-import { Id } from "../machines/core/text.ts";
 import type { Schedule } from "../machines/monitor/protocol.ts";
 import { ineligibility } from "../machines/monitor/rules.ts";
 import { to } from "../machines/protocols.ts";
@@ -10,6 +9,7 @@ import { taskView } from "../machines/task/news.ts";
 import { monitorState } from "./explain.ts";
 import type { Fx, Gateway, Operation } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
+import { type Guarded, guarded, requireSeen } from "./seen.ts";
 import type { MonitorState } from "./views.ts";
 
 /** A task's monitor as it is now, which after a replay may not be what the key once set. */
@@ -22,9 +22,10 @@ export interface MonitorAnswer {
 export interface Monitors {
   /** Schedules a task's one monitor, `at` a time or `in` a while, replacing any other. */
   readonly set: Operation<typeof inputs.SetMonitor, MonitorAnswer>;
+  /** Calls off the next wake, and cancels a woken run that has not yet started. */
   readonly clear: Operation<typeof inputs.ClearMonitor, MonitorAnswer>;
   /** Wakes the task now, even while a run has it. */
-  readonly trigger: Operation<typeof Id, MonitorAnswer>;
+  readonly trigger: Guarded<"taskId", MonitorAnswer>;
 }
 
 type Wanted = Omit<typeof inputs.SetMonitor.Type, "taskId" | "key">;
@@ -34,6 +35,7 @@ interface MonitorChange {
   readonly key: string | undefined;
   /** Null for an operator. An agent's keys are its own, and last across its runs. */
   readonly by: { readonly run: string; readonly agent: string; readonly task: string } | null;
+  readonly seen?: string | undefined;
   /** Null clears. */
   readonly wanted: Wanted | null;
 }
@@ -62,7 +64,7 @@ function scheduleOf(wanted: Wanted, now: number, run: string | null): Schedule {
 
 /** Changes a monitor once for each key. Whether the caller may is checked first, for a replay too. */
 export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<MonitorAnswer> = Effect.fnUntraced(
-  function* (unit, { taskId, key, by, wanted }) {
+  function* (unit, { taskId, key, seen, by, wanted }) {
     // Both at once, so that the time from which `in` counts is the time that the schedule is judged by.
     yield* unit.lock([
       { kind: "task", id: taskId },
@@ -90,6 +92,7 @@ export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<Moni
         "that key was used with other arguments; use a new key for a new change",
       );
 
+    yield* requireSeen(unit, { kind: "monitor", id: taskId }, seen);
     const run = by?.run ?? null;
     if (wanted !== null)
       yield* unit.send(to("task", taskId, { type: "monitor.set", schedule: scheduleOf(wanted, unit.moment.now, run) }));
@@ -99,17 +102,18 @@ export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<Moni
   },
 );
 
-export function makeMonitors({ command }: Gateway): Monitors {
+export function makeMonitors(gateway: Gateway): Monitors {
+  const { command } = gateway;
   return {
     set: command(inputs.SetMonitor, ({ taskId, key, ...wanted }, unit) =>
       (wanted.at === undefined) === (wanted.in === undefined)
         ? Effect.fail(refusal("invalid_input", 'give either "at" or "in"'))
         : changeMonitor(unit, { taskId, key, by: null, wanted }),
     ),
-    clear: command(inputs.ClearMonitor, ({ taskId, key }, unit) =>
-      changeMonitor(unit, { taskId, key, by: null, wanted: null }),
+    clear: command(inputs.ClearMonitor, ({ taskId, key, seen }, unit) =>
+      changeMonitor(unit, { taskId, key, seen, by: null, wanted: null }),
     ),
-    trigger: command(Id, (taskId, unit) =>
+    trigger: guarded(gateway, "monitor", "taskId", (taskId, unit) =>
       Effect.andThen(unit.send(to("monitor", taskId, { type: "trigger" })), answer(unit, taskId, false)),
     ),
   };

@@ -9,7 +9,8 @@ import { Config } from "../config.ts";
 import { watchDisk } from "../disk-health.ts";
 import { refusal } from "../errors.ts";
 import { Database } from "../sql/database.ts";
-import { type Settings, writeSetting } from "../sql/settings.ts";
+import { dropHook, type Settings, writeSetting } from "../sql/settings.ts";
+import { ailing, Troubles } from "../troubles.ts";
 import type { Fx, Gateway, Operation } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
 import { parse } from "./scalars.ts";
@@ -34,6 +35,8 @@ export interface SharedSettings {
   readonly setCopiesMayAct: Operation<typeof Schema.Boolean, void>;
   /** A disabled provider gets no call. Its cleanup waits, and new runs that need it are refused. */
   readonly setProviderEnabled: Operation<typeof inputs.EnableProvider, void>;
+  /** Goes on without a hook that a supervisor has declared. One that starts with it declares it again. */
+  readonly dropHook: Operation<typeof inputs.DropHook, void>;
 }
 
 export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeeds | Supervisor | Scope.Scope> =
@@ -45,6 +48,7 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
     const diskProblem = running === null ? Effect.succeed(null) : yield* watchDisk(dataDir);
     const signals = yield* Signals;
     const { whyUnwritable } = yield* Database;
+    const troubles = yield* Troubles;
     const turn = Semaphore.makeUnsafe(1);
     const setDrained = (drained: boolean) => () =>
       Effect.sync(() => {
@@ -73,6 +77,7 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
             ...(disk === null ? [] : [disk]),
             ...(database === null ? [] : [database]),
             ...(listener === "down" ? ["the listener is down"] : []),
+            ...ailing(troubles).map((loop) => `${loop} crashed, and was restarted; see the log`),
             ...(overdue ? ["work is overdue"] : []),
           ];
           return {
@@ -90,6 +95,11 @@ export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeed
     };
   });
 
+const unscoped = refusal(
+  "invalid_input",
+  "tenant: does not scope a setting, so leave it out; only a provider can be set for one tenant, with forTenant",
+);
+
 export function makeSharedSettings({ query }: Gateway): SharedSettings {
   const flag =
     <S extends Schema.Top & Schema.Codec<unknown, unknown>>(
@@ -102,16 +112,18 @@ export function makeSharedSettings({ query }: Gateway): SharedSettings {
         // Whoever names a tenant expects the others to be left alone.
         return options?.tenant === undefined || tenant === forTenant
           ? Effect.asVoid(run(writeSetting, { name, value: on || null, wake: true }))
-          : Effect.fail(
-              refusal(
-                "invalid_input",
-                "tenant: does not scope a setting, so leave it out; only a provider can be set for one tenant, with forTenant",
-              ),
-            );
+          : Effect.fail(unscoped);
       })(given, options);
   return {
     setRestoring: flag(Schema.Boolean, (on) => ({ name: "restoring", on })),
     setCopiesMayAct: flag(Schema.Boolean, (on) => ({ name: "copiesMayAct", on })),
+    dropHook: (given, options) =>
+      query(inputs.DropHook, (hook, { run }) =>
+        Effect.gen(function* () {
+          if (options?.tenant !== undefined) return yield* unscoped;
+          if (!(yield* run(dropHook, { hook }))) return yield* refusal("not_found", `the hook ${hook} is not declared`);
+        }),
+      )(given, options),
     setProviderEnabled: flag(inputs.EnableProvider, ({ provider, enabled, forTenant }) => ({
       name: forTenant === undefined ? `disabled/${provider}` : `disabled/${provider}/${forTenant}`,
       on: !enabled,

@@ -45,7 +45,7 @@ export interface Options {
   readonly drivers?: readonly Driver[] | undefined;
   /** Beside `git`, which one of that name replaces. */
   readonly providers?: readonly (Provider | PluginProvider)[] | undefined;
-  /** A supervisor that is given hooks declares them as the whole set for the database. */
+  /** A supervisor adds its hooks to those that the database has. Only `settings.dropHook` takes one away. */
   readonly hooks?: Hooks | undefined;
   /** Looks up a secret that a run names. The default reads this process's environment, less Moorline's own variables. */
   readonly secrets?:
@@ -53,7 +53,10 @@ export interface Options {
     | undefined;
   /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
   readonly toolsUrl?: string | (() => string | undefined) | undefined;
-  /** Calls in flight for each driver, provider and hook. Acquiring and releasing are counted apart. The default is 64. */
+  /**
+   * Calls in flight for each driver, provider and hook. Acquiring and releasing are counted apart, and one tenant's
+   * slow calls take no room from another. The default is 64.
+   */
   readonly callsPerDriver?: number | undefined;
   /** How long a dead node's work waits for another. The default is 10 seconds. */
   readonly claimTtl?: string | number | undefined;
@@ -126,7 +129,9 @@ const Checked = Schema.Struct({
       return lacking(provider, ["prepare", "inspect", "remove", ...(provider.contract.finalize ? ["finalize"] : [])]);
     }),
   ),
-  hooks: optional(Schema.Struct(Object.fromEntries(hookNames.map((name) => [name, optional(Callable)])))),
+  hooks: optional(
+    Schema.Struct(Object.fromEntries([...hookNames, "onError"].map((name) => [name, optional(Callable)]))),
+  ),
   secrets: optional(Callable),
   toolsUrl: optional(Schema.Union([Line, Callable])),
   callsPerDriver: optional(between(1, 100_000)),

@@ -14,14 +14,16 @@ import { to, toEnsured } from "../machines/protocols.ts";
 import { newRun, type RunEvent, type RunSpec } from "../machines/run/protocol.ts";
 import { type Claim, standingOf } from "../machines/run/recovery.ts";
 import { saveDisposition, startMessages } from "../machines/run/settlement.ts";
-import { newTask } from "../machines/task/protocol.ts";
+import { type Binding, newTask } from "../machines/task/protocol.ts";
 import { readPayload } from "../sql/reads.ts";
+import { leasesOf, lockResource } from "../sql/resources.ts";
 import { readSettings } from "../sql/settings.ts";
 import { toolDefinitions } from "../tools/definitions.ts";
-import { statusOf } from "./explain.ts";
+import { relatives, statusOf } from "./explain.ts";
 import { type Fx, type Gateway, type Operation, read } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
 import { serialize } from "./scalars.ts";
+import { type Guarded, guarded } from "./seen.ts";
 import { unsupportedBy } from "./sources.ts";
 import type { RunStatus } from "./views.ts";
 
@@ -43,11 +45,11 @@ export interface Runs {
   /** Ends a hosted run that has no result. */
   readonly fail: Operation<typeof inputs.FailRun, RunAnswer>;
   /** Ends a run, and a managed run's processes. For a managed run on hold, it lifts the hold once they are gone. */
-  readonly cancel: Operation<typeof Id, RunAnswer>;
+  readonly cancel: Guarded<"runId", RunAnswer>;
   /** Says that a run's process may still be alive. It keeps its task, workspace and leases, even if it ends. */
   readonly hold: Operation<typeof inputs.HoldRun, RunAnswer>;
   /** Lifts a hold, on your word that the run's processes are gone. */
-  readonly resolve: Operation<typeof Id, RunAnswer>;
+  readonly resolve: Guarded<"runId", RunAnswer>;
   /** Classifies a hosted run after the host's restart, from the host's evidence. */
   readonly recover: Operation<typeof inputs.RecoverRun, Pick<Claim, "kind" | "reason" | "generation">>;
   /** Hands over a resource that the host made itself, to be settled with the run. */
@@ -113,14 +115,18 @@ function contradiction({
   return hopeless ? "disposition: keep_running needs a lease with a reusable policy" : null;
 }
 
-const checkSource = Effect.fnUntraced(function* (unit: UnitOfWork, id: string) {
+/** A task that has its workspace keeps that one's provider, mode and strategy, whatever the source's are by now. */
+const checkSource = Effect.fnUntraced(function* (unit: UnitOfWork, id: string, binding: Binding | null) {
   const source = yield* unit.get("source", id);
   if (viewOf(source).is("deleted")) return yield* refusal("not_found", `there is no source ${id}`);
-  const { provider } = source.context.settings.place;
+  const isKept = binding?.chosen || (binding?.source === id && binding.sourceRevision === source.context.revision);
+  const saved = isKept ? yield* relatives(unit, "workspace", [binding.workspace]) : [];
+  const terms = saved.find((workspace) => !viewOf(workspace).is("retired"))?.context ?? source.context.settings;
+  const { provider } = terms.place;
   const settings = yield* unit.run(readSettings, null);
   if (isDisabled(settings, provider, unit.tenant))
     return yield* refusal("unavailable", `the provider ${provider} is disabled`);
-  const unsupported = unsupportedBy(settings, source.context.settings);
+  const unsupported = unsupportedBy(settings, terms);
   if (unsupported !== null) return yield* unsupported;
 });
 
@@ -165,7 +171,7 @@ const start = Effect.fnUntraced(function* (input: Start, unit: UnitOfWork) {
     return yield* refusal("limit_exceeded", `task ${taskId} already has ${limits.queuedRunsMax} runs queued`);
   }
   if (task === null && parentTaskId !== undefined) yield* read(unit, "task", parentTaskId);
-  if (sourceId !== undefined) yield* checkSource(unit, sourceId);
+  if (sourceId !== undefined) yield* checkSource(unit, sourceId, task?.context.binding ?? null);
 
   // Ids that rise with time keep a long history's indexes from being written all over.
   const id = `run_${unit.moment.now.toString(36)}${randomBytes(7).toString("hex")}`;
@@ -190,7 +196,20 @@ export const complete: (input: typeof inputs.CompleteRun.Type, unit: UnitOfWork)
   },
 );
 
-export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox): Runs {
+/** Whether a run has let go, and a lease of its is still to be stopped or destroyed. */
+const hasUnsettledLease = Effect.fnUntraced(function* (unit: UnitOfWork, runId: string) {
+  const { released, workspace, leases } = (yield* unit.get("run", runId)).context;
+  if (!released) return false;
+  // Its workspace comes first in the lock order.
+  if (workspace !== null) yield* unit.lock([{ kind: "workspace", id: workspace.id }]);
+  const ids = leases.flatMap(({ id }) => id ?? []);
+  yield* unit.lock(ids.map((id) => ({ kind: "lease", id })));
+  const found = yield* Effect.forEach(ids, (id) => unit.find("lease", id));
+  return found.some((lease) => lease?.context.holder.run === runId && viewOf(lease).is("pending_cleanup"));
+});
+
+export function makeRuns(gateway: Gateway, { config, node }: Toolbox): Runs {
+  const { command, query } = gateway;
   const payload = (name: "input" | "output") =>
     query(
       Id,
@@ -210,9 +229,16 @@ export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox)
     fail: command(inputs.FailRun, ({ runId, detail, permanent = false }, unit) =>
       tell(unit, runId, { type: "fail", detail, permanent }),
     ),
-    cancel: command(Id, (runId, unit) => tell(unit, runId, { type: "cancel" })),
-    hold: command(inputs.HoldRun, ({ runId, reason }, unit) => tell(unit, runId, { type: "hold", reason })),
-    resolve: command(Id, (runId, unit) => tell(unit, runId, { type: "resolve" })),
+    cancel: guarded(gateway, "run", "runId", (runId, unit) => tell(unit, runId, { type: "cancel" })),
+    hold: command(
+      inputs.HoldRun,
+      Effect.fnUntraced(function* ({ runId, reason }, unit) {
+        const isLate = yield* hasUnsettledLease(unit, runId);
+        const recall = { quietAt: unit.moment.now + config.driverTimeoutMs + config.claimTtlMs };
+        return yield* tell(unit, runId, { type: "hold", reason, ...(isLate ? { recall } : {}) });
+      }),
+    ),
+    resolve: guarded(gateway, "run", "runId", (runId, unit) => tell(unit, runId, { type: "resolve" })),
 
     recover: command(
       inputs.RecoverRun,
@@ -237,12 +263,28 @@ export function makeRuns({ command, query }: Gateway, { config, node }: Toolbox)
       }),
     ),
 
-    registerLease: command(inputs.RegisterLease, ({ runId, ref, host: named, ...request }, unit) => {
-      const host = named ?? (node.drivers.get(request.driver)?.local ? config.host : null);
-      const leaseId = derivedId("lease", request.driver, ref, host);
-      const event = { type: "register", lease: leaseId, terms: termsOf(request), ref, host } as const;
-      return Effect.map(tell(unit, runId, event), ({ replayed }) => ({ leaseId, replayed }));
-    }),
+    registerLease: command(
+      inputs.RegisterLease,
+      Effect.fnUntraced(function* ({ runId, ref, host: named, ...request }, unit) {
+        const { driver } = request;
+        const host = named ?? (node.drivers.get(driver)?.local ? config.host : null);
+        const leaseId = derivedId("lease", driver, ref, host);
+        const { replayed } = yield* tell(unit, runId, {
+          type: "register",
+          lease: leaseId,
+          terms: termsOf(request),
+          ref,
+          host,
+        });
+        if (replayed) return { leaseId, replayed };
+        yield* unit.run(lockResource, { driver, ref, host });
+        const others = yield* unit.run(leasesOf, { driver, ref, host });
+        const other = others.find(({ tenant, id }) => tenant !== unit.tenant || id !== leaseId);
+        if (other === undefined) return { leaseId, replayed };
+        const whose = other.tenant === unit.tenant ? `as lease ${other.id}` : "by another tenant";
+        return yield* refusal("in_use", `that resource is in use or being settled, ${whose}`);
+      }),
+    ),
 
     input: payload("input"),
     output: payload("output"),

@@ -9,10 +9,13 @@ import { openDataDir } from "../data-dir/index.ts";
 import type { MoorlineError } from "../errors.ts";
 import { Database } from "../sql/database.ts";
 import { migrate, requireSchema } from "../sql/migrate.ts";
-import { type Entities, makeEntities } from "./entities.ts";
+import { troublesLayer } from "../troubles.ts";
+import { makeQueries, type Queries } from "./entities.ts";
+import { type Fixes, makeFixes } from "./fixes.ts";
 import { type Following, makeFollowing, makeUntil } from "./following.ts";
 import { makeGateway } from "./gateway.ts";
 import { type Collect, makeCollect } from "./gc/index.ts";
+import { type Hosts, makeHosts } from "./hosts.ts";
 import { type Logs, makeLogs } from "./logs.ts";
 import { type Monitors, makeMonitors } from "./monitors.ts";
 import { makeNodeControls, makeSharedSettings, type NodeControls, type SharedSettings } from "./operations.ts";
@@ -23,7 +26,7 @@ import { makeTasks, type Tasks } from "./tasks.ts";
 import { makeTools, type Tools } from "./tools.ts";
 
 /** Every command and query. */
-export interface Api extends Entities, Following {
+export interface Api extends Queries, Fixes, Following {
   /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
   readonly gc: Collect;
   readonly runs: Runs & Logs;
@@ -32,6 +35,7 @@ export interface Api extends Entities, Following {
   readonly monitors: Monitors;
   readonly tools: Tools;
   readonly node: NodeControls;
+  readonly hosts: Hosts;
   readonly settings: SharedSettings;
 }
 
@@ -41,7 +45,8 @@ const makeApi = Effect.gen(function* () {
   const signals = yield* Signals;
   const until = makeUntil(toolbox, signals);
   return {
-    ...makeEntities(gateway, toolbox),
+    ...makeQueries(gateway, toolbox),
+    ...makeFixes(gateway, until),
     ...makeFollowing(gateway, toolbox, signals, until),
     gc: makeCollect(gateway, toolbox, until),
     runs: { ...makeRuns(gateway, toolbox), ...makeLogs(gateway, toolbox, until) },
@@ -50,6 +55,7 @@ const makeApi = Effect.gen(function* () {
     monitors: makeMonitors(gateway),
     tools: makeTools(gateway, toolbox),
     node: yield* makeNodeControls,
+    hosts: makeHosts(gateway, toolbox, until),
     settings: makeSharedSettings(gateway),
   };
 });
@@ -80,6 +86,7 @@ export function withInternals(
     Layer.provide(Layer.effectDiscard(ensureSchema)),
     Layer.provideMerge(Database.layer),
     Layer.provide(Layer.effectDiscard(openDataDir)),
+    Layer.provideMerge(troublesLayer),
     Layer.provideMerge(Layer.effect(Config, resolveOptions(options))),
     Layer.fresh,
   );

@@ -20,7 +20,10 @@ export interface Sources {
 }
 
 /** The refusal for a mode or strategy that the provider has said it lacks. */
-export function unsupportedBy(settings: Settings, { place, mode, strategy }: SourceSettings): MoorlineError | null {
+export function unsupportedBy(
+  settings: Settings,
+  { place, mode, strategy }: Pick<SourceSettings, "place" | "mode" | "strategy">,
+): MoorlineError | null {
   const contract = settings[`contract/${place.provider}`] as Contract | undefined;
   const lacking =
     contract?.modes.includes(mode) === false
@@ -57,7 +60,7 @@ const define = Effect.fnUntraced(function* (input: typeof inputs.DefineSource.Ty
     return yield* refusal("invalid_input", "repository: must not hold a password or a token; use a credential helper");
 
   const settings: SourceSettings = {
-    place: { provider, repository, baseRef },
+    place: { provider, repository, baseRef: baseRef || null },
     rules: {
       disposable: input.disposable ?? old?.rules.disposable ?? ["node_modules"],
       cooldownMs: input.cooldown ?? old?.rules.cooldownMs ?? delays.cooldownMs,

@@ -3,9 +3,10 @@ import { pacing } from "../limits.ts";
 import { type Entity, earliestTimer, type Kind } from "../machines/core/entity.ts";
 import { needs, parseLane } from "../machines/core/lanes.ts";
 import { stateName, viewOf, type Wait } from "../machines/core/lifecycle.ts";
+import type { Unreadable } from "../machines/core/snapshot.ts";
 import { step } from "../machines/core/step.ts";
 import { lifecycles } from "../machines/lifecycles.ts";
-import type { FullRow } from "../sql/reads.ts";
+import type { Circumstances, FullRow } from "../sql/reads.ts";
 import { iso } from "./scalars.ts";
 import { Action, type Summary } from "./views.ts";
 
@@ -28,6 +29,7 @@ function describeLane(lane: string): string {
     launch: `the driver ${name}`,
     release: `the driver ${name}`,
     checkout: `the provider ${name}`,
+    use: `the provider ${name}`,
     cleanup: `the provider ${name}, enabled`,
     ancestry: `the provider ${name}, enabled and able to tell what is merged`,
     hook: `the hook ${name}`,
@@ -35,8 +37,10 @@ function describeLane(lane: string): string {
   return `a supervisor${host === null ? "" : ` on ${host}`}${type in having ? ` that has ${having[type]}` : ""}`;
 }
 
+type Since = Wait & { readonly since?: number | undefined; readonly idle?: true };
+
 /** The schedule may know of a worse reason to be waiting than the machine does. */
-function scheduleWait({ kind, id, schedule }: FullRow, now: number): Wait | null {
+function scheduleWait({ kind, id, schedule }: FullRow, { now, busyLanes }: Circumstances): Since | null {
   if (schedule === null) return null;
   const { cause, due, lane, queued } = schedule;
   const late = now - pacing.overdueMs;
@@ -47,31 +51,46 @@ function scheduleWait({ kind, id, schedule }: FullRow, now: number): Wait | null
       fix: ["retry", kind, id],
     };
   }
-  if (lane !== null && (queued ?? now) < late)
+  if (lane !== null && queued !== null && queued < late) {
+    const { need, host } = parseLane(lane);
+    const isFull = busyLanes?.some((busy) => busy === lane || (host === null && busy?.startsWith(`${need}@`)));
+    const ifDropped = need.startsWith(needs.hook(""))
+      ? `; if none will, run "moorline settings drop-hook ${need.slice(5)}"`
+      : "";
+    const ifGone =
+      host === null ? "" : `; if that machine is gone for good, run "${commandLine(["host", "retire", host])}"`;
     return {
-      reason: `it is waiting for ${describeLane(lane)}`,
+      reason: isFull
+        ? `it is waiting its turn behind other calls (${need}); if those are healthy, raise callsPerDriver`
+        : `it is waiting for ${describeLane(lane)}${ifGone}${ifDropped}`,
       stuck: true,
-      fix: lane.startsWith(needs.ancestry("")) ? ["discard", kind, id] : ["doctor"],
+      since: queued,
+      fix: isFull ? ["list", kind] : lane.startsWith(needs.ancestry("")) ? ["discard", kind, id] : ["doctor"],
     };
-  return (due ?? now) < late
-    ? { reason: "it is overdue, and no supervisor has taken it up", stuck: true, fix: ["doctor"] }
+  }
+  return due !== null && due < late
+    ? { reason: "it is overdue, and no supervisor has taken it up", stuck: true, since: due, fix: ["doctor"] }
     : null;
 }
 
-export function summarize(row: FullRow, now: number): Summary {
+function ownWait({ id, idle }: FullRow, entity: Entity | Unreadable): Since | null {
+  if ("unreadable" in entity) {
+    const reason = entity.unreadable === "newer" ? "a newer Moorline wrote it" : "its snapshot is corrupt";
+    return { reason, stuck: true, fix: ["retry", entity.kind, id] };
+  }
+  const wait = lifecycles[entity.kind].wait(viewOf(entity));
+  if (wait !== null || !idle) return wait?.stuck ? { ...wait, since: entity.stuckSince } : wait;
+  const reason = "it is idle: no run has it and no wake is set, so start a run, set a monitor or finish it";
+  return { reason, idle: true, fix: ["task", id, "--status", "done"] };
+}
+
+export function summarize(row: FullRow, circumstances: Circumstances): Summary {
   const entity = fromRow(row);
   const { id, status } = row;
   const kind = row.kind as Kind;
   const readable = "unreadable" in entity ? null : entity;
-  const own: Wait | null =
-    "unreadable" in entity
-      ? {
-          reason: entity.unreadable === "newer" ? "a newer Moorline wrote it" : "its snapshot is corrupt",
-          stuck: true,
-          fix: ["retry", kind, id],
-        }
-      : lifecycles[kind].wait(viewOf(entity));
-  const wait = scheduleWait(row, now) ?? own;
+  const wait = scheduleWait(row, circumstances) ?? ownWait(row, entity);
+  const since = wait?.since ?? row.since;
   const nextAt = row.schedule?.cause ? row.schedule.due : readable && earliestTimer(readable.pending)?.at;
   return {
     kind,
@@ -83,7 +102,9 @@ export function summarize(row: FullRow, now: number): Summary {
     wait: wait && {
       reason: wait.reason,
       stuck: wait.stuck === true,
-      ageMs: Math.max(0, now - row.since),
+      ...(wait.idle ? { idle: true } : {}),
+      since: iso(since),
+      ageMs: Math.max(0, circumstances.now - since),
       nextAt: iso(nextAt),
       fix: wait.fix ? commandLine(wait.fix) : null,
     },

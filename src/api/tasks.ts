@@ -1,13 +1,15 @@
 import * as Effect from "effect/Effect";
 import type { UnitOfWork } from "../actors/unit-of-work.ts";
 import { refusal } from "../errors.ts";
+import { limits } from "../limits.ts";
 import { derivedId } from "../machines/core/digest.ts";
 import { viewOf } from "../machines/core/lifecycle.ts";
-import { Id } from "../machines/core/text.ts";
 import { to, toEnsured } from "../machines/protocols.ts";
 import { newTask, type TaskStatus } from "../machines/task/protocol.ts";
+import { hasRoomFor } from "../machines/workspace/chart.ts";
 import { type Fx, type Gateway, type Operation, read } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
+import { type Guarded, guarded } from "./seen.ts";
 
 /** A task as a command left it. */
 interface TaskAnswer {
@@ -22,7 +24,7 @@ export interface Tasks {
   /** Changes a task's status, assignee or work mode. Cancelling it cancels its queued runs, not its owner. */
   readonly update: Operation<typeof inputs.UpdateTask, TaskAnswer>;
   /** Takes a task from the run that owns it, and gives it to the next in the queue. The run itself goes on. */
-  readonly release: Operation<typeof Id, TaskAnswer>;
+  readonly release: Guarded<"taskId", TaskAnswer>;
   /** Has the task's later runs use another workspace. While a run is active the choice is `pending`. */
   readonly chooseWorkspace: Operation<typeof inputs.ChooseWorkspace, { readonly choice: "pending" | "applied" }>;
 }
@@ -41,8 +43,12 @@ const chooseWorkspace = Effect.fnUntraced(function* (input: typeof inputs.Choose
   const receipt = derivedId("choice", key);
   const earlier = yield* unit.receipt(taskId, receipt);
   if (earlier === null) {
-    const workspace = yield* read(unit, "workspace", workspaceId);
+    const workspace = yield* unit.get("workspace", workspaceId);
     if (viewOf(workspace).is("retired")) return yield* refusal("not_reopenable", `workspace ${workspaceId} is retired`);
+    if (!hasRoomFor(taskId, workspace.context)) {
+      const most = limits.tasksPerWorkspaceMax;
+      return yield* refusal("limit_exceeded", `workspace ${workspaceId} already has ${most} unfinished tasks`);
+    }
     const { source, sourceRevision } = workspace.context;
     const binding = { workspace: workspaceId, source, sourceRevision, chosen: true };
     yield* unit.send(to("task", taskId, { type: "choose", key, revision, binding }));
@@ -54,7 +60,8 @@ const chooseWorkspace = Effect.fnUntraced(function* (input: typeof inputs.Choose
   return { choice: choice?.key === key ? "pending" : "applied" } as const;
 });
 
-export function makeTasks({ command }: Gateway): Tasks {
+export function makeTasks(gateway: Gateway): Tasks {
+  const { command } = gateway;
   return {
     create: command(
       inputs.CreateTask,
@@ -67,7 +74,7 @@ export function makeTasks({ command }: Gateway): Tasks {
     update: command(inputs.UpdateTask, ({ taskId, ...change }, unit) =>
       Effect.andThen(unit.send(to("task", taskId, { type: "update", ...change })), answer(unit, taskId)),
     ),
-    release: command(Id, (taskId, unit) =>
+    release: guarded(gateway, "task", "taskId", (taskId, unit) =>
       Effect.andThen(unit.send(to("task", taskId, { type: "release" })), answer(unit, taskId)),
     ),
     chooseWorkspace: command(inputs.ChooseWorkspace, chooseWorkspace),

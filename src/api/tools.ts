@@ -17,6 +17,7 @@ import { changeMonitor } from "./monitors.ts";
 import { complete } from "./runs.ts";
 import { iso, parse } from "./scalars.ts";
 import type { CallOptions } from "./transaction.ts";
+import type { MonitorState } from "./views.ts";
 
 /** What an agent may do for its own run. */
 export interface Tools {
@@ -43,7 +44,13 @@ function requireRunning(run: Entity<RunContext>): Fx<void> {
     : Effect.fail(refusal("forbidden", `run ${run.id} is ${status}; only a running run may use tools`));
 }
 
-export function makeTools({ query, reader, transact }: Gateway, { config, database }: Toolbox): Tools {
+/** A model takes any `nextCheckAt` for a wake that will come. */
+function forModel(monitor: MonitorState | null): MonitorState | null {
+  return monitor === null || monitor.status === "scheduled" ? monitor : { ...monitor, nextCheckAt: null };
+}
+
+export function makeTools({ query, reader, transact }: Gateway, toolbox: Toolbox): Tools {
+  const { config, database } = toolbox;
   const setTaskMonitor: Tool = Effect.fnUntraced(function* ({ id: runId, context: { agent, task } }, args, options) {
     const { taskId: named, idempotencyKey: key, monitor } = yield* parse(toolInputs.set_task_monitor, args);
     const taskId = named ?? task;
@@ -56,7 +63,7 @@ export function makeTools({ query, reader, transact }: Gateway, { config, databa
     const permit = config.hooks?.permitTool;
     if (permit !== undefined) {
       const call = { tenant: (yield* reader(options)).tenant, deliveryId: `${runId}.${key}` };
-      const asked = callHook("permitTool", permit, { tool: "set_task_monitor", runId, agent, taskId }, call);
+      const asked = callHook(toolbox, "permitTool", permit, { tool: "set_task_monitor", runId, agent, taskId }, call);
       const permitted: unknown = yield* Effect.mapError(asked, () =>
         refusal("unavailable", "the host's permission check failed, so nothing was changed"),
       );
@@ -86,13 +93,14 @@ export function makeTools({ query, reader, transact }: Gateway, { config, databa
           return yield* refusal("forbidden", `this run no longer owns task ${task}; stop working on it`);
         }
         const wanted = monitor && (({ nextCheckAt: at, ...rest }) => ({ at, ...rest }))(monitor);
-        return { ...(yield* changeMonitor(unit, { taskId, key, by: { run: runId, agent, task }, wanted })) };
+        const changed = yield* changeMonitor(unit, { taskId, key, by: { run: runId, agent, task }, wanted });
+        return { taskId, monitor: forModel(changed.monitor), replayed: changed.replayed };
       }),
     );
   });
 
   const getTaskContext: Tool = Effect.fnUntraced(function* (run, args, options) {
-    const { agent, task: own, mode, wake, stateLost } = run.context;
+    const { agent, task: own, mode, wake, stateLost, checkoutRebuilt } = run.context;
     const taskId = (yield* parse(toolInputs.get_task_context, args)).taskId ?? own;
     yield* requireRunning(run);
     const from = yield* reader(options);
@@ -103,7 +111,6 @@ export function makeTools({ query, reader, transact }: Gateway, { config, databa
       mode: taskMode,
       ownerRunId,
       parentTaskId,
-      since,
       wait,
     } = yield* explain(from, { kind: "task", id: taskId });
     if (taskId !== own && assignee !== agent)
@@ -111,10 +118,10 @@ export function makeTools({ query, reader, transact }: Gateway, { config, databa
     const eligible = ineligibility({ status, assignee, mode: taskMode, owner: ownerRunId }, agent) === null;
     const mayYield = taskId === own && eligible && monitor?.status === "scheduled" && !isReserved(monitor.serviceName);
     return {
-      now: iso(wait === null ? Date.now() : Date.parse(since) + wait.ageMs),
+      now: iso(wait === null ? Date.now() : Date.parse(wait.since) + wait.ageMs),
       task: { id: taskId, status, assignee, parentTaskId },
-      run: { id: run.id, mode, wake, stateLost },
-      monitor,
+      run: { id: run.id, mode, wake, stateLost: stateLost || checkoutRebuilt, checkoutRebuilt },
+      monitor: forModel(monitor),
       continuation: mayYield
         ? { key: `task-monitor:${taskId}:${monitor.nextCheckAt}`, tool: "complete_run", verdict: "yielded" }
         : null,

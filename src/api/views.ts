@@ -35,6 +35,10 @@ export const Summary = Struct({
     Struct({
       reason: Text,
       stuck: Flag,
+      /** It is a task in progress that nothing will move. Nothing has failed, so it is not stuck. */
+      idle: Schema.optionalKey(Schema.Literal(true)),
+      /** When the wait began, or when it got stuck, and how long ago that is. */
+      since: Text,
       ageMs: Int,
       /** Its next attempt or deadline. */
       nextAt: Maybe,
@@ -47,7 +51,14 @@ export const Summary = Struct({
 export type Summary = typeof Summary.Type;
 
 const view = <const K extends string, F extends Schema.Struct.Fields>(kind: K, fields: F) =>
-  Struct({ ...Summary.fields, kind: Schema.Literal(kind), actions: Many(Action), ...fields });
+  Struct({
+    ...Summary.fields,
+    kind: Schema.Literal(kind),
+    actions: Many(Action),
+    /** Give this to a destructive command, which is then refused if what it would act on has changed. */
+    seen: Text,
+    ...fields,
+  });
 
 export const MonitorState = Struct({
   status: Literals(["scheduled", "triggered", "cleared"]),
@@ -108,8 +119,10 @@ export const views = {
     workspaceId: Maybe,
     workspacePath: Maybe,
     leases: Many(Struct({ id: Text, status: Text, resource: Resource, driver: Text, ref: Maybe })),
-    /** A resource that it would have reused was gone, and its files with it. */
+    /** A resource or a checkout that it would have reused was gone, and its files with it. */
     stateLost: Flag,
+    /** It was the checkout, which has been made again from its branch. */
+    checkoutRebuilt: Flag,
     session: Maybe,
     runnerPid: NullOr(Int),
     /** Removed when the run ends, unless it is blocked or its agent is kept warm. */
@@ -188,6 +201,8 @@ export const Status = Struct({
   stuck: Many(Summary),
   /** There are more, which `list` with `stuck` pages through. */
   moreStuck: Flag,
+  /** Up to a hundred tasks that are in progress with no run and no wake to come. */
+  idle: Many(Summary),
   restoring: Flag,
   drained: Flag,
 });
@@ -246,3 +261,14 @@ export const Collected = Struct({
 });
 /** What `gc` did, or would do. */
 export type Collected = typeof Collected.Type;
+
+export const Retirement = Struct({
+  host: Text,
+  dryRun: Flag,
+  /** Everything that was bound to the machine, in every tenant, and what becomes of it. */
+  writtenOff: Many(Struct({ tenant: Text, kind: Literals(kinds), id: Text, loss: Text })),
+  /** What could not be dealt with, and why. */
+  skipped: Many(Text),
+});
+/** What retiring a machine did, or would do. */
+export type Retirement = typeof Retirement.Type;

@@ -9,6 +9,7 @@ import { Failure, failure } from "./failure.ts";
 
 type Call = (...args: never[]) => Effect.Effect<unknown, unknown>;
 type Route<Method extends Call, Input = Parameters<Method>[0]> = [Input, Effect.Success<ReturnType<Method>>];
+type AsSeen<Input> = Input & { seen?: string | undefined };
 type Nothing = Record<string, never>;
 
 /** The routes that the program uses, typed by the library calls that they mirror. */
@@ -24,20 +25,22 @@ interface Queries {
 
 interface Commands {
   "runs/start": Route<Api["runs"]["start"]>;
-  "runs/cancel": Route<Api["runs"]["cancel"], { runId: string }>;
-  "runs/resolve": Route<Api["runs"]["resolve"], { runId: string }>;
+  "runs/cancel": Route<Api["runs"]["cancel"], AsSeen<{ runId: string }>>;
+  "runs/resolve": Route<Api["runs"]["resolve"], AsSeen<{ runId: string }>>;
   "tasks/update": Route<Api["tasks"]["update"]>;
-  "tasks/release": Route<Api["tasks"]["release"], { taskId: string }>;
+  "tasks/release": Route<Api["tasks"]["release"], AsSeen<{ taskId: string }>>;
   "sources/define": Route<Api["sources"]["define"]>;
   "sources/delete": Route<Api["sources"]["delete"], { sourceId: string }>;
   "monitors/set": Route<Api["monitors"]["set"]>;
   "monitors/clear": Route<Api["monitors"]["clear"]>;
-  "monitors/trigger": Route<Api["monitors"]["trigger"], { taskId: string }>;
+  "monitors/trigger": Route<Api["monitors"]["trigger"], AsSeen<{ taskId: string }>>;
   "node/drain": Route<Api["node"]["drain"], Nothing>;
   "node/resume": Route<Api["node"]["resume"], Nothing>;
   "settings/set-restoring": Route<Api["settings"]["setRestoring"], { on: boolean }>;
   "settings/set-copies-may-act": Route<Api["settings"]["setCopiesMayAct"], { on: boolean }>;
   "settings/set-provider-enabled": Route<Api["settings"]["setProviderEnabled"]>;
+  "settings/drop-hook": Route<Api["settings"]["dropHook"], { hook: string }>;
+  "hosts/retire": Route<Api["hosts"]["retire"]>;
   retry: Route<Api["retry"]>;
   discard: Route<Api["discard"]>;
   reopen: Route<Api["reopen"]>;
@@ -56,7 +59,7 @@ interface Settings {
 }
 
 /** These take as long as the work that they wait for. */
-const unhurried = ["wait", "gc", "runs/log/stream"];
+const unhurried = ["wait", "gc", "hosts/retire", "runs/log/stream"];
 
 /** A supervisor's HTTP API. Every call rejects with a `Failure`. */
 export class Client {

@@ -75,3 +75,5 @@ export const databaseFlags = {
   ),
   config: optional(text("config", "FILE", "The configuration (default: moorline.config.ts, if there is one)")),
 };
+
+export const seen = optional(text("seen", "TOKEN", "Refuse if it has changed since explain showed this token"));

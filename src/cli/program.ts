@@ -11,6 +11,7 @@ import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import { version } from "../http/version.ts";
 import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing.ts";
+import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";
 import { explain, list, logs, status } from "./commands/looking.ts";
 import { monitor } from "./commands/monitor.ts";
@@ -28,7 +29,7 @@ const moorline = Command.make("moorline").pipe(
     { group: "Look", commands: [status, list, explain, logs, doctor] },
     { group: "Act", commands: [cancel, retry, resolve, discard, task, monitor] },
     { group: "Workspaces", commands: [inspect, gc, reopen, source] },
-    { group: "Maintain", commands: [drain, resume, settings, migrate] },
+    { group: "Maintain", commands: [drain, resume, settings, host, migrate] },
   ]),
   Command.withGlobalFlags(globalFlags),
 );

@@ -7,16 +7,19 @@ export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
   const { wait } = summary;
   if (wait === null) return summary;
   const point = (words: string) => cli.command(words, cli.json ? "moorline" : programName());
-  const reason = wait.reason.replace(/"moorline (discard \w+ \w+)"/, (_, words: string) => `"${point(words)}"`);
+  const reason = wait.reason.replace(
+    /"moorline ((?:discard \w+ \w+|host retire [\w.-]+|settings drop-hook \w+)(?: --write-off)?)"/,
+    (_, words: string) => `"${point(words)}"`,
+  );
   return { ...summary, wait: { ...wait, reason, fix: wait.fix && point(wait.fix.replace(/^moorline /, "")) } };
 }
 
-function waitRows({ wait, since }: Summary): string[][] {
+function waitRows({ wait }: Summary): string[][] {
   if (wait === null) return [];
   // Reckoned on the database's clock, which may not be this machine's.
-  const untilMs = Date.parse(wait.nextAt ?? "") - (Date.parse(since) + wait.ageMs);
+  const untilMs = Date.parse(wait.nextAt ?? "") - (Date.parse(wait.since) + wait.ageMs);
   return [
-    [wait.stuck ? "stuck" : "waiting", wait.reason],
+    [wait.stuck ? "stuck" : wait.idle ? "idle" : "waiting", wait.reason],
     ["for", span(wait.ageMs)],
     ["next", wait.nextAt === null ? "nothing is scheduled" : `in ${span(untilMs)}, at ${wait.nextAt}`],
     ...(wait.fix === null ? [] : [[wait.stuck ? "fix" : "to end it", wait.fix]]),
@@ -61,7 +64,7 @@ export function renderExplanation(found: Explanation, journal: readonly JournalE
 }
 
 export function renderStatus(cli: Invocation, status: Status): string[] {
-  const { counts, countLimit, stuck, moreStuck, restoring, drained } = status;
+  const { counts, countLimit, stuck, moreStuck, idle, restoring, drained } = status;
   const counted = Object.entries(counts).flatMap(([kind, byStatus]) => {
     const parts = Object.entries(byStatus).map(([name, n]) => `${n}${n >= countLimit ? "+" : ""} ${name}`);
     return parts.length === 0 ? [] : [[`${kind}s`, parts.join(", ")]];
@@ -75,6 +78,11 @@ export function renderStatus(cli: Invocation, status: Status): string[] {
     stuck.length === 0 ? "Nothing is stuck." : `Needs attention (${stuck.length}${moreStuck ? "+" : ""}):`,
     ...stuck.flatMap((one) => ["", `${one.kind} ${one.id}: ${one.status}`, ...table(waitRows(one), "  ")]),
     ...(moreStuck ? ["", `For the rest: ${cli.command("list KIND --stuck")}`] : []),
+    ...(idle.length === 0 ? [] : ["", `Idle, with no run and no wake (${idle.length}):`]),
+    ...table(
+      idle.map(({ kind, id }) => [kind, id]),
+      "  ",
+    ),
   ];
 }
 

@@ -9,7 +9,7 @@ const { String: Text, Boolean: Flag, Struct, Literal, Literals, NullOr } = Schem
 const entity = { kind: Literals(kinds), id: Text, status: Text };
 
 export const Explanation = Schema.Union(Object.values(views)).annotate({ identifier: "Explanation" });
-export const Entity = Struct(entity);
+export const Entity = Struct({ ...entity, unchanged: Schema.optionalKey(Literal(true)) });
 export const Change = Schema.Union([
   Struct({ type: Literal("change"), ...entity }),
   Struct({ type: Literal("resync") }),

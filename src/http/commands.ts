@@ -6,7 +6,6 @@ import { Id } from "../machines/core/text.ts";
 import * as answers from "./answers.ts";
 import { command, OneRun, type Route } from "./route.ts";
 
-const OneTask = Schema.Struct({ taskId: Id });
 const OneSource = Schema.Struct({ sourceId: Id });
 
 /** What can be done within one tenant. */
@@ -33,8 +32,8 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/runs/cancel",
-    { summary: "Ends a run, and a managed run's processes", input: OneRun, output: answers.Run },
-    ({ runId }, { api, options }) => api.runs.cancel(runId, options),
+    { summary: "Ends a run, and a managed run's processes", input: inputs.RunAsSeen, output: answers.Run },
+    (input, { api, options }) => api.runs.cancel(input, options),
   ),
   command(
     "/api/runs/hold",
@@ -43,8 +42,8 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/runs/resolve",
-    { summary: "Lifts a hold", input: OneRun, output: answers.Run },
-    ({ runId }, { api, options }) => api.runs.resolve(runId, options),
+    { summary: "Lifts a hold", input: inputs.RunAsSeen, output: answers.Run },
+    (input, { api, options }) => api.runs.resolve(input, options),
   ),
   command(
     "/api/runs/recover",
@@ -68,8 +67,8 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/tasks/release",
-    { summary: "Takes a task from the run that owns it", input: OneTask, output: answers.Task },
-    ({ taskId }, { api, options }) => api.tasks.release(taskId, options),
+    { summary: "Takes a task from the run that owns it", input: inputs.TaskAsSeen, output: answers.Task },
+    (input, { api, options }) => api.tasks.release(input, options),
   ),
   command(
     "/api/tasks/choose-workspace",
@@ -98,8 +97,8 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/monitors/trigger",
-    { summary: "Wakes a task now", input: OneTask, output: answers.Monitor },
-    ({ taskId }, { api, options }) => api.monitors.trigger(taskId, options),
+    { summary: "Wakes a task now", input: inputs.TaskAsSeen, output: answers.Monitor },
+    (input, { api, options }) => api.monitors.trigger(input, options),
   ),
   command(
     "/api/tools/call",
@@ -118,7 +117,7 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/discard",
-    { summary: "Gives up what is kept, with whatever only it holds", input: inputs.Target, output: answers.Entity },
+    { summary: "Gives up what is kept, with whatever only it holds", input: inputs.Discard, output: answers.Entity },
     (input, { api, options }) => api.discard(input, options),
   ),
   command(

@@ -3,11 +3,12 @@ import * as Metric from "effect/Metric";
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics";
 import * as Schema from "effect/Schema";
 import * as inputs from "../api/inputs.ts";
-import { Health } from "../api/views.ts";
+import { Health, Retirement } from "../api/views.ts";
 import { Done } from "./answers.ts";
 import { command, Nothing, query, type Route, text } from "./route.ts";
 
 const Switch = Schema.Struct({ on: Schema.Boolean });
+const OneHook = Schema.Struct({ hook: inputs.DropHook });
 
 const degraded = Metric.gauge("moorline_degraded", { description: "1 while this node's health is degraded" });
 const drained = Metric.gauge("moorline_drained", { description: "1 while this node is drained" });
@@ -56,5 +57,15 @@ export const operations: readonly Route[] = [
     "/api/settings/set-provider-enabled",
     { summary: "Enables or disables a provider", input: inputs.EnableProvider, output: Done },
     (input, { api, options }) => api.settings.setProviderEnabled(input, options),
+  ),
+  command(
+    "/api/settings/drop-hook",
+    { summary: "Goes on without a hook that was declared", input: OneHook, output: Done },
+    ({ hook }, { api, options }) => api.settings.dropHook(hook, options),
+  ),
+  command(
+    "/api/hosts/retire",
+    { summary: "Says that a machine is gone for good", input: inputs.RetireHost, output: Retirement },
+    (input, { api, options }) => api.hosts.retire(input, options),
   ),
 ];

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { Troubles } from "../troubles.ts";
 import { connectionOver } from "./boundary.ts";
 import type { PluginProvider, ProviderConnection } from "./connection.ts";
 import type { Provider } from "./provider.ts";
@@ -14,7 +15,9 @@ export function connectProvider(
   onContract: () => void,
 ): Effect.Effect<ProviderConnection, never, Scope.Scope> {
   if (isPlugin(provider)) return provider.connect(onContract);
-  return Effect.succeed(connectionOver(provider.name, () => contractOf(provider), sendTo(provider)));
+  return Effect.map(Effect.service(Troubles), ({ report }) =>
+    connectionOver(provider.name, () => contractOf(provider), sendTo(provider, report)),
+  );
 }
 
 /** A provider may well have a `connect` method of its own, so that alone does not make a plugin. */

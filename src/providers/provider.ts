@@ -27,7 +27,7 @@ export interface ProviderRequest {
   readonly source: Origin;
 }
 
-/** Makes a checkout (`create`), or brings back one that was removed (`existing`). */
+/** Makes a checkout (`create`), or makes sure of one before each later run, bringing it back if it is gone (`existing`). */
 export interface PrepareRequest extends ProviderRequest {
   readonly mode: Mode;
   readonly strategy: Strategy;
@@ -49,7 +49,7 @@ export interface InspectRequest extends BoundRequest {
 /** Gives the storage back, unless one last look finds work. */
 export interface RemoveRequest extends InspectRequest {
   readonly expectedHead: string;
-  /** An operator chose to lose whatever is there. */
+  /** An operator chose to lose whatever is there. If `prepare` never answered, `binding` and `expectedHead` are empty. */
   readonly discard?: true;
 }
 

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { diskFaultOf } from "../causes.ts";
 import { type WorkspaceFailure, WorkspaceFailureReason, workspaceFailure } from "../machines/workspace/failure.ts";
 import { Contract } from "../machines/workspace/storage.ts";
+import type { Reporter } from "../troubles.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 
 /** What can be asked of a provider. */
@@ -28,7 +29,7 @@ export function contractOf(provider: Partial<Provider>): Contract | null {
 }
 
 /** Calls a provider in this process. */
-export function sendTo(provider: Provider): Send {
+export function sendTo(provider: Provider, report: Reporter["report"] = () => {}): Send {
   return async (operation, request, signal) => {
     if (contractOf(provider) === null) return { failure: workspaceFailure("unavailable") };
     if (provider[operation] === undefined) return { failure: workspaceFailure("provider", "unsupported_operation") };
@@ -36,6 +37,8 @@ export function sendTo(provider: Provider): Send {
       // A copy, so that a provider cannot alter a request that may be replayed.
       return { answer: await provider[operation](structuredClone(request) as never, signal) };
     } catch (error) {
+      const { tenant, workspace: id } = request;
+      report(error, { during: `provider ${provider.name}: ${operation}`, tenant, id });
       const reason = reasonOf(error) ?? diskFaultOf(error);
       return { failure: workspaceFailure(reason === null && signal.aborted ? "timeout" : "provider", reason) };
     }

@@ -1,4 +1,4 @@
-import { type Rows, withSchedules } from "./reads.ts";
+import { isIdle, type Rows, withSchedules } from "./reads.ts";
 import { arg, field, type Statement, sameKey } from "./statement.ts";
 
 export interface ListInput {
@@ -52,32 +52,69 @@ export const listByPrefix: Statement<ListInput & { prefix: string }, Rows> = {
     ),
 };
 
-/** What has failed or needs a person, what is parked, and what no node has taken up in time. */
-function stuckEntities(s: string, ofEach: string): string {
+const late = (s: string) => `(select ${s}.now_ms()) - ${field("overdueMs")}::bigint`;
+
+/** What is parked, and what no node has taken up in time: up to `most` of each. */
+function troubled(s: string, most: string): string {
   const mine = `select tenant, kind, id from ${s}.schedule where tenant = ${field("tenant")}`;
-  const late = `(select ${s}.now_ms()) - ${field("overdueMs")}::bigint`;
-  return `(
-    (select tenant, kind, id from ${s}.entities where stuck and tenant = ${field("tenant")} order by since_ms ${ofEach})
-    union (${mine} and cause is not null ${ofEach})
-    union (${mine} and due_ms < ${late} order by due_ms ${ofEach})
-    union (${mine} and lane is not null and queued_ms < ${late} order by lane, queued_ms ${ofEach})
-  ) k cross join lateral (select * from ${s}.entities e where ${sameKey("e", "k")} limit 1) e`;
+  return `(${mine} and cause is not null ${most})
+    union (${mine} and due_ms < ${late(s)} order by due_ms ${most})
+    union (${mine} and lane is not null and queued_ms < ${late(s)} order by lane, queued_ms ${most})`;
 }
+
+const itsEntity = (s: string) =>
+  `cross join lateral (select * from ${s}.entities e where ${sameKey("e", "k")} limit 1) e`;
 
 /** The longest stuck, of any kind. Its cost does not depend on how many there are. */
 export const listLongestStuck: Statement<{ tenant: string; overdueMs: number; limit: number }, Rows> = {
   sql: (s) =>
-    withSchedules(s, `select e.* from ${stuckEntities(s, limit)} order by e.since_ms ${limit}`, "e.since_ms, e.id"),
+    withSchedules(
+      s,
+      `select e.* from (
+        (select tenant, kind, id from ${s}.entities where stuck and tenant = ${field("tenant")} order by since_ms ${limit})
+        union ${troubled(s, limit)}
+      ) k ${itsEntity(s)} order by e.since_ms ${limit}`,
+      "e.since_ms, e.id",
+    ),
 };
 
-/** Reads all that is stuck to find one page. */
+/**
+ * What has failed comes from an index, a page at a time. The schedule knows no order of creation, so what is in trouble
+ * there is read whole while that is less than a page, and otherwise met on the way through the entities of the kind.
+ */
 export const listStuck: Statement<ListInput & { overdueMs: number }, Rows> = {
+  sql: (s) => {
+    const wanted = `${ofKind} and ${arg}->'statuses' ? status and ${pastCursor}`;
+    const isFew = `(select count(*) from few) < ${field("limit")}::integer`;
+    return withSchedules(
+      s,
+      `with few as materialized (${troubled(s, limit)})
+      select * from (select e.* from (
+        (select tenant, kind, id from ${s}.entities where stuck and ${wanted} order by ${newestFirst} ${limit})
+        union (select * from few where ${isFew})
+        union (
+          select e.* from jsonb_array_elements_text(${arg}->'statuses') one cross join lateral (
+            select tenant, kind, id from ${s}.entities e where ${ofKind} and status = one and status <> '' and ${pastCursor}
+              and (select cause is not null or due_ms < ${late(s)} or (lane is not null and queued_ms < ${late(s)})
+                from ${s}.schedule c where ${sameKey("c", "e")})
+            order by ${newestFirst} ${limit}
+          ) e where not ${isFew})
+      ) k ${itsEntity(s)}) e where ${wanted} order by ${newestFirst} ${limit}`,
+      newestFirst,
+    );
+  },
+};
+
+/** The idle ones among the tasks that have been in progress longest. */
+export const listIdle: Statement<{ tenant: string; among: number; limit: number }, Rows> = {
   sql: (s) =>
     withSchedules(
       s,
-      `select * from (select e.* from ${stuckEntities(s, "")} where k.kind = ${field("kind")}) e
-      where ${arg}->'statuses' ? status and ${pastCursor} order by ${newestFirst} ${limit}`,
-      newestFirst,
+      `select * from (
+        select * from ${s}.entities where (tenant, kind, status) = (${field("tenant")}, 'task', 'in_progress')
+        order by created_ms limit ${field("among")}::integer
+      ) e where ${isIdle(s, "e")} ${limit}`,
+      "e.since_ms, e.id",
     ),
 };
 

@@ -1,10 +1,17 @@
-import { field, type Statement, sameKey } from "./statement.ts";
+import { mayWake } from "./reads.ts";
+import { arg, field, type Statement, sameKey } from "./statement.ts";
+
+interface Batch {
+  readonly olderThanMs: number;
+  readonly limit: number;
+}
 
 /**
  * Deletes one batch of old history, each entity with its journal and payloads. What is still pending, pinned, or a
- * task with runs left, has its age reset instead. Receipts are never deleted: they answer replays.
+ * task with runs left, has its age reset instead. A task pins the run that a wake is modelled on only while one can come.
+ * Receipts are never deleted: they answer replays.
  */
-export const prune: Statement<{ olderThanMs: number; limit: number }, number> = {
+export const prune: Statement<Batch, { pruned: number; examined: number }> = {
   sql: (s) => `
     with old as materialized (
       select tenant, kind, id from ${s}.entities
@@ -14,7 +21,8 @@ export const prune: Statement<{ olderThanMs: number; limit: number }, number> = 
       select o.*, (
         (select true from ${s}.schedule c where ${sameKey("c", "o")})
         or (select true from ${s}.entities p
-          where o.kind = 'run' and (p.tenant, p.pins) = (o.tenant, o.id) and p.history_ms is null limit 1)
+          where o.kind = 'run' and (p.tenant, p.pins) = (o.tenant, o.id) and p.history_ms is null
+            and (p.kind <> 'task' or ${mayWake(s, "p")}) limit 1)
         or (select true from ${s}.entities m
           where o.kind = 'task' and (m.tenant, m.task) = (o.tenant, o.id) and m.kind <> 'task'
             and (m.tenant, m.kind, m.id) not in (select * from old) limit 1)
@@ -28,5 +36,40 @@ export const prune: Statement<{ olderThanMs: number; limit: number }, number> = 
     ), payloads_gone as (
       delete from ${s}.payloads p using gone g where ${sameKey("p", "g")}
     )
+    select json_build_object('pruned', count(*), 'examined', (select count(*) from old))::text as out from gone`,
+};
+
+/** Deletes one batch of old journal entries, those of living entities among them. */
+export const pruneJournals: Statement<Batch, number> = {
+  sql: (s) => `
+    with gone as (
+      delete from ${s}.journal where ctid = any (array(
+        select ctid from ${s}.journal where at_ms < (select ${s}.now_ms()) - ${field("olderThanMs")}::bigint
+        order by at_ms limit ${field("limit")}::integer for update skip locked))
+      returning 1
+    )
     select count(*)::text as out from gone`,
+};
+
+/** The time of the oldest thing that will be pruned one day. */
+export const oldestRecord: Statement<null, number | null> = {
+  sql: (s) => `
+    select to_json(least((select min(history_ms) from ${s}.entities), (select min(at_ms) from ${s}.journal)))::text as out,
+      ${arg}`,
+};
+
+/** Every tenant's runs that were made before a time. Just after pruning, those are few. */
+export const oldRuns: Statement<{ before: number; statuses: readonly string[] }, { tenant: string; id: string }[]> = {
+  sql: (s) => `
+    with recursive tenants(tenant) as (
+      select min(tenant) from ${s}.entities
+      union all
+      select (select min(tenant) from ${s}.entities where tenant > t.tenant) from tenants t where t.tenant is not null
+    )
+    select coalesce(json_agg(e), '[]')::text as out
+    from tenants t, jsonb_array_elements_text(${arg}->'statuses') wanted, lateral (
+      select tenant, id from ${s}.entities
+      where (tenant, kind, status) = (t.tenant, 'run', wanted) and status <> '' and created_ms < ${field("before")}::bigint
+      order by created_ms
+    ) e`,
 };

@@ -1,3 +1,4 @@
+import { pacing } from "../limits.ts";
 import type { EntityRow } from "./routines/lock.ts";
 import { arg, field, type Key, type Statement, sameKey } from "./statement.ts";
 
@@ -14,10 +15,36 @@ export interface FullRow extends EntityRow {
   readonly status: string;
   readonly created: number;
   readonly schedule: ScheduleRow | null;
+  /** It is a task in progress, with no run and no wake to come. */
+  readonly idle: boolean;
 }
 
-export interface Rows {
+/** What is true of the whole database as some rows are read. */
+export interface Circumstances {
   readonly now: number;
+  /** The lanes in which some node is making a call. Looked for only if one of the rows has waited long in a lane. */
+  readonly busyLanes: readonly (string | null)[] | null;
+}
+
+/** Whether a task's monitor is scheduled, or has a wake out. */
+export function mayWake(s: string, task: string): string {
+  return `exists (select from ${s}.entities m where (m.tenant, m.kind, m.id) = (${task}.tenant, 'monitor', ${task}.id)
+    and (m.status = 'scheduled' or m.snapshot#>>'{context,wake}' is not null))`;
+}
+
+export function isIdle(s: string, e: string): string {
+  return `case when ${e}.kind = 'task' and ${e}.status = 'in_progress'
+    then ${e}.snapshot#>>'{context,owner}' is null and not ${mayWake(s, e)} else false end`;
+}
+
+/** Claims expire within minutes, which keeps this to the near end of the index. */
+const busyLanes = (s: string) => `(
+  select json_agg(distinct b.snapshot#>>'{pending,call,params,lane}') from ${s}.schedule claimed cross join lateral (
+    select snapshot from ${s}.entities b where ${sameKey("b", "claimed")} limit 1
+  ) b where claimed.node is not null and claimed.due_ms > (select ${s}.now_ms())
+    and claimed.due_ms < (select ${s}.now_ms()) + 900000)`;
+
+export interface Rows extends Circumstances {
   readonly rows: FullRow[];
 }
 
@@ -27,12 +54,14 @@ export function withSchedules(s: string, picked: string, order = "e.id"): string
     select json_build_object('now', ${s}.now_ms(), 'rows', coalesce(json_agg(json_build_object(
       'kind', e.kind, 'id', e.id, 'version', e.version, 'status', e.status, 'created', e.created_ms,
       'since', e.since_ms, 'snapshot', e.snapshot,
-      'schedule', (
-        select json_build_object(
-          'due', due_ms, 'lane', lane, 'queued', queued_ms, 'epoch', epoch, 'strikes', strikes, 'cause', cause)
-        from ${s}.schedule c where ${sameKey("c", "e")})
-    ) order by ${order}), '[]'))::text as out
-    from (${picked}) e where e.version > 0`;
+      'idle', ${isIdle(s, "e")}, 'schedule', to_json(c)
+    ) order by ${order}), '[]'), 'busyLanes', case
+      when min(c.queued) filter (where c.lane is not null) < ${s}.now_ms() - ${pacing.overdueMs} then ${busyLanes(s)} end
+    )::text as out
+    from (${picked}) e left join lateral (
+      select due_ms as due, lane, queued_ms as queued, epoch, strikes, cause from ${s}.schedule c
+      where ${sameKey("c", "e")} limit 1
+    ) c on true where e.version > 0`;
 }
 
 const isKey = `(tenant, kind, id) = (${field("tenant")}, ${field("kind")}, ${field("id")})`;

@@ -10,8 +10,8 @@ export interface Settings {
   readonly [contract: `contract/${string}`]: unknown;
   /** `disabled/<provider>` for every tenant, or `disabled/<provider>/<tenant>`. */
   readonly [disabled: `disabled/${string}`]: true | undefined;
-  /** One for each process that follows every change. */
-  readonly [follower: `follower/${string}`]: true | undefined;
+  /** One for each process that follows every change, with the time when it expires. */
+  readonly [follower: `follower/${string}`]: number | true | undefined;
 }
 
 export const readSettings: Statement<null, Settings> = {
@@ -33,4 +33,12 @@ export const writeSetting: Statement<{ name: keyof Settings; value: unknown; wak
     )
     select 'null' as out, pg_notify(${channelOf(s)}, 'work')::text
     from (select name from removed union all select name from stored) changed where ${arg} ? 'wake'`,
+};
+
+/** The one way to take a hook out of those that are declared. Says whether it was among them. */
+export const dropHook: Statement<{ hook: string }, true | null> = {
+  sql: (s) => `
+    update ${s}.settings set value = value - ${field("hook")}
+    where name = 'hooks' and value ? ${field("hook")} and set_config('moorline.dropping_hook', 'on', true) = 'on'
+    returning 'true' as out, pg_notify(${channelOf(s)}, 'work')::text`,
 };

@@ -14,7 +14,7 @@ type Checkout = { -readonly [K in keyof Inspection]: Inspection[K] };
 
 /** A workspace provider in memory, which keeps a ledger and takes faults. */
 export interface FakeProvider extends Provider {
-  /** What exists, by workspace id. A new one is clean and merged. Change it to play the agent. */
+  /** What exists, by workspace id. A new one is clean and merged. Change it to play the agent, or delete it to have it vanish. */
   readonly checkouts: Map<string, Checkout>;
   /** Every request that arrived, in order. */
   readonly calls: ({ readonly operation: Operation } & ProviderRequest &
@@ -36,6 +36,8 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
   const checkouts = new Map<string, Checkout>();
   const calls: FakeProvider["calls"] = [];
   const faults = new Faults<Operation, WorkspaceFailureReason>((reason) => new WorkspaceError(reason));
+  const standing = new Map<string, { rebuiltAt?: number }>();
+  let rebuilds = 0;
   const generations = new Map<string, number>();
 
   const handle = <A>(operation: Operation, request: ProviderRequest, signal: AbortSignal, act: () => A) => {
@@ -62,6 +64,10 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
     prepare: (request, signal) =>
       handle("prepare", request, signal, () => {
         const { workspace, generation } = request;
+        // One that it should have, and that was not removed through it, has vanished.
+        if (standing.has(workspace) && !checkouts.has(workspace))
+          standing.set(workspace, { rebuiltAt: Date.now() + ++rebuilds });
+        else if (!standing.has(workspace)) standing.set(workspace, {});
         const checkout = checkouts.get(workspace) ?? {
           binding: `${workspace}.${generation}`,
           head: "base",
@@ -73,7 +79,7 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
           mergedIntoBase: contract.ancestry === false ? null : true,
         };
         checkouts.set(workspace, checkout);
-        return { binding: checkout.binding, branch: checkout.branch, baseCommit: "base" };
+        return { binding: checkout.binding, branch: checkout.branch, baseCommit: "base", ...standing.get(workspace) };
       }),
     inspect: (request, signal) => handle("inspect", request, signal, () => ({ ...checkoutOf(request) })),
     finalize: (request, signal) =>
@@ -84,13 +90,17 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
     remove: (request, signal) =>
       handle("remove", request, signal, () => {
         const { binding, workspace, expectedHead, discard, pullRequest } = request;
-        if (!checkouts.has(workspace)) return { binding, outcome: "removed" };
+        const removed = () => {
+          checkouts.delete(workspace);
+          standing.delete(workspace);
+          return { binding, outcome: "removed" } as const;
+        };
+        if (discard || !checkouts.has(workspace)) return removed();
         const { head, dirty, untracked, localOnlyData, mergedIntoBase, remotelyRecoverable } = checkoutOf(request);
         const delivered = mergedIntoBase || remotelyRecoverable || pullRequest?.headSha === head;
-        if (!discard && (head !== expectedHead || dirty || untracked || localOnlyData || !delivered))
+        if (head !== expectedHead || dirty || untracked || localOnlyData || !delivered)
           return { binding, outcome: "kept" };
-        checkouts.delete(workspace);
-        return { binding, outcome: "removed" };
+        return removed();
       }),
   };
 }

@@ -147,3 +147,15 @@ test("a run that is cancelled before it starts does not cost the resource its fi
   await s.kit.quiet();
   expect([...s.driver.resources.values()]).toMatchObject([{ state: "stopped" }]);
 });
+
+test("a resource that mounts a workspace where it no longer is stays stopped, and the run gets another and is told", async () => {
+  const s = await scenario();
+  const start = { leases: [{ driver: "fake", policy: "reuse_by_workspace" }] } as const;
+  const { id, ref } = await s.leaseOf(await s.finish(start));
+  s.driver.faults.fail("resume", "workspace_moved");
+  const run = await s.run(await s.start(start));
+  expect(run).toMatchObject({ status: "running", stateLost: true });
+  expect(run.leases[0]?.id).not.toBe(id);
+  expect(await s.lease(id)).toMatchObject({ resource: "stopped", keptUntil: expect.any(String) });
+  expect(s.driver.resources.get(ref!)?.state).toBe("stopped");
+});

@@ -1,9 +1,10 @@
-import { existsSync } from "node:fs";
+import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { limits } from "../../src/limits.ts";
-import { handoverId } from "../../src/machines/handover/receipt.ts";
+import { handoverId, type Receipt } from "../../src/machines/handover/receipt.ts";
 import { findProcesses } from "../../src/process/end.ts";
-import { readJournal } from "../../src/runner/state/journal.ts";
+import { encodeJournal, readJournal } from "../../src/runner/state/journal.ts";
+import { paths } from "../../src/runner/state/layout.ts";
 import { sh } from "../support/git.ts";
 import { inLockstep } from "./lockstep.ts";
 import { eventually, type Scene, type Start } from "./scene.ts";
@@ -68,6 +69,37 @@ describe("a handover whose node is killed", () => {
     expect(b).toMatchObject({ status: "succeeded", handedOverFrom: null });
     expect([promptsOf(scene, a.session), promptsOf(scene, b.session)]).toEqual([["say A"], ["say B"]]);
   });
+
+  const rewrite = (change: (receipt: Receipt) => Partial<Receipt>) => (directory: string) => {
+    const { journal } = readJournal(directory)!;
+    const held = journal.handover!;
+    const receipt = { ...held.receipt, ...change(held.receipt) };
+    writeFileSync(paths.journal(directory), encodeJournal({ ...journal, handover: { ...held, receipt } }));
+  };
+  for (const [what, check, damage] of [
+    ["a damaged journal", "journal_unreadable", (directory: string) => appendFileSync(paths.journal(directory), "x")],
+    ["another session in its receipt", "receipt_differs", rewrite(() => ({ session: "another" }))],
+    ["another digest in its receipt", "receipt_differs", rewrite(() => ({ attachDigest: "another" }))],
+    ["another run in its receipt", "receipt_differs", rewrite(({ to }) => ({ to: { ...to, run: "another" } }))],
+  ] as const) {
+    story(`before it stores the attach result is refused for ${what}, with every byte kept`, async (scene, node) => {
+      const a = await warmUp(scene);
+      const id = await scene.holdAt("after attach", () => scene.promptWarm("say B"));
+      await node.stop();
+      await killAgent(scene, a.id);
+      const { directory } = await scene.runner(a.id);
+      damage(directory);
+      const bytes = () => sh(directory, "find . -type f | sort | xargs cksum");
+      const before = bytes();
+      await node.start();
+
+      expect(await scene.ended(id)).toMatchObject({ status: "failed", reason: "warm_transition_recovery_unproven" });
+      expect(await scene.moorline.explain({ kind: "handover", id })).toMatchObject({ refusedBy: check });
+      await scene.moorline.waitFor({ kind: "lease", id: a.leases[0]!.id, status: "released" });
+      expect(bytes()).toEqual(before);
+      expect(promptsOf(scene, a.session)).toEqual(["say A"]);
+    });
+  }
 
   for (const point of ["after bootstrap", "after spawn", "after authenticate"]) {
     story(`and killed again ${point} in its recovery, still starts the turn once`, async (scene, node) => {

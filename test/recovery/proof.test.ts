@@ -44,6 +44,8 @@ const spoil: Record<Check, () => unknown> = {
   claim_generation: () => alterClaim(".generation", 2),
   claim_owner: () => alterClaim(".owner", "another node"),
 
+  run_runner: () => wreck.scene.site.alter("run", wreck.b, "context.runner.id", "another"),
+
   earlier_run_missing: () => wreck.scene.site.sql(`delete from $s.entities where kind = 'run' and id = '${wreck.a}'`),
   async earlier_run_active() {
     await alterEarlier("state", { work: { running: { managed: "watching" } }, custody: "keeping" });

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { expect, test } from "vitest";
 import type { Driver } from "../../src/index.ts";
 import { limits } from "../../src/limits.ts";
+import { lifecycles } from "../../src/machines/lifecycles.ts";
 import { fakeDriver } from "../../src/testing/index.ts";
 import { startKit } from "../support/kit.ts";
 import {
@@ -127,7 +128,7 @@ test("claims that are lost before anything is done under them do not add up to a
     node: "doomed",
     ttlMs: 0,
     limit: 1,
-    formats: { lease: 1 },
+    formats: { lease: lifecycles.lease.format },
     lanes: { "acquire:fake": 1 },
     barred: {},
   };

@@ -145,7 +145,8 @@ describe("the host's last check", () => {
     expect(approveRemoval.mock.calls).toMatchObject([[{ workspaceId: id, inspection: checkout }, {}]]);
     expect(await s.workspace(id)).toMatchObject({ status: "closed", reason: expect.stringContaining("host") });
     await s.retry("workspace", id);
-    expect(operations(s.provider).slice(2)).toEqual(["inspect", "inspect", "remove"]);
+    const cleanup = operations(s.provider).filter((operation) => operation !== "prepare");
+    expect(cleanup).toEqual(["finalize", "inspect", "inspect", "remove"]);
   });
 
   test("is not asked of an inspection that has grown stale, but of a new one", async () => {

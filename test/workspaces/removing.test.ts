@@ -98,9 +98,9 @@ describe("a removal", () => {
   });
 
   test.for([
-    ["removed", false, 2],
-    ["kept", true, 1],
-  ] as const)("makes a run wait, and gives it a whole checkout once it is %s", async ([, dirty, generation]) => {
+    ["removed", false],
+    ["kept", true],
+  ] as const)("makes a run wait, and gives it a whole checkout once it is %s", async ([, dirty]) => {
     const s = await scenario();
     const { id, checkout } = await finished(s);
     const removing = s.provider.faults.pause("remove");
@@ -110,7 +110,7 @@ describe("a removal", () => {
     checkout.dirty = dirty;
     removing.resume();
     await s.api.waitFor({ kind: "run", id: run, status: "running" });
-    expect(await s.workspace(id)).toMatchObject({ status: "ready", generation, heldBy: [run] });
+    expect(await s.workspace(id)).toMatchObject({ status: "ready", generation: 2, heldBy: [run] });
     expect(s.provider.checkouts.has(id)).toBe(true);
   });
 

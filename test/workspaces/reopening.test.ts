@@ -27,6 +27,7 @@ describe("reopening", () => {
     const renewed = { generation: 2, binding: `${id}.2` };
     expect(s.provider.calls.slice(4)).toMatchObject([
       { operation: "prepare", generation: 2, intent: "existing", binding: `${id}.1`, run: null, agent: null },
+      { operation: "prepare", ...renewed },
       { operation: "finalize", ...renewed },
       { operation: "inspect", ...renewed },
       { operation: "remove", ...renewed },
@@ -36,12 +37,11 @@ describe("reopening", () => {
   test.for<[string, (s: Scenario, id: string) => Promise<unknown>]>([
     ["a second reopen", (s, id) => s.settled(s.api.reopen({ kind: "workspace", id }))],
     ["cleanup", (s) => s.advance("30s")],
-  ])("whose reply is lost refuses removal and edits, until %s finishes it", async ([, finish]) => {
+  ])("whose reply is lost refuses edits, until %s finishes it", async ([, finish]) => {
     const s = await scenario();
     const id = await removed(s);
     s.provider.faults.loseReply("prepare");
     await s.settled(s.api.reopen({ kind: "workspace", id }));
-    expect(await refusal(s.api.discard({ kind: "workspace", id }))).toMatch(/is restoring/);
     await expectEditsRefused(s, /^in_use: /);
 
     await finish(s, id);

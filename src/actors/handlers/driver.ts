@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { diskFaultOf, propertyOf } from "../../causes.ts";
-import { type Driver, type DriverCall, labelKeys } from "../../drivers/driver.ts";
+import { type Driver, type DriverCall, DriverError, labelKeys } from "../../drivers/driver.ts";
 import { Line } from "../../machines/core/text.ts";
-import { DriverFailureReason } from "../../machines/lease/failure.ts";
-import type { Toolbox } from "./handler.ts";
+import { DriverFailureReason, driverFailures } from "../../machines/lease/failure.ts";
+import type { Occasion, Toolbox } from "./handler.ts";
 
 const isReason = Schema.is(DriverFailureReason);
 
@@ -29,7 +29,7 @@ export const isListing = Schema.is(
 /** Calls a driver within its deadline. A throw, a hang or nonsense becomes a reason, and nothing it wrote goes further. */
 export function callDriver<A>(
   { node, config }: Toolbox,
-  name: string,
+  { driver: name, operation, ...about }: { driver: string; operation: string; tenant: string; id?: string },
   isAnswer: (answer: unknown) => answer is A,
   call: (driver: Driver, limits: Pick<DriverCall, "deadline" | "signal">) => PromiseLike<unknown>,
 ): Effect.Effect<A, DriverFailureReason> {
@@ -41,15 +41,22 @@ export function callDriver<A>(
       clearTimeout(timer);
       resume(outcome);
     };
+    const fail = (error: unknown) => {
+      if (controller.signal.aborted) return;
+      const reason = reasonOf(error);
+      node.report(error, { during: `driver ${name}: ${operation}`, ...about }, driverFailures[reason].message);
+      finish(Effect.fail(reason));
+    };
     const timer = setTimeout(() => {
-      finish(Effect.fail("timeout"));
+      fail(new DriverError("timeout"));
       controller.abort();
     }, config.driverTimeoutMs);
-    const ask = async () => call(driver, { deadline: Date.now() + config.driverTimeoutMs, signal: controller.signal });
-    ask().then(
-      (answer) => finish(isAnswer(answer) ? Effect.succeed(answer) : Effect.fail("invalid_answer")),
-      (error) => finish(Effect.fail(reasonOf(error))),
-    );
+    const ask = async () => {
+      const answer = await call(driver, { deadline: Date.now() + config.driverTimeoutMs, signal: controller.signal });
+      if (!isAnswer(answer)) throw new DriverError("invalid_answer");
+      return answer;
+    };
+    ask().then((answer) => finish(Effect.succeed(answer)), fail);
     return Effect.sync(() => {
       clearTimeout(timer);
       controller.abort();
@@ -59,4 +66,13 @@ export function callDriver<A>(
 
 export function labelsOf({ node }: Toolbox, tenant: string, lease: string): Record<string, string> {
   return { [labelKeys.database]: node.settings.label, [labelKeys.tenant]: tenant, [labelKeys.lease]: lease };
+}
+
+/** Which driver is asked what, and for whom. */
+export function asking(
+  operation: string,
+  { driver }: { driver: string },
+  { tenant, id }: Pick<Occasion, "tenant" | "id">,
+): Parameters<typeof callDriver>[1] {
+  return { driver, operation, tenant, id };
 }

@@ -1,29 +1,28 @@
 import * as Effect from "effect/Effect";
-import type { HookCall } from "../../hooks.ts";
+import { type HookCall, type HookName, hookNames } from "../../hooks.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import type { ErrandCalls } from "../../machines/errand/protocol.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { runnersIn } from "../../runner/client/locate.ts";
 import type { Handlers, Toolbox } from "./handler.ts";
-import { callHook } from "./hook.ts";
+import { callHook, isDropped } from "./hook.ts";
 
 type Job = (input: never, call: HookCall) => unknown;
 
-export function errandHandlers({ config }: Toolbox): Handlers<ErrandCalls> {
-  const clearRunner = (runner: Runner) => runnersIn(config.dataDir).clear(runner);
+export function errandHandlers(tools: Toolbox): Handlers<ErrandCalls> {
+  const { config } = tools;
+  const jobs: Record<string, Job | undefined> = {
+    ...Object.fromEntries(hookNames.map((name) => [name, config.hooks?.[name]])),
+    clearRunner: (runner: Runner) => runnersIn(config.dataDir).clear(runner),
+    rollCall: () => {},
+  };
+  const result = (isDone: boolean) => ({ type: isDone ? "done" : "failed" }) as const;
   return {
     perform: ({ job, input }, { tenant, id }) => {
-      const perform =
-        job === "clearRunner" ? clearRunner : (config.hooks as Record<string, Job | undefined> | undefined)?.[job];
-      // The host has dropped this hook since the errand was made.
-      if (perform === undefined) return Effect.succeed({ type: "done" });
-      return Effect.match(
-        callHook(job, perform, input as never, { tenant, deliveryId: derivedId("delivery", tenant, id) }),
-        {
-          onSuccess: () => ({ type: "done" }) as const,
-          onFailure: () => ({ type: "failed" }) as const,
-        },
-      );
+      const perform = jobs[job];
+      if (perform === undefined) return Effect.map(isDropped(tools, job as HookName), result);
+      const call = { tenant, deliveryId: derivedId("delivery", tenant, id) };
+      return Effect.map(Effect.isSuccess(callHook(tools, job, perform, input as never, call)), result);
     },
   };
 }

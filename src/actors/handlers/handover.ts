@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { MoorlineError } from "../../errors.ts";
-import { disprove } from "../../machines/handover/proof.ts";
+import { disprove, findAgreement } from "../../machines/handover/proof.ts";
 import type { HandoverCalls, HandoverContext } from "../../machines/handover/protocol.ts";
 import type { HandoverState, Receipt } from "../../machines/handover/receipt.ts";
 import { runnersIn } from "../../runner/client/locate.ts";
@@ -33,6 +33,16 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
       }),
     );
 
+  /** A runner that died after it had agreed has left its answer in its journal, and we go forward from that. */
+  const lastWord = Effect.fnUntraced(function* (handover: HandoverContext, tenant: string) {
+    const { run } = yield* readRuns(handover, tenant);
+    const directory = yield* Effect.promise(() => runners.readHandover(handover.runner));
+    const found = findAgreement(handover, { tenant, run }, directory);
+    if (found === null) return { type: "gone" } as const;
+    if (typeof found === "object") return { ...done, receipt: found };
+    return { type: "refused", check: found, alive: directory.processes !== "dead" } as const;
+  });
+
   /** Makes the whole proof again, and takes the step only if it holds. */
   const proved =
     <A>(step: (handover: HandoverContext, occasion: Occasion, directory: HandoverState) => Effect.Effect<A, "gone">) =>
@@ -51,12 +61,13 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
       });
 
   return {
-    attach: ({ handover: { runner, from, to } }, { tenant }) =>
-      atRunner((signal) => runners.attach(runner, { tenant, ...from }, { tenant, ...to }, signal)).pipe(
-        // A runner that died after it had agreed has left its answer in its journal, and we go forward from that.
-        Effect.catch(() => Effect.promise(async () => (await runners.readHandover(runner)).journal?.handover?.receipt)),
-        Effect.map((receipt) => (receipt?.to.run === to.run ? { ...done, receipt } : { type: "gone" })),
-      ),
+    attach: ({ handover }, { tenant }) => {
+      const { runner, from, to } = handover;
+      return atRunner((signal) => runners.attach(runner, { tenant, ...from }, { tenant, ...to }, signal)).pipe(
+        Effect.map((receipt) => ({ ...done, receipt })),
+        Effect.catch(() => lastWord(handover, tenant)),
+      );
+    },
     activate: ({ handover }) =>
       orGone(
         Effect.as(

@@ -1,9 +1,14 @@
 import * as Effect from "effect/Effect";
-import type { HookCall } from "../../hooks.ts";
+import { firstLineOf } from "../../causes.ts";
+import type { MoorlineError } from "../../errors.ts";
+import type { HookCall, HookName } from "../../hooks.ts";
 import { delays } from "../../limits.ts";
+import { readSettings } from "../../sql/settings.ts";
+import type { Toolbox } from "./handler.ts";
 
 /** Calls the host's own code, within a deadline. What it throws is logged, since it is the host's, and never stored. */
 export function callHook<Input, Output>(
+  { node }: Pick<Toolbox, "node">,
   name: string,
   hook: (input: Input, call: HookCall) => Output | PromiseLike<Output>,
   input: Input,
@@ -11,7 +16,14 @@ export function callHook<Input, Output>(
 ): Effect.Effect<Output, "failed"> {
   return Effect.tryPromise({ try: async (signal) => hook(input, { ...call, signal }), catch: (error) => error }).pipe(
     Effect.timeout(delays.hookCallMs),
-    Effect.tapError((error) => Effect.logWarning(`the hook ${name} failed: ${String(error)}`)),
-    Effect.mapError(() => "failed" as const),
+    Effect.mapError((error) => {
+      node.report(error, { during: `the hook ${name}`, tenant: call.tenant }, firstLineOf(error));
+      return "failed" as const;
+    }),
   );
+}
+
+/** Whether a hook that this node lacks may be gone without. The node's settings may lag, so the database is asked. */
+export function isDropped({ database }: Toolbox, name: HookName): Effect.Effect<boolean, MoorlineError> {
+  return Effect.map(database.run(readSettings, null), ({ hooks }) => hooks?.includes(name) !== true);
 }

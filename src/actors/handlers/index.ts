@@ -1,21 +1,21 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Schedule from "effect/Schedule";
 import * as Tracer from "effect/Tracer";
 import { Config } from "../../config.ts";
 import type { MoorlineError } from "../../errors.ts";
-import { pacing } from "../../limits.ts";
 import type { AnyEvent, Kind } from "../../machines/core/entity.ts";
 import type { Protocols } from "../../machines/protocols.ts";
 import { Database } from "../../sql/database.ts";
+import { reconnecting } from "../../sql/patience.ts";
 import type { Stage } from "../actor.ts";
 import { callDuration } from "../metrics.ts";
 import { Node } from "../node.ts";
 import { errandHandlers } from "./errand.ts";
 import type { Handlers, Occasion, Toolbox } from "./handler.ts";
 import { handoverHandlers } from "./handover.ts";
-import { leaseHandlers, sweepHandlers } from "./lease.ts";
+import { leaseHandlers } from "./lease.ts";
 import { runHandlers } from "./run.ts";
+import { sweepHandlers } from "./sweep.ts";
 import { workspaceHandlers } from "./workspace.ts";
 
 /** An effect that is missing here, or a result that its machine does not know, is a compile error. */
@@ -37,7 +37,7 @@ type AnyHandler = (params: unknown, occasion: Occasion) => Effect.Effect<AnyEven
 
 const whileDatabaseIsAway = {
   while: (error: MoorlineError) => error.retryable || error.code === "outcome_unknown",
-  schedule: Schedule.spaced(pacing.firstReconnectMs),
+  schedule: reconnecting,
 };
 
 /** Makes an entity's call, and names its result as the event that the machine expects. */

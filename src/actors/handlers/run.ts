@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { diskFaultOf } from "../../causes.ts";
+import { diskFaultOf, firstLineOf } from "../../causes.ts";
 import { diskProblems } from "../../disk-health.ts";
 import { delays, pacing } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
@@ -15,7 +15,7 @@ import { RunnerGone, type Runners } from "../../runner/runners.ts";
 import { lookUp, readEntities } from "../../sql/reads.ts";
 import { fromRow } from "../rows.ts";
 import type { Handlers, Occasion, Toolbox } from "./handler.ts";
-import { callHook } from "./hook.ts";
+import { callHook, isDropped } from "./hook.ts";
 import { turnOf } from "./turn.ts";
 
 const isDecision = Schema.is(Schema.NullOr(TaskStatus));
@@ -76,17 +76,20 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       return { type: "done", found } as const;
     }),
 
-    spawn: ({ identity, directory }, { tenant }) => {
+    spawn: ({ identity, directory }, { tenant, id }) => {
       const request = {
         directory: directory ?? join(config.dataDir, "runners", identity.runner),
         identity: { tenant, ...identity },
       };
-      return Effect.tryPromise({ try: (signal) => runners.spawn(request, signal), catch: String }).pipe(
-        Effect.tapError((error) => Effect.logWarning(`a runner could not be started: ${error}`)),
-        Effect.match({
+      return Effect.match(
+        Effect.tryPromise({ try: (signal) => runners.spawn(request, signal), catch: (error) => error }),
+        {
           onSuccess: (runner) => ({ type: "done", runner, host: config.host }) as const,
-          onFailure: () => ({ type: "failed" }) as const,
-        }),
+          onFailure: (error) => {
+            node.report(error, { during: "starting a runner", tenant, id }, firstLineOf(error));
+            return { type: "failed", fault: diskFaultOf(error) } as const;
+          },
+        },
       );
     },
 
@@ -115,9 +118,14 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       ),
 
     arbitrate: ({ task, verdict, proposed }, { tenant, id }) => {
-      const arbiter = config.hooks?.arbiter ?? (() => proposed);
+      const arbiter = config.hooks?.arbiter;
+      if (arbiter === undefined) {
+        return Effect.map(isDropped(tools, "arbiter"), (dropped) =>
+          dropped ? { type: "done", status: proposed } : { type: "failed" },
+        );
+      }
       return Effect.match(
-        callHook("arbiter", arbiter, { runId: id, taskId: task, verdict, proposed }, { tenant, deliveryId: id }),
+        callHook(tools, "arbiter", arbiter, { runId: id, taskId: task, verdict, proposed }, { tenant, deliveryId: id }),
         {
           onSuccess: (status): Result<RunCalls["arbitrate"]> =>
             isDecision(status) ? { type: "done", status } : { type: "failed" },

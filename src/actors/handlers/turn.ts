@@ -1,17 +1,16 @@
-import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { MoorlineError } from "../../errors.ts";
 import { delays, limits } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
-import { derivedId } from "../../machines/core/digest.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
 import type { Turn } from "../../runner/runners.ts";
 import { readPayload } from "../../sql/reads.ts";
 import { readTokenKey } from "../../sql/settings.ts";
 import { signRunToken } from "../../tools/token.ts";
-import { callDriver } from "./driver.ts";
+import { logPath } from "../logs.ts";
+import { asking, callDriver } from "./driver.ts";
 import type { Occasion, Toolbox } from "./handler.ts";
 import { callHook } from "./hook.ts";
 
@@ -29,10 +28,6 @@ type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreac
 
 type Params = RunCalls["watch"]["params"];
 
-export function logPath(dataDir: string, tenant: string, run: string): string {
-  return join(dataDir, "logs", `${derivedId("log", tenant, run)}.log`);
-}
-
 const isLaunch = Schema.is(
   Schema.Struct({
     command: Schema.NonEmptyArray(Schema.String),
@@ -41,30 +36,32 @@ const isLaunch = Schema.is(
   }),
 );
 
-function environment({ identity, wake, stateLost }: Params): Record<string, string> {
+function environment({ identity, wake, stateLost, checkoutRebuilt }: Params): Record<string, string> {
   return {
     MOORLINE_RUN_ID: identity.run,
     MOORLINE_TASK_ID: identity.task,
     ...(wake === null ? {} : { MOORLINE_WAKE_REASON: wake.reason, MOORLINE_WAKE_NOTES: wake.notes }),
-    ...(stateLost ? { MOORLINE_STATE_LOST: "1" } : {}),
+    ...(stateLost || checkoutRebuilt ? { MOORLINE_STATE_LOST: "1" } : {}),
+    ...(checkoutRebuilt ? { MOORLINE_CHECKOUT_REBUILT: "1" } : {}),
   };
 }
 
-function promptOf(prompt: string, { wake, stateLost }: Params): string {
-  const lost = stateLost ? ["The sandbox of your earlier run is gone, and its files with it."] : [];
+function promptOf(prompt: string, { wake, stateLost, checkoutRebuilt }: Params): string {
+  const lost = [
+    ...(stateLost ? ["The sandbox of your earlier run is gone, and its files with it."] : []),
+    ...(checkoutRebuilt
+      ? ["Your checkout had vanished, and was made again from its branch. Uncommitted or unpushed work may be lost."]
+      : []),
+  ];
   const woken = wake === null ? [] : [`You asked to be woken. Reason: ${wake.reason}. Your notes:\n${wake.notes}`];
   return [prompt, ...lost, ...woken].join("\n\n");
 }
 
-const secretsOf = Effect.fnUntraced(function* (
-  { config }: Toolbox,
-  names: readonly string[],
-  { tenant, id }: Occasion,
-) {
+const secretsOf = Effect.fnUntraced(function* (tools: Toolbox, names: readonly string[], { tenant, id }: Occasion) {
   const values: Record<string, string> = {};
   for (const name of names) {
     const value = yield* Effect.mapError(
-      callHook("secrets", config.secrets, name, { tenant, deliveryId: id }),
+      callHook(tools, "secrets", tools.config.secrets, name, { tenant, deliveryId: id }),
       (): CannotStart => ({
         type: "failed",
         reason: "secret_unavailable",
@@ -111,13 +108,13 @@ export const turnOf: (
     agent: identity.agent,
     ref,
   };
-  const launch = yield* callDriver(tools, resource.driver, isLaunch, async (driver, limits) =>
+  const launch = yield* callDriver(tools, asking("launch", resource, occasion), isLaunch, async (driver, limits) =>
     driver.launch?.({ ...call, ...limits, launch: { command: stored.command ?? [], env, cwd } }),
   ).pipe(
     Effect.mapError((reason): CannotStart => {
       const { remedy, message: detail } = driverFailures[reason];
       return remedy === "wait"
-        ? { type: "unreachable" }
+        ? { type: "unreachable", reason }
         : { type: "failed", reason, detail, permanent: remedy === "fix" };
     }),
   );

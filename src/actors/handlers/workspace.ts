@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
+import type { MoorlineError } from "../../errors.ts";
 import { delays } from "../../limits.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import type { Holder } from "../../machines/lease/protocol.ts";
@@ -16,7 +17,7 @@ import type { ProviderConnection } from "../../providers/connection.ts";
 import type { ProviderRequest } from "../../providers/provider.ts";
 import { isDisabled } from "../node.ts";
 import type { Handlers, Occasion, Toolbox } from "./handler.ts";
-import { callHook } from "./hook.ts";
+import { callHook, isDropped } from "./hook.ts";
 
 type Place = Pick<Occasion, "tenant" | "id">;
 
@@ -62,14 +63,15 @@ function failed(failure: WorkspaceFailure): Effect.Effect<{ type: "failed"; fail
 
 /** A failed look-up is no evidence, and the workspace is looked at again later. */
 function mergedPullRequest(
-  { config }: Toolbox,
+  tools: Toolbox,
   repository: string,
   { branch, head }: Inspection,
   { tenant, id }: Place,
 ): Effect.Effect<PullRequest | null> {
-  const find = config.hooks?.findMergedPullRequest;
+  const find = tools.config.hooks?.findMergedPullRequest;
   if (find === undefined || branch === null) return Effect.succeed(null);
   const asked = callHook(
+    tools,
     "findMergedPullRequest",
     find,
     { workspaceId: id, repository, branch, head },
@@ -107,16 +109,17 @@ export const assess: (
 
 /** The host's last check. Only a plain yes counts. */
 export function approveRemoval(
-  { config }: Toolbox,
+  tools: Toolbox,
   { source, path, assessment }: Omit<WorkspaceCalls["approve"]["params"], "lane">,
   { tenant, id }: Place,
-): Effect.Effect<boolean> {
-  const approve = config.hooks?.approveRemoval;
-  if (approve === undefined || assessment === null) return Effect.succeed(approve === undefined);
+): Effect.Effect<boolean, MoorlineError> {
+  const approve = tools.config.hooks?.approveRemoval;
+  if (approve === undefined) return isDropped(tools, "approveRemoval");
+  if (assessment === null) return Effect.succeed(false);
   const { inspection } = assessment;
   const call = { tenant, deliveryId: `${id}.${inspection.head}` };
   return Effect.match(
-    callHook("approveRemoval", approve, { workspaceId: id, sourceId: source, path, inspection }, call),
+    callHook(tools, "approveRemoval", approve, { workspaceId: id, sourceId: source, path, inspection }, call),
     {
       onFailure: () => false,
       onSuccess: (answer: unknown) => answer === true,
@@ -136,14 +139,15 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
   return {
     prepare: (params, occasion) =>
       Effect.gen(function* () {
-        const { mode, strategy, branch, binding, generation } = params;
+        const { mode, strategy, branch, binding, generation, visit } = params;
         // Whom it is for is read now, not when it was asked for: that run may have gone.
-        const { holders, exports, doubted, reopened } = occasion.context as WorkspaceContext;
-        const holder = holders[0] ?? exports[0] ?? null;
-        if (params.forRun && holder === null && occasion.doubt === null && !doubted && !reopened)
-          return { type: "needless" } as const;
+        const { arrivals, holders, exports, doubted, reopened } = occasion.context as WorkspaceContext;
+        const holder = arrivals[0] ?? holders[0] ?? exports[0] ?? null;
+        const isFresh = occasion.doubt === null && !doubted;
+        if (params.forRun && holder === null && isFresh && !reopened) return { type: "needless" } as const;
         const provider = yield* connection(tools, params.provider, occasion);
-        const base = request(params, occasion, derivedId("prepare", occasion.id, generation), holder);
+        const operationId = derivedId("prepare", occasion.id, generation, ...(visit === undefined ? [] : [visit]));
+        const base = request(params, occasion, operationId, holder);
         const storage = yield* provider.prepare({
           ...base,
           mode,

@@ -11,6 +11,7 @@ import { lifecycles } from "../../machines/lifecycles.ts";
 import { toEnsured } from "../../machines/protocols.ts";
 import { newSweep } from "../../machines/sweep/protocol.ts";
 import { listByStatus } from "../../sql/lists.ts";
+import { leasesOf } from "../../sql/resources.ts";
 import { readSettings } from "../../sql/settings.ts";
 import { type Fx, type Gateway, type Reader, read } from "../gateway.ts";
 import type { Collected } from "../views.ts";
@@ -27,14 +28,16 @@ export function makeOrphanCollector(
   const { config, node } = tools;
 
   /** A lease that cannot be read might be the owner, so its resource is not an orphan. */
-  const isUnowned = Effect.fnUntraced(function* (from: Reader, driver: Driver, { ref, labels }: ListedResource) {
-    const registered = derivedId("lease", driver.name, ref, driver.local ? config.host : null);
-    for (const id of [labels[labelKeys.lease] ?? "", registered]) {
-      const lease = yield* Effect.result(read(from, "lease", id));
-      if (lease._tag === "Success" ? !isOrphan(ref, viewOf(lease.success)) : lease.failure.code !== "not_found")
-        return false;
-    }
-    return true;
+  const isUnowned = Effect.fnUntraced(function* (
+    from: Reader,
+    driver: Driver,
+    { ref, labels }: ListedResource,
+    listed: readonly string[],
+  ) {
+    const holders = yield* from.run(leasesOf, { driver: driver.name, ref, host: driver.local ? config.host : null });
+    if (holders.length > 0) return false;
+    const lease = yield* Effect.result(read(from, "lease", labels[labelKeys.lease] ?? ""));
+    return lease._tag === "Success" ? isOrphan(ref, listed, viewOf(lease.success)) : lease.failure.code === "not_found";
   });
 
   /** The intent is stored as a sweep, so an actor makes the call, and makes it again if need be. */
@@ -73,15 +76,19 @@ export function makeOrphanCollector(
     let allowance: number = limits.orphansPerSweepMax;
     for (const driver of node.drivers.values()) {
       const listed = yield* Effect.result(
-        callDriver(tools, driver.name, isListing, (_, { signal }) => driver.list({ labels, signal })),
+        callDriver(tools, { driver: driver.name, operation: "list", tenant: from.tenant }, isListing, (_, { signal }) =>
+          driver.list({ labels, signal }),
+        ),
       );
       if (listed._tag === "Failure")
         skipped.push(`the driver ${driver.name} was skipped: ${driverFailures[listed.failure].message}`);
-      for (const resource of listed._tag === "Success" ? listed.success : []) {
+      const resources = listed._tag === "Success" ? listed.success : [];
+      const refs = resources.map(({ ref }) => ref);
+      for (const resource of resources) {
         const isOurs =
           resource.labels[labelKeys.lease] &&
           Object.entries(labels).every(([key, value]) => resource.labels[key] === value);
-        if (!isOurs || !(yield* isUnowned(from, driver, resource))) continue;
+        if (!isOurs || !(yield* isUnowned(from, driver, resource, refs))) continue;
         const young = resource.createdAt + delays.orphanGraceMs > now;
         const spared = young
           ? "it is within its grace period"

@@ -15,7 +15,7 @@ import { describeFailure } from "../../machines/workspace/failure.ts";
 import { judge } from "../../machines/workspace/judge.ts";
 import type { WorkspaceContext } from "../../machines/workspace/protocol.ts";
 import { type ListInput, listByStatus } from "../../sql/lists.ts";
-import type { FullRow } from "../../sql/reads.ts";
+import type { Circumstances, FullRow } from "../../sql/reads.ts";
 import { type Fx, type Gateway, type Reader } from "../gateway.ts";
 import { summarize } from "../summary.ts";
 import type { Collected } from "../views.ts";
@@ -47,7 +47,9 @@ export function makeWorkspaceCollector(
       } as const;
     }).pipe(
       Effect.catch((failure) =>
-        Effect.succeed({ decision: "keep", reason: describeFailure(failure), evidence: null } as const),
+        "code" in failure
+          ? Effect.fail(failure)
+          : Effect.succeed({ decision: "keep", reason: describeFailure(failure), evidence: null } as const),
       ),
     );
 
@@ -100,13 +102,13 @@ export function makeWorkspaceCollector(
   return (from, dryRun) => {
     const query = { tenant: from.tenant, kind: "workspace", statuses: ["ready", "closed"], limit: limits.pageSizeMax };
     const page = (after: ListInput["after"]) =>
-      Effect.map(from.run(listByStatus, { ...query, after }), ({ rows, now }) => {
+      Effect.map(from.run(listByStatus, { ...query, after }), ({ rows, ...circumstances }) => {
         const next = Option.map(Option.fromNullishOr(rows[query.limit - 1]), ({ created, id }) => ({ created, id }));
-        return [rows.map((row) => ({ row, now })), next] as const;
+        return [rows.map((row) => ({ row, circumstances })), next] as const;
       });
-    const decide = ({ row, now }: { row: FullRow; now: number }): Fx<WorkspaceDecision> => {
+    const decide = ({ row, circumstances }: { row: FullRow; circumstances: Circumstances }): Fx<WorkspaceDecision> => {
       const workspace = fromRow(row);
-      const reason = summarize(row, now).wait?.reason ?? "";
+      const reason = summarize(row, circumstances).wait?.reason ?? "";
       return "unreadable" in workspace
         ? Effect.succeed({ id: row.id, path: null, decision: "keep", reason, evidence: null })
         : decideWorkspace(workspace as Entity<WorkspaceContext>, reason, from, dryRun);

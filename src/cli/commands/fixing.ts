@@ -1,25 +1,30 @@
 import * as Command from "effect/cli/Command";
-import type { EntityAnswer } from "../../api/entities.ts";
+import type { EntityAnswer } from "../../api/fixes.ts";
 import { Disposition } from "../../machines/lease/protocol.ts";
 import { TaskStatus, WorkMode } from "../../machines/task/protocol.ts";
 import { misuse } from "../failure.ts";
-import { argument, choice, optional, runId, target, text, toggle } from "../flags.ts";
+import { argument, choice, optional, runId, seen, target, text, toggle } from "../flags.ts";
 import { handler, type Invocation } from "../invocation.ts";
 import { quote } from "../text.ts";
 
 /** These commands are committed at once and carried out afterwards, so the status may be about to change. */
-function report(cli: Invocation, answer: object, done: string, { kind, id, status }: EntityAnswer): Promise<void> {
+function report(cli: Invocation, answer: object, done: string, entity: EntityAnswer): Promise<void> {
+  const { kind, id, status, unchanged } = entity;
   const more = cli.command(`explain ${kind} ${id.startsWith("-") ? "-- " : ""}${quote(id)}`);
-  return cli.print(answer, `${done} ${kind} ${id}, which is ${status} now. See: ${more}`);
+  const said = unchanged
+    ? `Nothing to do: ${kind} ${id} is ${status}.`
+    : `${done} ${kind} ${id}, which is ${status} now.`;
+  return cli.print(answer, `${said} See: ${more}`);
 }
 
 const onRun = (name: "cancel" | "resolve", done: string) =>
   Command.make(
     name,
-    { runId },
+    { runId, seen },
     handler(async (input, cli) => {
       const answer = await cli.client.post(`runs/${name}`, input);
-      await report(cli, answer, done, { kind: "run", id: answer.runId, status: answer.status });
+      const { runId: id, status, replayed } = answer;
+      await report(cli, answer, done, { kind: "run", id, status, ...(replayed ? { unchanged: true } : {}) });
     }),
   );
 
@@ -35,16 +40,17 @@ export const retry = Command.make(
   { ...target, after: choice("after", Disposition.literals, "For a run's export, what then becomes of its sandbox") },
   handler(async ({ after, ...ref }, cli) => {
     const answer = await cli.client.post("retry", { ...ref, disposition: after });
-    await report(cli, answer, "Retrying", answer);
+    const hasEnded = ref.kind === "run" && answer.status !== "queued" && answer.status !== "running";
+    await report(cli, answer, hasEnded ? "Not running it again, but exporting the work of" : "Retrying", answer);
   }),
 ).pipe(Command.withDescription("Try a failed step again now"));
 
 export const discard = Command.make(
   "discard",
-  target,
-  handler(async (ref, cli) => {
-    const answer = await cli.client.post("discard", ref);
-    await report(cli, answer, "Discarding", answer);
+  { ...target, seen, writeOff: toggle("write-off", "Delete nothing: forget it, and journal what is left where") },
+  handler(async (input, cli) => {
+    const answer = await cli.client.post("discard", input);
+    await report(cli, answer, input.writeOff ? "Wrote off" : "Discarding", answer);
   }),
 ).pipe(
   Command.withDescription("Give up a workspace, lease, errand or run's failed export, and lose whatever only it holds"),
@@ -57,7 +63,7 @@ export const reopen = Command.make(
     const answer = await cli.client.post("reopen", { kind: "workspace", id: workspaceId });
     await report(cli, answer, "Reopening", answer);
   }),
-).pipe(Command.withDescription("Bring back a workspace that was removed"));
+).pipe(Command.withDescription("Bring back a workspace that was removed, or has vanished"));
 
 export const task = Command.make(
   "task",
@@ -67,12 +73,14 @@ export const task = Command.make(
     assignee: optional(text("assignee", "NAME", "Its new assignee; empty for none")),
     mode: choice("mode", WorkMode.literals, "Its new work mode"),
     release: toggle("release", "Take it from the run that owns it. That run goes on"),
+    seen,
   },
-  handler(async ({ taskId, release, status, assignee, mode }, cli) => {
+  handler(async ({ taskId, release, status, assignee, mode, ...asSeen }, cli) => {
+    if (!release && asSeen.seen !== undefined) throw misuse("--seen: is for --release");
     if (release === ((status ?? assignee ?? mode) !== undefined))
       throw misuse("give either --release, or any of --status, --assignee and --mode");
     const answer = await (release
-      ? cli.client.post("tasks/release", { taskId })
+      ? cli.client.post("tasks/release", { taskId, ...asSeen })
       : cli.client.post("tasks/update", { taskId, status, mode, assignee: assignee === "" ? null : assignee }));
     const owner = answer.ownerRunId === null ? "no run" : `run ${answer.ownerRunId}`;
     await cli.print(answer, `Task ${taskId} is ${answer.status}, and ${owner} owns it.`);

@@ -1,5 +1,6 @@
 import { text as readText } from "node:stream/consumers";
 import * as Command from "effect/cli/Command";
+import type { Summary } from "../../api/views.ts";
 import { cliLimits } from "../../limits.ts";
 import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
 import { logOf } from "../following.ts";
@@ -13,7 +14,8 @@ export const status = Command.make(
   {},
   handler(async (_, cli) => {
     const found = await cli.client.get("status", {});
-    const shown = { ...found, stuck: found.stuck.map((one) => pointed(cli, one)) };
+    const point = (one: Summary) => pointed(cli, one);
+    const shown = { ...found, stuck: found.stuck.map(point), idle: found.idle.map(point) };
     await cli.print(shown, ...renderStatus(cli, shown));
   }),
 ).pipe(Command.withDescription("Count everything by kind and status, and say what is stuck"));

@@ -2,7 +2,7 @@ import * as Command from "effect/cli/Command";
 import type { MonitorAnswer } from "../../api/monitors.ts";
 import { RecoveryPolicy } from "../../machines/monitor/protocol.ts";
 import { misuse } from "../failure.ts";
-import { choice, duration, integer, optional, taskId, text } from "../flags.ts";
+import { choice, duration, integer, optional, seen, taskId, text } from "../flags.ts";
 import { handler, type Invocation } from "../invocation.ts";
 
 const key = text("key", "KEY", "Repeating a command with the same key changes nothing");
@@ -38,7 +38,7 @@ const set = Command.make(
 
 const clear = Command.make(
   "clear",
-  { task: taskId, key: optional(key) },
+  { task: taskId, key: optional(key), seen },
   handler(async ({ task, ...rest }, cli) =>
     report(cli, task, await cli.client.post("monitors/clear", { ...rest, taskId: task })),
   ),
@@ -46,8 +46,10 @@ const clear = Command.make(
 
 const trigger = Command.make(
   "trigger",
-  { task: taskId },
-  handler(async ({ task }, cli) => report(cli, task, await cli.client.post("monitors/trigger", { taskId: task }))),
+  { task: taskId, seen },
+  handler(async ({ task, ...rest }, cli) =>
+    report(cli, task, await cli.client.post("monitors/trigger", { ...rest, taskId: task })),
+  ),
 ).pipe(Command.withDescription("Wake a task now"));
 
 export const monitor = Command.make("monitor").pipe(

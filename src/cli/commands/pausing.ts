@@ -1,5 +1,6 @@
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
+import { hookNames } from "../../hooks.ts";
 import { failure } from "../failure.ts";
 import { argument } from "../flags.ts";
 import { handler } from "../invocation.ts";
@@ -58,7 +59,16 @@ const provider = Command.make(
   }),
 ).pipe(Command.withDescription("Enable or disable a provider: for every tenant, or for the one in --tenant"));
 
+const dropHook = Command.make(
+  "drop-hook",
+  { hook: Argument.Literals("hook", hookNames) },
+  handler(async (input, cli) => {
+    await cli.client.post("settings/drop-hook", input);
+    await cli.print(input, `The hook ${input.hook} is dropped, until a supervisor starts that has it.`);
+  }),
+).pipe(Command.withDescription("Go on without a hook that a supervisor once had"));
+
 export const settings = Command.make("settings").pipe(
   Command.withDescription("Change a stored setting, which reaches every supervisor at once"),
-  Command.withSubcommands([restoring, copiesMayAct, provider]),
+  Command.withSubcommands([restoring, copiesMayAct, provider, dropHook]),
 );

@@ -1,5 +1,4 @@
-import type { Action } from "../../api/views.ts";
-import type { Ref } from "../../machines/core/entity.ts";
+import type { Action, Explanation } from "../../api/views.ts";
 import { describe, post } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { sentence } from "./parts.ts";
@@ -40,12 +39,15 @@ const commands: Readonly<Record<Action, Command>> = {
 };
 
 /** Opens with the focus on the harmless answer. */
-function confirmed({ label, warning }: Command, { kind, id }: Ref): Promise<boolean> {
+function confirmed({ label, warning }: Command, entity: Explanation): Promise<boolean> {
+  const { kind, id } = entity;
+  const shown = kind === "workspace" ? entity.reason : entity.wait?.reason;
   const dialog = h(
     "dialog",
     { class: "card", "aria-labelledby": "question" },
     h("h2", { id: "question" }, `${label} this ${kind}?`),
     h("p", { class: "id" }, id),
+    shown && h("p", {}, sentence(shown)),
     h("p", {}, warning),
     h(
       "form",
@@ -65,14 +67,17 @@ function confirmed({ label, warning }: Command, { kind, id }: Ref): Promise<bool
 }
 
 /** The button for an action. It says in `outcome` how the command was answered; the effects arrive as changes. */
-export function actionButton(action: Action, target: Ref, outcome: HTMLElement): HTMLElement {
+export function actionButton(action: Action, entity: Explanation, outcome: HTMLElement): HTMLElement {
   const command = commands[action];
   const { label, path, idAs, warning } = command;
+  // As of when the button was drawn, however long its question then stays open.
+  const { kind, id, seen } = entity;
+  const target = idAs === undefined ? { kind, id } : { [idAs]: id };
   const act = async () => {
-    if (warning !== undefined && !(await confirmed(command, target))) return;
+    if (warning !== undefined && !(await confirmed(command, entity))) return;
     fill(outcome);
     try {
-      await post(path, idAs === undefined ? target : { [idAs]: target.id });
+      await post(path, { ...target, ...(action === "retry" || action === "reopen" ? {} : { seen }) });
       fill(outcome, h("p", { class: "toast good" }, `${label} was accepted.`));
     } catch (error) {
       fill(outcome, h("p", { class: "notice bad" }, sentence(describe(error))));

@@ -11,9 +11,9 @@ import { headings, listAddress } from "./routes.ts";
 import { statechart } from "./statechart.ts";
 import { exact, moment } from "./time.ts";
 
-function waiting({ wait, since }: Explanation): HTMLElement | null {
+function waiting({ wait }: Explanation): HTMLElement | null {
   if (wait === null) return null;
-  const { stuck, reason, nextAt, fix } = wait;
+  const { stuck, reason, since, nextAt, fix } = wait;
   const next = nextAt ? [" · next attempt or deadline ", moment(nextAt), ` (${exact(nextAt)})`] : " · no timer is set";
   return h(
     "section",
@@ -55,7 +55,7 @@ export function entityPage(target: Ref, signal: AbortSignal): View {
     fill(badges, badge(entity.status), stuck && badge("stuck"));
     fill(
       actions,
-      entity.actions.map((action) => actionButton(action, target, outcome)),
+      entity.actions.map((action) => actionButton(action, entity, outcome)),
     );
     fill(wait, waiting(entity) ?? ending(entity));
     fill(related, relatives.length > 0 && card("Related", relativeList(relatives)));

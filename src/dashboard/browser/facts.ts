@@ -28,7 +28,7 @@ const relations: Readonly<Record<string, readonly [Kind, string]>> = {
   sourceId: ["source", "Source"],
 };
 
-const shownElsewhere = ["kind", "id", "status", "state", "since", "wait", "actions", ...Object.keys(relations)];
+const shownElsewhere = ["kind", "id", "status", "state", "since", "wait", "actions", "seen", ...Object.keys(relations)];
 const timeField = /(At|Until)$/;
 
 /** The entities that this one names. */

@@ -6,12 +6,18 @@ import { badge, count, link, sentence, toneOf, type View } from "./parts.ts";
 import { headings, kinds, listAddress } from "./routes.ts";
 import { moment } from "./time.ts";
 
-function stuckRow({ kind, id, status, since, wait }: Summary): HTMLElement {
+function waitRow({ kind, id, status, since, wait }: Summary): HTMLElement {
   return h(
     "li",
     { class: "row" },
     h("div", { class: "line" }, h("span", { class: "kind" }, kind), link(kind, id), badge(status)),
-    h("div", { class: "when" }, "Began ", moment(since), wait?.nextAt && [" · next ", moment(wait.nextAt)]),
+    h(
+      "div",
+      { class: "when" },
+      "Began ",
+      moment(wait?.since ?? since),
+      wait?.nextAt && [" · next ", moment(wait.nextAt)],
+    ),
     wait && h("p", {}, sentence(wait.reason)),
   );
 }
@@ -71,7 +77,11 @@ export function overview(): View {
     fill(
       body,
       warnings(status, problems),
-      status.stuck.length === 0 ? allClear() : h("ul", { class: "card stuck" }, status.stuck.map(stuckRow)),
+      status.stuck.length === 0 ? allClear() : h("ul", { class: "card stuck" }, status.stuck.map(waitRow)),
+      status.idle.length > 0 && [
+        h("h2", { class: "section" }, "Idle"),
+        h("ul", { class: "card idle" }, status.idle.map(waitRow)),
+      ],
       tiles.length > 0 && [h("h2", { class: "section" }, "Everything"), h("div", { class: "tiles" }, tiles)],
     );
   };

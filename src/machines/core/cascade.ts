@@ -96,7 +96,7 @@ export class Cascade {
     }
     if (found === null && message.create === undefined) {
       // News for an entity that has been pruned is dropped. A command for one is refused.
-      if (sender !== null) return;
+      if (sender !== null) return message.orElse && this.post(message.orElse, sender);
       throw refusal("not_found", `there is no ${message.kind} ${message.id}`);
     }
 

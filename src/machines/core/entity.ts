@@ -37,6 +37,8 @@ export interface Message extends Ref {
   readonly create?: object;
   /** The entity cannot exist yet, so there is nothing to read or lock. */
   readonly fresh?: true;
+  /** What is sent instead if the entity has been pruned. */
+  readonly orElse?: Message;
 }
 
 /** An effect that is owed. It lasts for as long as the state that asked for it. */
@@ -65,6 +67,8 @@ export interface Entity<Context = unknown> extends Ref {
   readonly pending: Pending;
   /** When the status last changed. */
   readonly since: number;
+  /** When it got stuck. A try that is under way does not end that. */
+  readonly stuckSince?: number | undefined;
 }
 
 /** All that a step knows of the world beyond its entities. Every event carries it. */

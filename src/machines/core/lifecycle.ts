@@ -35,6 +35,8 @@ interface Definition<Context> {
   /** A run that must not be pruned for as long as this entity is not history. */
   pins?(view: View<Context>): string | null;
   wait(view: View<Context>): Wait | null;
+  /** What a destructive command would act on. A caller that saw something else is refused. */
+  stakes?(view: View<Context>): unknown;
   /** The task whose lock it shares. */
   task?(context: Context): string;
   /** What it can be found by, apart from its id. */
@@ -59,6 +61,17 @@ export interface StoredSnapshot {
   readonly state: StateValue;
   readonly context: unknown;
   readonly pending: Entity["pending"];
+  readonly stuckSince?: number | undefined;
+}
+
+/** An upgrade that gives a context the fields that it lacks. */
+export function adding<Context>(
+  fields: (stored: View<Context>) => Partial<Context>,
+): (stored: StoredSnapshot) => StoredSnapshot {
+  return (stored) => {
+    const context = stored.context as Context;
+    return { ...stored, context: { ...context, ...fields(viewOf({ state: stored.state, context })) } };
+  };
 }
 
 /** `Schema.is`, compiled on first use, for what is checked on every read. */

@@ -36,8 +36,8 @@ function isState(node: Lifecycle["machine"]["root"] | undefined, state: StateVal
   return keys.length === expected && keys.every((key) => isState(node.states[key], state[key]));
 }
 
-export function toSnapshot(lifecycle: Lifecycle, { state, context, pending }: Entity): StoredSnapshot {
-  return { format: lifecycle.format, state, context, pending };
+export function toSnapshot(lifecycle: Lifecycle, { state, context, pending, stuckSince }: Entity): StoredSnapshot {
+  return { format: lifecycle.format, state, context, pending, stuckSince };
 }
 
 /** Upgrades and checks a stored snapshot. It never throws: one bad row must not take its neighbours with it. */
@@ -57,7 +57,9 @@ export function fromSnapshot(
       lifecycle.isContext(context) &&
       isPending(pending) &&
       !lifecycle.violation?.(viewOf({ state, context }));
-    return sound ? { kind, id, version, since, state, context, pending } : { kind, id, unreadable: "corrupt" };
+    if (!sound) return { kind, id, unreadable: "corrupt" };
+    const stuckSince = typeof stored.stuckSince === "number" ? stored.stuckSince : undefined;
+    return { kind, id, version, since, stuckSince, state, context, pending };
   } catch {
     return { kind, id, unreadable: "corrupt" };
   }

@@ -90,6 +90,9 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
 
   const violation = lifecycle.violation?.(view);
   if (violation) throw new Error(`${before.kind} ${before.id} after ${event.type}: ${violation}`);
+  const keptStatus = before.version > 0 && lifecycle.status(view) === status;
+  const { stuckSince } = before;
+  const isTrying = keptStatus && call !== null;
   const entity: Entity = {
     kind: before.kind,
     id: before.id,
@@ -97,7 +100,8 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
     state: next.value,
     context: next.context,
     pending: { call, timers, outbox: before.pending.outbox },
-    since: before.version > 0 && lifecycle.status(view) === status ? before.since : moment.now,
+    since: keptStatus ? before.since : moment.now,
+    stuckSince: lifecycle.wait(view)?.stuck ? (stuckSince ?? moment.now) : isTrying ? stuckSince : undefined,
   };
   return { entity, messages, copies };
 }

@@ -9,7 +9,7 @@ import type { Notices } from "./notices.ts";
 
 export const ErrandContext = Schema.Struct({
   id: Schema.String,
-  /** A hook's name, or `clearRunner`. */
+  /** A hook's name, `clearRunner` or `rollCall`. */
   job: Schema.String,
   lane: Schema.String,
   input: Schema.Unknown,
@@ -49,4 +49,10 @@ export function clearRunner(runner: Runner, host: string | null): Message {
     { id, job: "clearRunner", lane: lane(needs.runner, host), input: runner, failures: 0 },
     { type: "open" },
   );
+}
+
+/** Asks whether any supervisor is alive on a machine. Doing nothing is its answer, which every release can give. */
+export function rollCall(id: string, host: string): Message {
+  const context = { id, job: "rollCall", lane: lane(needs.database, host), input: null, failures: 0 };
+  return toNew("errand", context, { type: "open" });
 }

@@ -74,6 +74,7 @@ const states = chart.createStateConfig({
       entry: { type: "attach", params },
       on: {
         "attach.done": { target: "activating", actions: assign({ receipt: ({ event }) => event.receipt }) },
+        "attach.refused": { target: "refused", actions: noteCheck },
         // The runner died before it had agreed to anything, so the run starts afresh.
         "attach.gone": {
           target: "abandoned",

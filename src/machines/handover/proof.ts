@@ -1,9 +1,9 @@
-import { canonical } from "../core/digest.ts";
+import { canonical, digest } from "../core/digest.ts";
 import type { RunContext } from "../run/protocol.ts";
 import type { Program } from "../run/runner.ts";
 import { scopeOf } from "../run/settlement.ts";
 import type { HandoverContext } from "./protocol.ts";
-import type { HandoverState } from "./receipt.ts";
+import type { HandoverState, Receipt } from "./receipt.ts";
 
 /** All that a recovery is judged on. It is gathered afresh before every step. */
 interface Exhibits {
@@ -28,6 +28,9 @@ const checks = {
   claim_expired: ({ run, now }) => now < (run?.claim?.expiresAt ?? 0),
   claim_generation: ({ run, handover }) => run?.claim?.generation === handover.claim?.generation,
   claim_owner: ({ run, node }) => run?.claim?.owner === node,
+
+  run_runner: ({ run, handover }) =>
+    run?.runner?.id === handover.runner.id && handover.to.runner === handover.runner.id,
 
   earlier_run_missing: ({ earlier }) => earlier !== null,
   earlier_run_active: ({ earlier }) => Boolean(earlier?.status),
@@ -56,6 +59,32 @@ export type Check = keyof typeof checks;
 /** The first check that fails, or null if recovery is admitted. */
 export function disprove(exhibits: Exhibits): Check | null {
   return (Object.keys(checks) as Check[]).find((check) => !checks[check](exhibits)) ?? null;
+}
+
+/**
+ * What a dead runner's journal says of an `attach` whose answer was never stored. There is no second copy of the
+ * receipt to compare with, so it must be the one that follows from what the database and the rest of the journal hold.
+ */
+export function findAgreement(
+  { from, to, runner }: HandoverContext,
+  { tenant, run }: { readonly tenant: string; readonly run: RunContext | null },
+  { journal, vanished }: HandoverState,
+): Receipt | Check | null {
+  if (journal === null) return vanished ? null : "journal_unreadable";
+  const { handover, checkpoint, credential, identity } = journal;
+  const parties = { from: { tenant, ...from }, to: { tenant, ...to } };
+  if (canonical(identity) !== canonical(parties.from)) return "receipt_differs";
+  // All that it can hold besides is the handover to the earlier run, or one to a run that then gave up.
+  const isEarlier = handover?.receipt.to.run !== to.run && checkpoint?.run !== to.run;
+  if (handover === null || (isEarlier && handover.receipt.to.run === checkpoint?.run)) return null;
+  const expected = {
+    ...parties,
+    session: run?.session,
+    attachDigest: digest({ ...parties, checkpoint }),
+    program: runner.program,
+    credential: { ...credential, revocationEpoch: handover.receipt.credential.revocationEpoch },
+  };
+  return canonical(handover.receipt) === canonical(expected) ? handover.receipt : "receipt_differs";
 }
 
 export function refusalCode(check: string): "cleanup_quarantined" | "warm_transition_recovery_unproven" {

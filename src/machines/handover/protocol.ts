@@ -39,7 +39,10 @@ type Proved<Done> = {
 };
 
 export type HandoverCalls = {
-  attach: { params: Params; results: { done: { receipt: Receipt }; gone: Nothing } };
+  attach: {
+    params: Params;
+    results: { done: { receipt: Receipt }; refused: { check: string; alive: boolean }; gone: Nothing };
+  };
   activate: { params: Params; results: { done: Nothing; gone: Nothing } };
   confirm: { params: Params; results: { done: { handoverId: string }; gone: Nothing } };
   route: Proved<{ journalDigest: string }>;

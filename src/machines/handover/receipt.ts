@@ -29,6 +29,8 @@ export interface HandoverState {
     readonly checkpoint: Checkpoint | null;
     readonly credential: Receipt["credential"];
   } | null;
+  /** The whole directory is gone, so there is nothing in it to keep. */
+  readonly vanished: boolean;
   /** Of the checkpoint's processes, taken together. */
   readonly processes: Liveness;
   /** Setting the directory aside was begun and not finished. */

@@ -9,13 +9,13 @@ import { to, toNew } from "../protocols.ts";
 import { newSweep } from "../sweep/protocol.ts";
 import { driverFailures } from "./failure.ts";
 import type { LeaseCalls, LeaseContext, LeaseEvent, ResourceParams } from "./protocol.ts";
-import { isReusable, plan } from "./rules.ts";
+import { holdsUnexportedWork, isReusable, plan } from "./rules.ts";
 
 export const chart = setup({
   types: {} as { context: LeaseContext; input: LeaseContext; events: ChartEvent<LeaseEvent, LeaseCalls> },
   actions: effects<LeaseCalls>(),
   guards: {
-    isFromHolder: ({ context, event }) => event.type === "settle" && event.run === context.holder.run,
+    isFromHolder: ({ context, event }) => "run" in event && event.run === context.holder.run,
     isFromHeir: ({ context, event }) => event.type === "settle" && event.run === context.heir?.run,
     isSettled: ({ context }) => context.settlement !== null,
     isHopeless: ({ context: { failure, attempts } }) =>
@@ -23,14 +23,17 @@ export const chart = setup({
     isReusable: ({ context }) => isReusable(context),
     hasHeir: ({ context }) => context.heir !== null,
     isQuiet: ({ context, event }) => (context.quietAt ?? 0) <= event.now,
-    holdsUnexportedWork: ({ context }) => context.settlement?.unexported === true,
+    holdsUnexportedWork: ({ context }) => holdsUnexportedWork(context),
+    isDiscarded: ({ context }) => context.discarded,
+    hasFailed: ({ context }) => context.failure !== null,
     staysWarm: ({ context }) => plan(context) === "keep_running",
     mustDestroy: ({ context }) => plan(context) === "destroy",
   },
   delays: {
     setUpRetry: ({ context }) =>
       backoff(context.id, context.attempts + context.waits, delays.firstSetUpRetryMs, delays.firstRetryMs),
-    cleanupRetry: ({ context }) => backoff(context.id, context.attempts, delays.firstRetryMs, delays.lastRetryMs),
+    cleanupRetry: ({ context }) =>
+      backoff(context.id, context.attempts + context.waits, delays.firstRetryMs, delays.lastRetryMs),
     retention: ({ context, event }) => until(context.keptUntil, event),
     quiet: ({ context, event }) => until(context.quietAt, event),
   },
@@ -89,3 +92,38 @@ export function announceSettled({ id, holder, generation, resource }: LeaseConte
     resource,
   });
 }
+
+/** How a lease is settled when its run has not said. */
+const abandoned = {
+  disposition: "destroy",
+  outcome: "cancelled",
+  unexported: false,
+  exportFailed: false,
+  unused: true,
+} as const;
+
+/** Settles a lease on an operator's word. A run that was still waiting for it fails, or looks for another. */
+export const giveUp = chart.enqueueActions(({ context, enqueue }) => {
+  const { settlement, holder, ref, failure } = context;
+  if (settlement === null) {
+    const failed = ref === null && failure !== null;
+    const news = failed
+      ? to("run", holder.run, { type: "lease.failed", reason: failure })
+      : turnAway(context, holder.run, ref !== null);
+    enqueue({ type: "send", params: news });
+  }
+  enqueue.assign({ discarded: true, settlement: settlement ?? abandoned });
+});
+
+/** It can serve no run again, so its run gets another. Its files are kept for as long as its terms say. */
+export const setAside = chart.enqueueActions(({ context, enqueue }) => {
+  enqueue({ type: "send", params: turnAway(context, context.holder.run, true) });
+  enqueue.assign({ reuseKey: null, settlement: { ...abandoned, disposition: "stop_and_retain", unused: false } });
+});
+
+/** `resource` says what is known of it now. */
+export const end = (resource: "destroyed" | "unknown"): ReturnType<typeof chart.assign> =>
+  chart.assign(({ context: { ref, quietAt } }) => ({
+    // What an unanswered `acquire` made is for its sweep to find.
+    resource: ref === null && quietAt !== null ? "unknown" : resource,
+  }));

@@ -1,8 +1,9 @@
-import { defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
+import { adding, defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
+import { orWriteOff } from "../core/write-off.ts";
 import { driverFailures } from "./failure.ts";
 import { leaseMachine } from "./machine.ts";
 import { LeaseContext } from "./protocol.ts";
-import { finalStatus, isReusable } from "./rules.ts";
+import { finalStatus, holdsUnexportedWork, isReusable } from "./rules.ts";
 
 const live = ["acquiring", "active", "pending_cleanup", "retained"] as const;
 export const leaseStatuses = [...live, "released", "expired", "failed"] as const;
@@ -14,7 +15,12 @@ function wait({ context, is }: View<LeaseContext>): Wait | null {
     const reason = `it may hold the only copy of run ${holder.run}'s work; export that, or discard the lease`;
     return { reason, stuck: true, fix: ["retry", "run", holder.run] };
   }
-  if (failure !== null) return { reason: driverFailures[failure].message, stuck: true, fix: ["retry", "lease", id] };
+  if (is("pending_cleanup.on_hold")) return { reason: `run ${holder.run} is on hold`, fix: ["resolve", holder.run] };
+  if (failure !== null) {
+    const { message } = driverFailures[failure];
+    const reason = context.discarded ? `${message}. ${orWriteOff("lease", id)}` : message;
+    return { reason, stuck: true, fix: ["retry", "lease", id] };
+  }
   if (is("acquiring")) return { reason: "the driver is making it ready" };
   if (is("active")) return { reason: `run ${holder.run} is using it`, fix: ["cancel", holder.run] };
   if (is("pending_cleanup"))
@@ -32,11 +38,13 @@ export const lease: Lifecycle<LeaseContext> = defineLifecycle({
   kind: "lease",
   machine: leaseMachine,
   context: LeaseContext,
+  upgrades: [adding<LeaseContext>(() => ({ discarded: false }))],
   statuses: leaseStatuses,
   status: ({ context, is }) => live.find(is) ?? finalStatus(context),
   isHistory: ({ is }) => is("destroyed"),
   wait,
-  pins: ({ context }) => (context.warm !== null || context.settlement?.unexported ? context.holder.run : null),
+  pins: ({ context }) => (context.warm !== null || holdsUnexportedWork(context) ? context.holder.run : null),
+  stakes: ({ context: { generation, holder, heir } }) => [generation, holder.run, heir?.run],
   lookup: ({ context, is }) => {
     const offered = ["retained", "stopped.kept", "pending_cleanup.stopping", "pending_cleanup.waiting_to_stop"];
     return isReusable(context) && offered.some(is) ? context.reuseKey : null;

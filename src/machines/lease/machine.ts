@@ -6,10 +6,13 @@ import { to } from "../protocols.ts";
 import {
   announceSettled,
   chart,
+  end,
+  giveUp,
   passToHeir,
   recordAnswer,
   recordFailure,
   resourceParams,
+  setAside,
   sweepForTwins,
   tellReady,
   turnAway,
@@ -17,9 +20,7 @@ import {
 import { type LeaseCalls, newLease } from "./protocol.ts";
 
 const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
-const giveUp = chart.assign(({ context: { settlement } }) => ({
-  settlement: settlement && { ...settlement, disposition: "destroy", unexported: false },
-}));
+const noteSettlement = chart.assign(({ event }) => (event.type === "settle" ? { settlement: event.settlement } : {}));
 const adopt = chart.assign(({ context, event }) =>
   event.type === "register"
     ? { ...newLease({ ...context, ...event.lease }), ref: event.ref, generation: context.generation + 1 }
@@ -30,9 +31,15 @@ const keepFor = (spell: "warmMs" | "stoppedMs") =>
     keptUntil: terms[spell] === null ? null : event.now + terms[spell],
   }));
 
+const destroyed = { target: "#lease.destroyed", actions: end("destroyed") } as const;
+const discard = { target: "#lease.pending_cleanup.destroying", actions: giveUp } as const;
+/** The resource may well be there still. If it has our labels, `gc` will take it for an orphan. */
+const writeOff = { target: "#lease.destroyed", actions: [giveUp, end("unknown")] } as const;
+
 /** A call that may be under way is always seen through: a run's end is only noted until it is answered. */
 const acquiring = chart.createStateConfig({
   initial: "creating",
+  on: { discard: { guard: "hasFailed", actions: giveUp }, write_off: writeOff },
   states: {
     creating: {
       entry: {
@@ -61,14 +68,21 @@ const acquiring = chart.createStateConfig({
     },
     waiting_to_create: {
       always: [
-        { guard: "isSettled", target: "#lease.destroyed", actions: send(({ context }) => sweepForTwins(context)) },
+        {
+          guard: "isSettled",
+          target: "#lease.destroyed",
+          actions: [end("destroyed"), send(({ context }) => sweepForTwins(context))],
+        },
         {
           guard: "isHopeless",
           target: "#lease.destroyed",
-          actions: send(({ context }) => [
-            sweepForTwins(context),
-            to("run", context.holder.run, { type: "lease.failed", reason: context.failure ?? "outcome_unknown" }),
-          ]),
+          actions: [
+            end("destroyed"),
+            send(({ context }) => [
+              sweepForTwins(context),
+              to("run", context.holder.run, { type: "lease.failed", reason: context.failure ?? "outcome_unknown" }),
+            ]),
+          ],
         },
       ],
       after: { setUpRetry: "creating" },
@@ -80,14 +94,24 @@ const acquiring = chart.createStateConfig({
         "resume.done": { target: "#lease.active", actions: recordAnswer },
         "resume.gone": {
           target: "#lease.destroyed",
-          actions: send(({ context }) => turnAway(context, context.holder.run, true)),
+          actions: [end("destroyed"), send(({ context }) => turnAway(context, context.holder.run, true))],
         },
-        "resume.failed": { target: "waiting_to_resume", actions: recordFailure },
+        "resume.failed": [
+          {
+            guard: ({ event }) => event.reason === "workspace_moved",
+            target: "#lease.pending_cleanup",
+            actions: setAside,
+          },
+          { target: "waiting_to_resume", actions: recordFailure },
+        ],
       },
     },
-    // No failure short of "gone" gives the run a replacement: its state is in this resource.
+    // No failure that may pass gives the run a replacement: its state is in this resource.
     waiting_to_resume: {
-      always: { guard: "isSettled", target: "#lease.pending_cleanup", actions: recordAnswer },
+      always: [
+        { guard: "isDiscarded", target: "#lease.pending_cleanup.destroying", actions: recordAnswer },
+        { guard: "isSettled", target: "#lease.pending_cleanup", actions: recordAnswer },
+      ],
       after: { setUpRetry: "resuming" },
       on: { retry: "resuming" },
     },
@@ -101,6 +125,18 @@ const pendingCleanup = chart.createStateConfig({
     send(({ context: { warm } }) => warm && clearRunner(warm.runner, warm.host)),
     assign({ keptUntil: null, warm: null }),
   ],
+  on: {
+    discard: { target: ".destroying", actions: giveUp },
+    write_off: writeOff,
+    hold: {
+      guard: "isFromHolder",
+      target: ".on_hold",
+      actions: [
+        send(({ context }) => turnAway(context, context.heir?.run, false)),
+        assign(({ event }) => ({ heir: null, quietAt: event.quietAt, resource: "unknown" })),
+      ],
+    },
+  },
   states: {
     stopping: {
       entry: { type: "stop", params: ({ context }) => resourceParams(needs.release, context) },
@@ -114,7 +150,7 @@ const pendingCleanup = chart.createStateConfig({
             send(({ context, event }) => announceSettled(context, event)),
           ],
         },
-        "stop.gone": "#lease.destroyed",
+        "stop.gone": destroyed,
         "stop.failed": { target: "waiting_to_stop", actions: recordFailure },
         take: { guard: "isReusable", actions: nameHeir },
       },
@@ -126,7 +162,8 @@ const pendingCleanup = chart.createStateConfig({
     destroying: {
       entry: { type: "destroy", params: ({ context }) => resourceParams(needs.release, context) },
       on: {
-        "destroy.done": "#lease.destroyed",
+        discard: { actions: giveUp },
+        "destroy.done": destroyed,
         "destroy.failed": { target: "waiting_to_destroy", actions: recordFailure },
       },
     },
@@ -137,20 +174,19 @@ const pendingCleanup = chart.createStateConfig({
     },
     awaiting_export: {
       always: { guard: not("holdsUnexportedWork"), target: "destroying" },
-      on: { discard: { actions: giveUp } },
     },
+    on_hold: {
+      on: {
+        settle: { guard: "isFromHolder", target: "resolved", actions: noteSettlement },
+      },
+    },
+    resolved: { always: [{ guard: "mustDestroy", target: "destroying" }, { target: "stopping" }] },
   },
 });
 
 const stopped = chart.createStateConfig({
   initial: "kept",
-  on: {
-    discard: {
-      guard: not("hasHeir"),
-      target: "pending_cleanup.destroying",
-      actions: giveUp,
-    },
-  },
+  on: { discard: { guard: not("hasHeir"), ...discard }, write_off: writeOff },
   states: {
     kept: {
       always: [
@@ -184,10 +220,13 @@ const states = chart.createStateConfig({
   initial: "new",
   on: {
     settle: [
-      { guard: "isFromHolder", actions: assign(({ event }) => ({ settlement: event.settlement })) },
+      { guard: "isFromHolder", actions: noteSettlement },
       { guard: "isFromHeir", actions: assign({ heir: null }) },
       ignore,
     ],
+    hold: ignore,
+    "agent.lost": { actions: assign({ warm: null }) },
+    "host.retired": { target: ".destroyed", actions: [giveUp, assign({ warm: null, resource: "destroyed" })] },
     take: { actions: send(({ context, event }) => turnAway(context, event.holder.run, false)) },
     register: {
       actions: refuse("in_use", ({ context }) => `that resource is in use or being settled, as lease ${context.id}`),
@@ -222,21 +261,15 @@ const states = chart.createStateConfig({
       on: {
         take: { target: "acquiring.resuming", actions: [nameHeir, passToHeir] },
         register: { target: "active", actions: adopt },
-        discard: {
-          target: "pending_cleanup.destroying",
-          actions: giveUp,
-        },
+        discard,
+        write_off: writeOff,
       },
     },
     pending_cleanup: pendingCleanup,
     stopped,
     destroyed: {
       entry: [
-        // What an unanswered `acquire` made is for its sweep to find.
-        assign(({ context: { ref, quietAt } }) => ({
-          resource: ref === null && quietAt !== null ? "unknown" : "destroyed",
-          keptUntil: null,
-        })),
+        assign({ keptUntil: null }),
         send(({ context, event }) => [
           turnAway(context, context.heir?.run, true),
           context.warm && clearRunner(context.warm.runner, context.warm.host),
@@ -244,7 +277,7 @@ const states = chart.createStateConfig({
         ]),
         assign({ heir: null, warm: null }),
       ],
-      on: { settle: ignore, register: { target: "active", actions: adopt } },
+      on: { settle: ignore, "host.retired": ignore, register: { target: "active", actions: adopt } },
     },
   },
 });

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { WriteOff } from "../core/write-off.ts";
 import { LocalIdentity, Runner } from "../run/runner.ts";
 import { DriverFailureReason } from "./failure.ts";
 
@@ -69,6 +70,8 @@ export const LeaseContext = Schema.Struct({
   /** A run that gets it once it has stopped. */
   heir: Schema.NullOr(Holder),
   settlement: Schema.NullOr(Settlement),
+  /** An operator has given it up, which outranks whatever its run says. */
+  discarded: Schema.Boolean,
   warm: Schema.NullOr(WarmAgent),
   /** The deadline of the last unanswered call, which may arrive at any time before it. */
   quietAt: Schema.NullOr(Schema.Finite),
@@ -90,6 +93,7 @@ export function newLease(
     generation: 1,
     heir: null,
     settlement: null,
+    discarded: false,
     warm: null,
     quietAt: null,
     keptUntil: null,
@@ -104,8 +108,13 @@ export type LeaseEvent =
   | { type: "register"; ref: string; lease: Pick<LeaseContext, "terms" | "reuseKey" | "host" | "holder"> }
   | { type: "take"; holder: Holder; terms: LeaseTerms }
   | { type: "settle"; run: string; settlement: Settlement; warm: WarmAgent | null }
+  /** Its run has been put on hold after all. A call that this cuts short may arrive until `quietAt`. */
+  | { type: "hold"; run: string; quietAt: number }
+  /** The machine of its warm agent is gone, though the resource is not. */
+  | { type: "agent.lost" }
   | { type: "retry" }
-  | { type: "discard" };
+  | { type: "discard" }
+  | WriteOff;
 
 export type DriverParams = { lane: string; driver: string; generation: number } & Holder;
 export type ResourceParams = DriverParams & { ref: string };

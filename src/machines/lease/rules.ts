@@ -17,7 +17,8 @@ export function reuseKey(
 }
 
 /** What is done with the resource: the run's wish, as far as the lease's policy allows it. */
-export function plan({ settlement, terms, generation, reuseKey: key }: LeaseContext): Disposition | null {
+export function plan({ settlement, terms, generation, reuseKey: key, discarded }: LeaseContext): Disposition | null {
+  if (discarded) return "destroy";
   if (settlement === null) return null;
   const { disposition, outcome, unexported } = settlement;
   if (unexported) return "stop_and_retain";
@@ -26,6 +27,10 @@ export function plan({ settlement, terms, generation, reuseKey: key }: LeaseCont
   if (disposition === "keep_running") return outcome === "succeeded" && key !== null ? disposition : "stop_and_retain";
   const failed = outcome === "failed" || outcome === "timed_out";
   return failed && terms.policy === "retain_on_failure" ? "stop_and_retain" : disposition;
+}
+
+export function holdsUnexportedWork({ settlement, discarded }: LeaseContext): boolean {
+  return settlement?.unexported === true && !discarded;
 }
 
 export function finalStatus({ settlement, reuseKey: key }: LeaseContext): "released" | "expired" | "failed" {
@@ -39,7 +44,10 @@ export function isReusable(context: LeaseContext): boolean {
   return key !== null && heir === null && settlement?.unexported === false && plan(context) !== "destroy";
 }
 
-/** Whether a resource with this lease's label is none of its business. While it is acquiring, any may yet be. */
-export function isOrphan(ref: string, { context, is }: View<LeaseContext>): boolean {
-  return is("destroyed") || (context.ref !== null && context.ref !== ref);
+/**
+ * Whether a listed resource with this lease's label is none of its business. While it is acquiring, any may yet be.
+ * Another ref proves a twin only beside the lease's own: alone, it may be the same resource under a new name.
+ */
+export function isOrphan(ref: string, listed: readonly string[], { context, is }: View<LeaseContext>): boolean {
+  return is("destroyed") || (context.ref !== null && context.ref !== ref && listed.includes(context.ref));
 }

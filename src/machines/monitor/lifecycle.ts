@@ -22,6 +22,7 @@ export const monitor: Lifecycle<MonitorContext> = defineLifecycle({
       return { reason: `its wake is out, and no run with the key ${startKey(context)} has the task yet` };
     return is("wake.taken") ? { reason: "the run that it woke has not yet reported" } : null;
   },
+  stakes: ({ context }) => [context.number, context.attempts],
   task: ({ id }) => id,
   violation: ({ context, is }) => (is("schedule.scheduled") && context.schedule === null ? "it has no schedule" : null),
 });

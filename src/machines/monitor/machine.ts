@@ -138,7 +138,7 @@ const schedule = chart.createStateConfig({
       },
       always: { guard: "isIneligible", target: "cleared", actions: lapse },
       on: {
-        clear: { target: "cleared", actions: [because("it was cleared on request"), raise({ type: "abandon" })] },
+        clear: { target: "cleared", actions: because("it was cleared on request") },
         answered: { guard: "hasSpentAttempts", target: "cleared", actions: giveUp("attempts_spent") },
       },
     },
@@ -154,6 +154,11 @@ const giveUpWaking = (reason: string) =>
     enqueue({ type: "send", params: escalate(context, event, reason, false) }),
   );
 
+const callOff = chart.enqueueActions(({ context, enqueue }) => {
+  const key = startKey(context);
+  if (key !== null) enqueue({ type: "send", params: to("task", context.id, { type: "unwake", key }) });
+});
+
 /** One wake, from when it is stored until the run that it woke has reported. */
 const wake = chart.createStateConfig({
   initial: "idle",
@@ -168,6 +173,7 @@ const wake = chart.createStateConfig({
       }),
     },
     abandon: ".idle",
+    clear: { guard: ({ context }) => context.wake !== null, target: ".idle", actions: callOff },
     "run.ended": [
       { guard: ({ context, event }) => event.key === null || event.key !== startKey(context), ...ignore },
       { guard: ({ event }) => event.fate === "retried", ...ignore },

@@ -23,13 +23,16 @@ export const chart = setup({
     hasEnded: ({ context }) => context.status !== null,
     isCommitted: ({ context }) => context.decision !== null,
     isHeld: ({ context }) => context.hold !== null,
+    losesExport: ({ context, event }) =>
+      event.type === "host.retired" && event.withWorkspace && context.startedAt !== null && !context.exported,
     claims: ({ context }, kind: Claim["kind"]) => context.claim?.kind === kind,
   },
   delays: {
     queue: ({ context }) => context.spec.queueMs,
     retryBackoff: ({ context }) => backoff(context.id, context.spent, delays.firstSetUpRetryMs, delays.firstRetryMs),
     deadline: ({ context, event }) => until(deadlineAt(context), event),
-    launchRetry: 5 * delays.firstSetUpRetryMs,
+    launchRetry: ({ context }) =>
+      backoff(context.id, context.launchWaits, delays.firstLaunchRetryMs, delays.lastLaunchRetryMs),
     heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
     progress: ({ context, event }) => until(plus(context.progressAt, context.spec.noProgressMs), event),
     finalizationRetry: ({ context }) =>
@@ -42,3 +45,9 @@ export const chart = setup({
 export function conclude(outcome: Outcome): ReturnType<typeof chart.assign> {
   return chart.assign({ outcome });
 }
+
+/** Its workspace has been written off, so there is nothing left to export, and nothing to keep its leases for. */
+export const forgoExport = chart.assign(({ context: { result, decision } }) => ({
+  exported: true,
+  failure: result !== null && decision === null ? "workspace_lost" : null,
+}));

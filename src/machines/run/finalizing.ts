@@ -4,7 +4,7 @@ import { ignore, send } from "../core/chart.ts";
 import { needs } from "../core/lanes.ts";
 import { to } from "../protocols.ts";
 import type { TaskStatus } from "../task/protocol.ts";
-import { chart } from "./chart.ts";
+import { chart, forgoExport } from "./chart.ts";
 import type { RunContext, Verdict } from "./protocol.ts";
 
 const followed: Record<Verdict, TaskStatus | null> = {
@@ -39,7 +39,11 @@ const noteFailure = chart.assign(({ context, event }) => ({
 /** From an accepted result to a committed decision. It can be gone through again, and never decides twice. */
 export const finalizing = chart.createStateConfig({
   initial: "observed",
-  on: { retry: ignore, cancel: ".giving_up" },
+  on: {
+    retry: ignore,
+    cancel: ".giving_up",
+    "host.retired": { guard: "losesExport", target: ".giving_up", actions: forgoExport },
+  },
   states: {
     observed: {
       id: "observed",
@@ -58,9 +62,10 @@ export const finalizing = chart.createStateConfig({
       on: {
         "export.done": { target: "observed", actions: assign({ exported: true, attempts: 0, failure: null }) },
         "export.failed": [
+          { guard: ({ event }) => event.failure === "workspace_lost", target: "giving_up", actions: forgoExport },
           {
             guard: ({ context, event }) =>
-              event.failure !== "workspace_retired" &&
+              typeof event.failure !== "string" &&
               event.failure.retryable &&
               context.attempts + 1 < limits.exportAttemptsMax,
             target: "retryable_failure",

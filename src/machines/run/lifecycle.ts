@@ -1,4 +1,4 @@
-import { defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
+import { adding, defineLifecycle, type Lifecycle, type View, type Wait } from "../core/lifecycle.ts";
 import { driverFailures } from "../lease/failure.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { runMachine } from "./machine.ts";
@@ -17,6 +17,7 @@ export function phaseOf({ context, is }: View<RunContext>): Phase | null {
 
 export function describeFinalizationFailure(failure: NonNullable<RunContext["failure"]>): string {
   if (failure === "workspace_retired") return "its workspace has been retired, so nothing can be exported to it";
+  if (failure === "workspace_lost") return "its workspace was written off before its work had been exported";
   if (failure === "arbiter_failed") return "the host's arbiter failed";
   if (failure === "monitor_wait_authority_lost")
     return "it yielded to a monitor that has fired without waking its successor";
@@ -25,6 +26,10 @@ export function describeFinalizationFailure(failure: NonNullable<RunContext["fai
 
 function wait({ context, is }: View<RunContext>): Wait | null {
   const { id, task, hold, failure, workspace, runner } = context;
+  if (is("custody.unverifiable")) {
+    const reason = `it is on hold: ${hold}. They could not be ended or checked from here: make sure that they are gone`;
+    return { reason, stuck: true, fix: ["resolve", id] };
+  }
   if (hold !== null) {
     return { reason: `it is on hold: ${hold}`, stuck: true, fix: runner === null ? ["resolve", id] : ["cancel", id] };
   }
@@ -42,7 +47,11 @@ function wait({ context, is }: View<RunContext>): Wait | null {
   if (is("work.running.stopping")) return { reason: "its processes are being ended", fix: ["resolve", id] };
   if (is("work.queued.waiting")) return { reason: `another run owns task ${task}`, fix: ["task", task, "--release"] };
   if (is("work.running.managed.waiting_to_launch"))
-    return { reason: driverFailures.unavailable.message, stuck: true, fix: ["retry", "run", id] };
+    return {
+      reason: driverFailures[context.launchFailure ?? "unavailable"].message,
+      stuck: true,
+      fix: ["retry", "run", id],
+    };
   const fix = ["cancel", id];
   if (is("work.queued.backing_off")) return { reason: "it is a retry, and waits a moment before it starts", fix };
   if (is("work.queued.preparing")) return { reason: `workspace ${workspace?.id} is being prepared`, fix };
@@ -55,11 +64,13 @@ export const run: Lifecycle<RunContext> = defineLifecycle({
   kind: "run",
   machine: runMachine,
   context: RunContext,
+  upgrades: [adding<RunContext>(() => ({ checkoutRebuilt: false, launchWaits: 0, launchFailure: null }))],
   statuses: ["queued", "running", ...EndStatus.literals],
   unjournalled: ["heartbeat"],
   status: ({ context }) => context.status ?? (context.startedAt === null ? "queued" : "running"),
   isHistory: (view) => view.is("work.ended") && view.is("custody.released") && !owesExport(view.context),
   wait,
+  stakes: ({ context: { status, hold, startedAt, exported } }) => [status, hold, startedAt, exported],
   task: ({ task }) => task,
   violation: ({ context, is }) => {
     if (is("custody.released") && (context.status === null || context.hold !== null)) return "it let go too early";

@@ -8,18 +8,19 @@ import { reuseKey } from "../lease/rules.ts";
 import { newMonitor } from "../monitor/protocol.ts";
 import { to, toEnsured } from "../protocols.ts";
 import { describeFailure } from "../workspace/failure.ts";
-import { chart, conclude } from "./chart.ts";
+import { chart, conclude, forgoExport } from "./chart.ts";
 import { block, spendAttempt, stakeClaim } from "./claims.ts";
+import { custody } from "./custody.ts";
 import { finalizing } from "./finalizing.ts";
-import { atRunner, managed, stopping } from "./managed.ts";
-import { cancelled, failed, noProgress, pastDeadline, succeeded, survivorsHold, timedOut } from "./outcomes.ts";
+import { managed, stopping } from "./managed.ts";
+import { cancelled, failed, hostRetired, noProgress, pastDeadline, succeeded, timedOut } from "./outcomes.ts";
 import { newRun, type RunCalls } from "./protocol.ts";
 import { placeOf, queued } from "./queued.ts";
 import {
   endMessages,
+  hasLetGo,
+  mayFinalizeAgain,
   owesExport,
-  releaseMessages,
-  retryOf,
   saveDisposition,
   settleLeases,
   startMessages,
@@ -83,6 +84,8 @@ const hosted = chart.createStateConfig({
   },
 });
 
+const endWithHost = chart.assign({ outcome: ({ context }) => context.outcome ?? hostRetired });
+
 const running = chart.createStateConfig({
   id: "running",
   initial: "starting",
@@ -92,7 +95,14 @@ const running = chart.createStateConfig({
       announce(event, "onRunStarted", [id], { runId: id, taskId: task, agent }),
     ),
   ],
-  on: { report: { guard: and([not("hasResult"), not("isInterrupted")]), actions: acceptResult } },
+  on: {
+    report: { guard: and([not("hasResult"), not("isInterrupted")]), actions: acceptResult },
+    "host.retired": [
+      { guard: and(["losesExport", "hasResult"]), target: "#terminal_failure", actions: forgoExport },
+      { guard: "losesExport", target: ".concluding", actions: [forgoExport, endWithHost] },
+      { target: ".concluding", actions: endWithHost },
+    ],
+  },
   states: {
     starting: { always: [{ guard: "isHosted", target: "hosted" }, { target: "managed" }] },
     hosted,
@@ -113,7 +123,7 @@ const end = (committed: boolean) =>
     const ended = { ...context, status: gaveUp ? "failed" : (outcome?.status ?? "failed") } as const;
     enqueue.assign({ status: ended.status });
     if (context.status === null) enqueue({ type: "send", params: endMessages(ended, event) });
-    if (context.released) enqueue({ type: "send", params: settleLeases(ended) });
+    if (hasLetGo(context)) enqueue({ type: "send", params: settleLeases(ended) });
     if (gaveUp && typeof failure === "object" && failure !== null) {
       const reason = `run ${id}'s workspace could not be exported: ${describeFailure(failure)}`;
       enqueue({ type: "send", params: to("task", task, { type: "block", run: id, reason }) });
@@ -126,9 +136,7 @@ const ended = chart.createStateConfig({
     retry: {
       guard: and([
         not(stateIn({ custody: "verifying" })),
-        ({ context }) =>
-          context.startedAt !== null &&
-          (context.workspace !== null || (context.result !== null && context.decision === null)),
+        ({ context, event }) => mayFinalizeAgain(context, event.disposition !== undefined),
       ]),
       target: "finalizing",
       actions: [
@@ -137,7 +145,7 @@ const ended = chart.createStateConfig({
           attempts: 0,
           ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
         })),
-        send(({ context }) => (context.released ? settleLeases(context) : null)),
+        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
       ],
     },
     // An operator writes off an export that will never succeed, and the leases are settled as if it had.
@@ -145,8 +153,12 @@ const ended = chart.createStateConfig({
       guard: ({ context }) => owesExport(context),
       actions: [
         assign(({ context }) => ({ exported: true, failure: context.decision === null ? context.failure : null })),
-        send(({ context }) => (context.released ? settleLeases(context) : null)),
+        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
       ],
+    },
+    "host.retired": {
+      guard: "losesExport",
+      actions: [forgoExport, send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null))],
     },
     cancel: { guard: ({ context }) => context.status === "cancelled", ...ignore },
   },
@@ -154,45 +166,6 @@ const ended = chart.createStateConfig({
     unreported: { id: "unreported", entry: end(false) },
     committed: { id: "committed", entry: end(true) },
     terminal_failure: { id: "terminal_failure", entry: end(false) },
-  },
-});
-
-/** What the run has in its keeping. A hold outranks its end: nothing is let go while its processes may be alive. */
-const custody = chart.createStateConfig({
-  initial: "keeping",
-  states: {
-    keeping: {
-      always: [
-        { guard: "isHeld", target: "held" },
-        { guard: "hasEnded", target: "released" },
-      ],
-      on: { hold: { actions: assign({ hold: ({ event }) => event.reason }) } },
-    },
-    held: {
-      on: {
-        hold: ignore,
-        resolve: { target: "keeping", actions: assign({ hold: null }) },
-        cancel: { guard: and(["hasRunner", stateIn({ work: "ended" })]), target: "verifying" },
-      },
-    },
-    verifying: {
-      entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
-      on: {
-        "terminate.done": {
-          target: "keeping",
-          actions: assign({ hold: ({ event }) => survivorsHold(event.survivors) }),
-        },
-        resolve: { target: "keeping", actions: assign({ hold: null }) },
-      },
-    },
-    released: {
-      entry: enqueueActions(({ context, enqueue }) => {
-        const retry = retryOf(context);
-        if (retry) enqueue({ type: "copy", params: { kind: "run", name: "input", from: context.id, to: retry.id } });
-        enqueue({ type: "send", params: releaseMessages(context) });
-        enqueue.assign({ released: true });
-      }),
-    },
   },
 });
 
@@ -211,7 +184,7 @@ const register = chart.enqueueActions(({ context, event, enqueue }) => {
     type: "send",
     params: toEnsured("lease", newLease({ id, workspacePath: null, ...lease }), { type: "register", ref, lease }),
   });
-  if (context.released) enqueue({ type: "send", params: settleLeases({ ...context, leases }).slice(-1) });
+  if (hasLetGo(context)) enqueue({ type: "send", params: settleLeases({ ...context, leases }).slice(-1) });
 });
 
 const states = chart.createStateConfig({
@@ -262,6 +235,7 @@ const states = chart.createStateConfig({
     // News that comes after the run has moved on.
     admit: ignore,
     disown: ignore,
+    "host.retired": ignore,
     "workspace.*": ignore,
     "export.*": ignore,
     "lease.*": ignore,

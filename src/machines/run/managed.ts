@@ -6,7 +6,16 @@ import { newHandover } from "../handover/protocol.ts";
 import { to, toNew } from "../protocols.ts";
 import { chart, conclude, deadlineAt } from "./chart.ts";
 import { block, spendAttempt, stakeClaim } from "./claims.ts";
-import { cancelled, failed, isResult, noProgress, outcomeOf, pastDeadline, survivorsHold } from "./outcomes.ts";
+import {
+  cancelled,
+  failed,
+  isResult,
+  noProgress,
+  outcomeOf,
+  pastDeadline,
+  runnerFailed,
+  survivorsHold,
+} from "./outcomes.ts";
 import type { Outcome, RunCalls, RunContext } from "./protocol.ts";
 import type { LocalIdentity } from "./runner.ts";
 import { savedDisposition, scopeOf } from "./settlement.ts";
@@ -23,11 +32,12 @@ function identityOf({ id, agent, task, turn, runner, leases }: RunContext): Loca
 function mayTakeOver(context: RunContext): boolean {
   const { warm, agent, task, spec } = context;
   const sameWork = warm?.identity.agent === agent && warm.identity.task === task && warm.scope === scopeOf(context);
-  return spec.execution === "acp" && sameWork && warm.toolContract === spec.toolContract;
+  // An agent whose checkout was rebuilt is still in the directory that is gone.
+  return spec.execution === "acp" && sameWork && !context.checkoutRebuilt && warm.toolContract === spec.toolContract;
 }
 
 function watchParams(context: RunContext): RunCalls["watch"]["params"] {
-  const { host, runner, session, spec, leases, workspace, wake, stateLost } = context;
+  const { host, runner, session, spec, leases, workspace, wake, stateLost, checkoutRebuilt } = context;
   const [terms] = spec.leases;
   return {
     lane: lane(needs.watch, host),
@@ -35,6 +45,7 @@ function watchParams(context: RunContext): RunCalls["watch"]["params"] {
     session,
     wake,
     stateLost,
+    checkoutRebuilt,
     identity: identityOf(context),
     resource: { driver: terms?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
     cwd: workspace?.path ?? null,
@@ -195,9 +206,7 @@ export const managed = chart.createStateConfig({
           { guard: "isInterrupted", target: "#concluding" },
           {
             target: "#concluding",
-            actions: conclude(
-              failed("runner_failed", "its runner could not be started; check the data directory", "retry"),
-            ),
+            actions: assign({ outcome: ({ event }) => runnerFailed(event.fault) }),
           },
         ],
       },
@@ -213,7 +222,13 @@ export const managed = chart.createStateConfig({
         },
         "watch.exited": { target: "#concluding", actions: recordExit },
         "watch.lost": "examining",
-        "watch.unreachable": "waiting_to_launch",
+        "watch.unreachable": {
+          target: "waiting_to_launch",
+          actions: assign(({ context, event }) => ({
+            launchWaits: context.launchWaits + 1,
+            launchFailure: event.reason,
+          })),
+        },
         "watch.unresponsive": { target: "#stopping", actions: conclude(noProgress) },
         "watch.failed": {
           target: "#stopping",

@@ -1,3 +1,4 @@
+import type { DiskFault } from "../../causes.ts";
 import type { Outcome } from "./protocol.ts";
 import type { Exit, ExitReason } from "./runner.ts";
 
@@ -14,6 +15,17 @@ export function timedOut(reason: string, detail: string, next: Outcome["next"] =
 
 export const pastDeadline: Outcome = timedOut("deadline", "it ran past its deadline");
 export const noProgress: Outcome = timedOut("no_progress", "it made no progress within its limit");
+
+export const hostRetired: Outcome = failed("host_retired", "its machine was retired", "retry");
+
+export function runnerFailed(fault: DiskFault | null = null): Outcome {
+  const remedies = {
+    disk_full: "the data directory's disk is full; free some space",
+    read_only: "the data directory is read-only; make it writable",
+  };
+  const why = fault === null ? "; check the data directory" : `: ${remedies[fault]}`;
+  return failed(fault ?? "runner_failed", `its runner could not be started${why}`, "retry");
+}
 
 const faults: Record<
   Exclude<ExitReason, "exited" | "turn_ended" | "deadline" | "no_progress">,

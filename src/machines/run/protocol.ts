@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema";
+import type { DiskFault } from "../../causes.ts";
 import type { Nothing } from "../core/chart.ts";
 import type { Wake } from "../errand/notices.ts";
-import type { DriverFailureReason } from "../lease/failure.ts";
+import { DriverFailureReason } from "../lease/failure.ts";
 import { type Disposition, LeaseTerms, WarmAgent } from "../lease/protocol.ts";
 import { WakeReason } from "../monitor/protocol.ts";
 import { Binding, type TaskStatus, WorkMode } from "../task/protocol.ts";
@@ -76,6 +77,8 @@ export const RunContext = Schema.Struct({
   leasesMade: Schema.Int,
   /** A resource that it would have reused was gone, and its files with it. */
   stateLost: Schema.Boolean,
+  /** Its checkout had vanished, and was made again from its branch. */
+  checkoutRebuilt: Schema.Boolean,
   host: Schema.NullOr(Schema.String),
 
   startedAt: Ms,
@@ -83,6 +86,9 @@ export const RunContext = Schema.Struct({
   /** The agent that the last run left in its first lease. */
   warm: Schema.NullOr(WarmAgent),
   runner: Schema.NullOr(Runner),
+  /** How often its driver has had it wait to be launched, and why the last time. */
+  launchWaits: Schema.Int,
+  launchFailure: Schema.NullOr(DriverFailureReason),
   turn: Schema.Int,
   session: Schema.NullOr(Schema.String),
   claim: Schema.NullOr(Claim),
@@ -96,7 +102,7 @@ export const RunContext = Schema.Struct({
   failure: Schema.NullOr(
     Schema.Union([
       WorkspaceFailure,
-      Schema.Literals(["workspace_retired", "arbiter_failed", "monitor_wait_authority_lost"]),
+      Schema.Literals(["workspace_retired", "workspace_lost", "arbiter_failed", "monitor_wait_authority_lost"]),
     ]),
   ),
   /** Set once, by the commit. */
@@ -127,12 +133,15 @@ export function newRun(
     workspace: null,
     leasesMade: 0,
     stateLost: false,
+    checkoutRebuilt: false,
     host: null,
     leases: spec.leases.map(() => ({ id: null, ready: null })),
     startedAt: null,
     progressAt: null,
     warm: null,
     runner: null,
+    launchWaits: 0,
+    launchFailure: null,
     turn: 1,
     session: null,
     claim: null,
@@ -165,7 +174,9 @@ export type RunEvent =
   | { type: "fail"; detail: string; permanent: boolean }
   | { type: "cancel" }
   | { type: "retry"; disposition?: Disposition }
-  | { type: "hold"; reason: string }
+  /** `recall` takes back a settlement that is not yet carried out. */
+  | { type: "hold"; reason: string; recall?: { quietAt: number } }
+  | { type: "host.retired"; withWorkspace: boolean }
   | { type: "resolve" }
   | { type: "discard" }
   | ({ type: "recover" } & Findings)
@@ -174,11 +185,11 @@ export type RunEvent =
   | { type: "disown" }
   | { type: "succeed"; wake: Wake }
   | { type: "workspace.bound"; workspace: string }
-  | { type: "workspace.ready"; path: string | null; host: string | null }
+  | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean }
   | { type: "workspace.failed"; failure: WorkspaceFailure }
   | { type: "workspace.full" }
   | { type: "export.done" }
-  | { type: "export.failed"; failure: WorkspaceFailure | "workspace_retired" }
+  | { type: "export.failed"; failure: WorkspaceFailure | "workspace_retired" | "workspace_lost" }
   | { type: "lease.ready"; lease: string; ref: string; host: string | null; generation: number; warm: WarmAgent | null }
   | { type: "lease.refused"; lease: string; stateLost: boolean }
   | { type: "lease.failed"; reason: DriverFailureReason }
@@ -198,7 +209,7 @@ export type RunCalls = {
   };
   spawn: {
     params: { lane: string; identity: LocalIdentity; directory: string | null };
-    results: { done: { runner: Runner; host: string }; failed: Nothing };
+    results: { done: { runner: Runner; host: string }; failed: { fault?: DiskFault | null } };
   };
   /** Starts the turn if it has not been, and waits for news of it. */
   watch: {
@@ -213,14 +224,15 @@ export type RunCalls = {
       keepWarm: boolean;
       wake: RunContext["wake"];
       stateLost: boolean;
+      checkoutRebuilt?: boolean;
     };
     results: {
       checkpoint: { session: string };
       exited: { exit: Exit; checkpoint: Checkpoint | null };
       lost: { restart: Restart };
       unresponsive: Nothing;
-      /** The driver cannot reach its engine just now. */
-      unreachable: Nothing;
+      /** The driver cannot launch it just now. */
+      unreachable: { reason: DriverFailureReason };
       failed: { reason: string; detail: string; permanent: boolean };
     };
   };

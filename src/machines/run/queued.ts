@@ -8,7 +8,7 @@ import { reuseKey } from "../lease/rules.ts";
 import { to, toNew } from "../protocols.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { chart, conclude } from "./chart.ts";
-import { cancelled, failed, timedOut } from "./outcomes.ts";
+import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
 
 export function placeOf({ task, workspace, host }: RunContext): Parameters<typeof reuseKey>[1] {
@@ -62,6 +62,7 @@ export const queued = chart.createStateConfig({
   },
   on: {
     cancel: { target: "#unreported", actions: conclude(cancelled) },
+    "host.retired": { target: "#unreported", actions: conclude(hostRetired) },
     disown: { target: "#unreported", actions: conclude(cancelled) },
   },
   states: {
@@ -87,8 +88,9 @@ export const queued = chart.createStateConfig({
       on: {
         "workspace.ready": {
           target: "leasing",
-          actions: assign(({ context: { workspace }, event: { path, host } }) => ({
+          actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false } }) => ({
             workspace: workspace && { ...workspace, path },
+            checkoutRebuilt: rebuilt,
             host,
           })),
         },

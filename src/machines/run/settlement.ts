@@ -28,6 +28,19 @@ export function owesExport({ startedAt, failure, exported, workspace }: RunConte
   return startedAt !== null && failure !== null && !exported && workspace !== null;
 }
 
+/** Whether `retry` has anything to do for a run that has ended. It never runs the agent again. */
+export function mayFinalizeAgain(context: RunContext, isAskedFor: boolean): boolean {
+  const { startedAt, workspace, result, decision, status } = context;
+  if (startedAt === null) return false;
+  if (owesExport(context) || isUnexported(context) || (result !== null && decision === null)) return true;
+  return workspace !== null && (status === "succeeded" || isAskedFor);
+}
+
+/** It has let go, and no hold has taken that back. */
+export function hasLetGo({ released, hold }: RunContext): boolean {
+  return released && hold === null;
+}
+
 function settlementOf(context: RunContext, index: number): Settlement {
   const committed = context.decision !== null;
   const unexported = isUnexported(context);
@@ -111,5 +124,13 @@ export function releaseMessages(context: RunContext): (Message | null)[] {
     runner === null || keepsRunner ? null : clearRunner(runner, host),
     // An agent that it found in its lease, and did not take over.
     warm === null || warm.runner.id === runner?.id ? null : clearRunner(warm.runner, warm.host),
+  ];
+}
+
+/** Under a hold that comes after the run has let go, whatever has not yet been cleaned up is kept. */
+export function recallMessages({ id: run, agent, workspace, leases }: RunContext, quietAt: number): (Message | null)[] {
+  return [
+    workspace && to("workspace", workspace.id, { type: "keep", holder: { run, agent } }),
+    ...leases.map(({ id }) => (id === null ? null : to("lease", id, { type: "hold", run, quietAt }))),
   ];
 }

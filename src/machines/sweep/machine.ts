@@ -4,6 +4,7 @@ import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, effects, handlingEveryResult, ignore, until } from "../core/chart.ts";
 import { lane, needs } from "../core/lanes.ts";
 import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
+import { orWriteOff } from "../core/write-off.ts";
 import { driverFailures } from "../lease/failure.ts";
 import { type SweepCalls, SweepContext, type SweepEvent } from "./protocol.ts";
 
@@ -24,7 +25,7 @@ const through = ({ driver, host, lease }: SweepContext) => ({ lane: lane(needs.r
 
 const states = chart.createStateConfig({
   initial: "new",
-  on: { open: ignore },
+  on: { open: ignore, write_off: ".done", "host.retired": ".done" },
   states: {
     new: { on: { open: [{ guard: "hasTwins", target: "destroying" }, { target: "lagging" }] } },
     lagging: { after: { listLag: "listing" } },
@@ -61,12 +62,15 @@ export const sweep: Lifecycle<SweepContext> = defineLifecycle({
     ...handlingEveryResult<SweepCalls>()(states),
   }),
   context: SweepContext,
+  // Only its reasons for failing are new.
+  upgrades: [(stored) => stored],
   statuses: ["pending", "done"],
   status: ({ is }) => (is("done") ? "done" : "pending"),
   isHistory: ({ is }) => is("done"),
   wait: ({ context, is }) => {
     if (is("done")) return null;
     if (context.failure === null) return { reason: "a call to acquire went unanswered, and may have left a twin" };
-    return { reason: driverFailures[context.failure].message, stuck: true, fix: ["retry", "sweep", context.id] };
+    const reason = `${driverFailures[context.failure].message}. ${orWriteOff("sweep", context.id)}`;
+    return { reason, stuck: true, fix: ["retry", "sweep", context.id] };
   },
 });

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { WriteOff } from "../core/write-off.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
 
 export const SweepContext = Schema.Struct({
@@ -24,7 +25,7 @@ export function newSweep(
   return { keep: null, lookAt: 0, twins: [], failures: 0, failure: null, ...sweep };
 }
 
-export type SweepEvent = { type: "open" } | { type: "retry" };
+export type SweepEvent = { type: "open" } | { type: "retry" } | WriteOff;
 
 type Failed = { reason: DriverFailureReason };
 

@@ -15,6 +15,7 @@ export const task: Lifecycle<TaskContext> = defineLifecycle({
     if (owner !== null) return { reason: `run ${owner.run} owns it`, fix: ["task", id, "--release"] };
     return blockedBy === null ? null : { reason: blockedBy, stuck: true, fix: ["task", id, "--status", "todo"] };
   },
+  stakes: ({ context }) => context.owner?.run ?? null,
   task: ({ id }) => id,
   pins: ({ context }) => context.template,
   violation: ({ context, is }) => {

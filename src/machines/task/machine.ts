@@ -5,7 +5,7 @@ import type { Moment } from "../core/entity.ts";
 import { announce } from "../errand/protocol.ts";
 import { newMonitor } from "../monitor/protocol.ts";
 import { to, toEnsured } from "../protocols.ts";
-import { bound, isOpen, makeRoom, news, spend, spent, taskView } from "./news.ts";
+import { bound, isCurrent, isOpen, makeRoom, news, spend, spent, taskView } from "./news.ts";
 import { isFinished, type TaskContext, type TaskEvent, TaskStatus } from "./protocol.ts";
 
 /** Raised within a step: `move` asks for a status, and `changed` spreads the news once all else has come to rest. */
@@ -204,7 +204,7 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
         actions: refuse("conflict", ({ context }) => `task ${context.id} already has a choice pending`),
       },
       {
-        guard: ({ context, event }) => event.revision !== context.bindingRevision,
+        guard: ({ context, event }) => !isCurrent(event.revision, context),
         actions: refuse(
           "conflict",
           ({ context }) => `task ${context.id}'s binding is now at revision ${context.bindingRevision}; read it again`,
@@ -230,10 +230,16 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
       ],
     },
     wake: {
-      actions: send(({ context: { id, template, queue }, event: { wake } }) =>
-        template === null || queue.length >= limits.queuedRunsMax
-          ? to("monitor", id, { type: "undeliverable" })
-          : to("run", template, { type: "succeed", wake }),
+      actions: send(({ context: { id, template, queue }, event: { wake } }) => {
+        const orElse = to("monitor", id, { type: "undeliverable" });
+        const isHopeless = template === null || queue.length >= limits.queuedRunsMax;
+        return isHopeless ? orElse : { ...to("run", template, { type: "succeed", wake }), orElse };
+      }),
+    },
+    // A run that has started ignores this.
+    unwake: {
+      actions: send(({ context: { owner, queue }, event }) =>
+        [...queue, owner].map((run) => (run?.key === event.key ? to("run", run.run, { type: "disown" }) : null)),
       ),
     },
     "child.changed": {

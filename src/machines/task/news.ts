@@ -25,6 +25,11 @@ export function news(context: TaskContext): (Message | null)[] {
   ];
 }
 
+/** Whether a choice made at this revision still stands. The first binding, which nobody chose, does not outdate it. */
+export function isCurrent(revision: number, { bindingRevision, binding }: TaskContext): boolean {
+  return revision === bindingRevision || (revision === 0 && bindingRevision === 1 && binding?.chosen === false);
+}
+
 export function bound(context: TaskContext, binding: Binding): Partial<TaskContext> {
   const others = context.workspaces.filter((workspace) => workspace !== binding.workspace);
   return {

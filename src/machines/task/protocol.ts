@@ -113,6 +113,8 @@ export type TaskEvent =
   | { type: "block"; run: string | null; reason: string }
   | { type: "run.ended"; run: string; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
   | { type: "wake"; wake: Wake }
+  /** The wake that would have started a run with this key is called off. */
+  | { type: "unwake"; key: string }
   | { type: "child.changed"; open: boolean };
 
 export interface TaskProtocol {

@@ -2,17 +2,17 @@ import { setup } from "xstate";
 import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, effects } from "../core/chart.ts";
-import type { Message } from "../core/entity.ts";
 import { lane, needs } from "../core/lanes.ts";
-import type { Holder } from "../lease/protocol.ts";
-import { to } from "../protocols.ts";
-import type { WorkspaceFailure } from "./failure.ts";
-import { judge, originOf } from "./judge.ts";
+import { intendRemoval, judge, losesNoMore, originOf } from "./judge.ts";
 import type { ProviderParams, WorkspaceCalls, WorkspaceContext, WorkspaceEvent } from "./protocol.ts";
 
 const isHeld = ({ holders, exports }: WorkspaceContext) => holders.length + exports.length > 0;
 const cleanupRetry = ({ id, attempts }: WorkspaceContext) =>
   backoff(id, attempts, delays.firstRetryMs, delays.lastRetryMs);
+
+export function hasRoomFor(task: string, { openTasks }: WorkspaceContext): boolean {
+  return openTasks.length < limits.tasksPerWorkspaceMax || openTasks.includes(task);
+}
 
 export const chart = setup({
   types: {} as {
@@ -25,8 +25,15 @@ export const chart = setup({
     isHeld: ({ context }) => isHeld(context),
     isWanted: ({ context }) => isHeld(context) || context.openTasks.length > 0,
     hasExports: ({ context }) => context.exports.length > 0,
-    hasRoomForTask: ({ context: { openTasks }, event }) =>
-      openTasks.length < limits.tasksPerWorkspaceMax || ("task" in event && openTasks.includes(event.task)),
+    hasArrivals: ({ context }) => context.arrivals.length > 0,
+    isAwaited: ({ context }) => context.arrivals.length + context.exports.length > 0,
+    isWorkedIn: ({ context }) => context.holders.length > context.arrivals.length,
+    hasRoomForTask: ({ context, event }) => "task" in event && hasRoomFor(event.task, context),
+    isAsShown: ({ context, event }) => event.type === "discard" && event.asShown === true && context.storage !== null,
+    losesNoMore: ({ context, event }) =>
+      event.type === "assess.done" && losesNoMore(event.assessment.inspection, context.assessment?.inspection),
+    isDiscarding: ({ context }) => context.removal?.discard === true,
+    hasFailed: ({ context }) => context.failure !== null,
     isHopeless: ({ context: { failure, attempts } }) =>
       failure?.retryable === false || attempts >= limits.prepareAttemptsMax,
     madeNothing: ({ context }) => !context.doubted,
@@ -52,6 +59,7 @@ export const addHolder = chart.assign(({ context, event }) =>
   event.type === "hold"
     ? {
         holders: [...context.holders, event.holder],
+        arrivals: [...context.arrivals, { ...event.holder, task: event.task }],
         openTasks: [...new Set([...context.openTasks, event.task])],
       }
     : {},
@@ -87,19 +95,31 @@ export function providerParams(need: (provider: string) => string, context: Work
  * With no finalized HEAD, only ancestry can show that work was delivered. If the provider cannot tell it, no node
  * serves this lane, and the workspace is parked there without a timer until one does.
  */
-export function assessParams(context: WorkspaceContext): WorkspaceCalls["assess"]["params"] {
-  const need = context.finalizedHead === null && !context.owedInspection ? needs.ancestry : needs.cleanup;
+export function assessParams(
+  context: WorkspaceContext,
+  need = context.finalizedHead === null && !context.owedInspection ? needs.ancestry : needs.cleanup,
+): WorkspaceCalls["assess"]["params"] {
   return { ...providerParams(need, context), binding: context.storage?.binding ?? "" };
 }
 
-export function tellReady({ storage, host }: WorkspaceContext, holders: readonly Holder[]): Message[] {
-  return holders.map(({ run }) => to("run", run, { type: "workspace.ready", path: storage?.path ?? null, host }));
-}
+export const busy = chart.enqueueActions(({ context, enqueue }) =>
+  enqueue({
+    type: "refuse",
+    params: { code: "busy", message: `workspace ${context.id} is busy with its provider; try again` },
+  }),
+);
+export const whileCalling = { retire: { actions: busy } };
 
-export function tellFailed({ holders, exports }: WorkspaceContext, failure: WorkspaceFailure | null): Message[] {
-  if (failure === null) return [];
-  return [
-    ...holders.map(({ run }) => to("run", run, { type: "workspace.failed", failure })),
-    ...exports.map(({ run }) => to("run", run, { type: "export.failed", failure })),
-  ];
-}
+export const intend = (discard: boolean): ReturnType<typeof chart.assign> =>
+  chart.assign(({ context }) => ({
+    removal: intendRemoval(context, discard),
+    removals: context.removals + 1,
+    attempts: 0,
+    failure: null,
+  }));
+
+export const nextGeneration = chart.assign(({ context }) => ({
+  generation: context.generation + 1,
+  attempts: 0,
+  failure: null,
+}));

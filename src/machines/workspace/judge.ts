@@ -1,4 +1,4 @@
-import { derivedId } from "../core/digest.ts";
+import { canonical, derivedId } from "../core/digest.ts";
 import type { CleanupRules } from "../source/protocol.ts";
 import type { Assessment, RemovalIntent, WorkspaceContext } from "./protocol.ts";
 import { describeRisk } from "./risks.ts";
@@ -23,6 +23,16 @@ export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }:
   if (pullRequest !== null) return { remove: true, reason: `${at} was merged by pull request ${pullRequest.number}.` };
   if (remotelyRecoverable !== true) return keep(`${at} not known to be merged or pushed. Push or merge it.`);
   return { remove: acceptPushed, reason: acceptPushed ? `${at} pushed.` : `${at} pushed, but not merged. Merge it.` };
+}
+
+/** Whether removing what is there now would lose nothing that an earlier inspection had not shown. */
+export function losesNoMore(fresh: Inspection, shown: Inspection | undefined): boolean {
+  if (isClean(fresh) && (fresh.mergedIntoBase === true || fresh.remotelyRecoverable === true)) return true;
+  return shown !== undefined && canonical(atStake(fresh)) === canonical(atStake(shown));
+}
+
+export function atStake({ head, dirty, untracked, localOnlyData, risks = [], fingerprint }: Inspection): unknown {
+  return fingerprint === undefined ? [head, dirty, untracked, localOnlyData, risks] : [head, fingerprint];
 }
 
 export function originOf({ source, place, rules }: WorkspaceContext): Origin {

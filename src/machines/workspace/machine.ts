@@ -5,227 +5,31 @@ import { announce } from "../errand/protocol.ts";
 import { to } from "../protocols.ts";
 import {
   addHolder,
-  assessParams,
+  busy,
   chart,
-  providerParams,
-  recordAssessment,
+  hasRoomFor,
+  intend,
+  nextGeneration,
   recordFailure,
   takeBranch,
-  tellFailed,
-  tellReady,
+  whileCalling,
 } from "./chart.ts";
 import { workspaceFailure } from "./failure.ts";
-import { intendRemoval } from "./judge.ts";
+import { preparation } from "./preparing.ts";
 import type { WorkspaceCalls } from "./protocol.ts";
-
-const busy = chart.enqueueActions(({ context, enqueue }) =>
-  enqueue({
-    type: "refuse",
-    params: { code: "busy", message: `workspace ${context.id} is busy with its provider; try again` },
-  }),
-);
-const whileCalling = { retire: { actions: busy } };
-const intend = (discard: boolean) =>
-  chart.assign(({ context }) => ({
-    removal: intendRemoval(context, discard),
-    removals: context.removals + 1,
-    attempts: 0,
-    failure: null,
-  }));
-
-/** `reserved` and `restoring` alike. A `prepare` that may have made storage is repeated until it is answered. */
-const preparation = chart.createStateConfig({
-  initial: "preparing",
-  states: {
-    preparing: {
-      entry: {
-        type: "prepare",
-        params: ({ context }) => {
-          const { holders, exports, mode, strategy, branch, storage } = context;
-          const forRun = holders.length + exports.length > 0;
-          const params = providerParams(forRun ? needs.checkout : needs.cleanup, context);
-          return { ...params, forRun, mode, strategy, branch, binding: storage?.binding ?? null };
-        },
-      },
-      on: {
-        ...whileCalling,
-        reopen: ignore,
-        "prepare.done": {
-          target: "#workspace.ready",
-          actions: [
-            assign(({ context, event: { storage, host } }) => ({
-              storage,
-              host,
-              branch: storage.branch,
-              doubted: false,
-              owedInspection: context.holders.length === 0,
-            })),
-            send(({ context }) => tellReady(context, context.holders)),
-          ],
-        },
-        "prepare.needless": "#workspace.removed",
-        "prepare.failed": {
-          target: "waiting",
-          actions: [
-            recordFailure,
-            assign(({ context, event }) =>
-              event.doubted ? { doubted: true, host: event.host } : { host: context.host },
-            ),
-          ],
-        },
-      },
-    },
-    waiting: {
-      always: [
-        {
-          guard: and(["isHeld", "isHopeless"]),
-          target: "waiting",
-          reenter: true,
-          actions: [send(({ context }) => tellFailed(context, context.failure)), assign({ holders: [], exports: [] })],
-        },
-        { guard: and(["isHopeless", "madeNothing"]), target: "#workspace.removed" },
-      ],
-      after: { prepareRetry: "preparing" },
-      on: {
-        retry: "preparing",
-        reopen: "preparing",
-        hold: {
-          guard: "hasRoomForTask",
-          target: "preparing",
-          actions: [addHolder, takeBranch, assign({ attempts: 0 })],
-        },
-      },
-    },
-  },
-});
-
-/** What `ready` and `closed` both do. Leaving an inspection's state voids the inspection. */
-const whileStored = chart.createStateConfig({
-  on: {
-    hold: {
-      guard: "hasRoomForTask",
-      actions: [addHolder, send(({ context, event }) => tellReady(context, [event.holder]))],
-    },
-    discard: [
-      { guard: not("isHeld"), target: "removing", actions: intend(true) },
-      { actions: refuse("in_use", ({ context }) => `workspace ${context.id} is held by a run; end that first`) },
-    ],
-  },
-});
-
-const inspecting = chart.createStateConfig({
-  entry: { type: "assess", params: ({ context }) => assessParams(context) },
-  on: {
-    // One that is parked has no call in flight, and trying again would not help.
-    retire: { guard: ({ context }) => context.finalizedHead !== null, actions: busy },
-    retry: ignore,
-    "assess.done": [
-      { guard: "mayRemove", target: "#workspace.closed.approving", actions: recordAssessment },
-      { target: "kept", actions: recordAssessment },
-    ],
-    "assess.failed": { target: "kept", actions: recordFailure },
-  },
-});
-
-const kept = chart.createStateConfig({ after: { recheck: "inspecting" }, on: { retry: "inspecting" } });
-
-/** Nobody wants it. Anything that changes that, or the rules, starts the cooldown again. */
-const whileIdle = chart.createStateConfig({
-  always: { guard: "isWanted", target: "#workspace.ready.in_use" },
-  on: {
-    reopen: { target: "#workspace.ready.in_use", actions: assign({ reopened: true }) },
-    "rules.changed": { target: "#workspace.ready.in_use", actions: assign({ rules: ({ event }) => event.rules }) },
-  },
-});
-
-const ready = chart.createStateConfig({
-  initial: "in_use",
-  on: whileStored.on,
-  states: {
-    in_use: {
-      entry: assign({ assessment: null, objection: null, failure: null, attempts: 0 }),
-      always: [
-        { guard: "hasExports", target: "exporting" },
-        { guard: not("isWanted"), target: "idle" },
-      ],
-      on: { reopen: ignore },
-    },
-    exporting: {
-      entry: {
-        type: "finalize",
-        params: ({ context }) => ({
-          ...providerParams(needs.checkout, context),
-          binding: context.storage?.binding ?? "",
-          holder: context.exports[0] ?? { run: "", agent: "" },
-        }),
-      },
-      exit: [
-        send(({ context: { exports }, event }) =>
-          exports
-            .slice(0, 1)
-            .map(({ run }) =>
-              to(
-                "run",
-                run,
-                event.type === "finalize.failed"
-                  ? { type: "export.failed", failure: event.failure }
-                  : { type: "export.done" },
-              ),
-            ),
-        ),
-        assign({ exports: ({ context }) => context.exports.slice(1) }),
-      ],
-      on: {
-        ...whileCalling,
-        reopen: ignore,
-        "finalize.done": { target: "in_use", actions: assign({ finalizedHead: ({ event }) => event.head }) },
-        "finalize.failed": "in_use",
-      },
-    },
-    idle: {
-      ...whileIdle,
-      initial: "cooling",
-      states: {
-        cooling: { after: { cooldown: { target: "inspecting", actions: assign({ reopened: false }) } } },
-        inspecting,
-        kept,
-      },
-    },
-  },
-});
-
-const closed = chart.createStateConfig({
-  initial: "approving",
-  always: whileIdle.always,
-  on: { ...whileStored.on, ...whileIdle.on, discard: { target: "removing", actions: intend(true) } },
-  states: {
-    approving: {
-      always: [whileIdle.always, { guard: not("hostApproves"), target: "#workspace.removing", actions: intend(false) }],
-      entry: {
-        type: "approve",
-        params: ({ context: { source, storage, assessment } }) => ({
-          lane: lane(needs.hook("approveRemoval")),
-          source,
-          path: storage?.path ?? null,
-          assessment,
-        }),
-      },
-      after: { stale: "inspecting" },
-      on: {
-        "approve.granted": { target: "#workspace.removing", actions: intend(false) },
-        "approve.refused": { target: "kept", actions: assign({ objection: { by: "host", risks: [] } }) },
-      },
-    },
-    kept,
-    inspecting,
-  },
-});
+import { closed, ready } from "./stored.ts";
 
 /** The intent is stored, and is seen through whatever happens. A run that comes now waits for a whole checkout. */
 const removing = chart.createStateConfig({
   initial: "calling",
   exit: assign({ removal: null }),
-  on: { reopen: { actions: busy } },
+  on: {
+    reopen: { actions: busy },
+    discard: [
+      { guard: and(["isAsShown", not("isDiscarding")]), target: "#confirming" },
+      { target: ".calling", actions: intend(true) },
+    ],
+  },
   states: {
     calling: {
       entry: {
@@ -238,10 +42,11 @@ const removing = chart.createStateConfig({
       },
       on: {
         ...whileCalling,
+        discard: { guard: "isDiscarding", ...ignore },
         "remove.done": {
           target: "#workspace.removed",
           actions: [
-            assign({ failure: null }),
+            assign({ failure: null, doubted: false }),
             send(({ context: { id, source, removals }, event }) =>
               announce(event, "onWorkspaceRemoved", [id, removals], { workspaceId: id, sourceId: source }),
             ),
@@ -249,26 +54,52 @@ const removing = chart.createStateConfig({
         },
         "remove.kept": {
           target: "#workspace.closed.kept",
-          actions: [
-            assign(({ event }) => ({ objection: { by: "provider", risks: event.risks }, failure: null })),
-            send(({ context }) => tellReady(context, context.holders)),
-          ],
+          actions: assign(({ event }) => ({ objection: { by: "provider", risks: event.risks }, failure: null })),
         },
         "remove.unsound": "unsound",
         "remove.failed": { target: "waiting", actions: recordFailure },
       },
     },
     waiting: { after: { cleanupRetry: "calling" }, on: { retry: "calling" } },
-    unsound: { on: { discard: { target: "calling", actions: intend(true) } } },
+    unsound: {},
   },
 });
 
-const nextGeneration = chart.assign(({ context }) => ({
-  generation: context.generation + 1,
-  attempts: 0,
-  failure: null,
-}));
 const unusable = workspaceFailure("provider", "configuration_unavailable");
+
+const inUse = chart.enqueueActions(({ context, enqueue }) =>
+  enqueue({
+    type: "refuse",
+    params: { code: "in_use", message: `workspace ${context.id} is held by a run; end that first` },
+  }),
+);
+
+/** Forgets the storage, and what was in it. Runs that are waiting for it get a new one, made from its branch. */
+const writeOff = chart.enqueueActions(({ context: { holders, arrivals, exports }, enqueue }) => {
+  const lost = { type: "export.failed", failure: "workspace_lost" } as const;
+  enqueue({ type: "send", params: exports.map(({ run }) => to("run", run, lost)) });
+  enqueue.assign({
+    holders: holders.filter(({ run }) => arrivals.some((arrival) => arrival.run === run)),
+    exports: [],
+    writtenOff: true,
+    doubted: false,
+    assessment: null,
+    objection: null,
+    failure: null,
+  });
+});
+const unbind = chart.assign({ host: null });
+
+/** The new generation has the provider refuse a `prepare` that is still on its way. */
+const unprepared = chart.createStateConfig({
+  ...preparation,
+  on: {
+    discard: [
+      { guard: "isHeld", actions: inUse },
+      { target: "removing", actions: [nextGeneration, intend(true)] },
+    ],
+  },
+});
 
 const states = chart.createStateConfig({
   initial: "new",
@@ -277,15 +108,20 @@ const states = chart.createStateConfig({
       { guard: "hasRoomForTask", actions: addHolder },
       { actions: send(({ event }) => to("run", event.holder.run, { type: "workspace.full" })) },
     ],
+    keep: ignore,
     release: {
-      actions: assign({ holders: ({ context, event }) => context.holders.filter(({ run }) => run !== event.run) }),
+      actions: assign(({ context: { holders, arrivals }, event }) => ({
+        holders: holders.filter(({ run }) => run !== event.run),
+        arrivals: arrivals.filter(({ run }) => run !== event.run),
+      })),
     },
     export: { actions: assign({ exports: ({ context, event }) => [...context.exports, event.holder] }) },
+    // A task that finds no room is not counted. Its next run is told that the workspace is full.
     "task.changed": {
       actions: assign({
         openTasks: ({ context, event: { task, open } }) => [
           ...context.openTasks.filter((id) => id !== task),
-          ...(open ? [task] : []),
+          ...(open && hasRoomFor(task, context) ? [task] : []),
         ],
       }),
     },
@@ -296,10 +132,20 @@ const states = chart.createStateConfig({
         ({ context }) => `workspace ${context.id} still has storage from this source; remove it first`,
       ),
     },
+    discard: [
+      { guard: "isHeld", actions: inUse },
+      { guard: "isAsShown", target: "#confirming" },
+      { target: ".removing", actions: intend(true) },
+    ],
+    write_off: [
+      { guard: "isWorkedIn", actions: inUse },
+      { target: ".removed", actions: writeOff },
+    ],
+    "host.retired": { target: ".removed", actions: [writeOff, unbind] },
   },
   states: {
     new: { on: { hold: { target: "reserved", actions: [addHolder, takeBranch] } } },
-    reserved: preparation,
+    reserved: unprepared,
     ready,
     closed,
     removing,
@@ -308,11 +154,19 @@ const states = chart.createStateConfig({
       on: {
         reopen: { target: "restoring", actions: [nextGeneration, assign({ reopened: true })] },
         hold: { guard: "hasRoomForTask", actions: [addHolder, takeBranch] },
+        export: {
+          guard: ({ context }) => context.writtenOff,
+          actions: send(({ event }) =>
+            to("run", event.holder.run, { type: "export.failed", failure: "workspace_lost" }),
+          ),
+        },
         retire: "retired",
         discard: ignore,
+        write_off: ignore,
+        "host.retired": { actions: unbind },
       },
     },
-    restoring: preparation,
+    restoring: unprepared,
     retired: {
       on: {
         reopen: {
@@ -330,6 +184,9 @@ const states = chart.createStateConfig({
           ),
         },
         retire: ignore,
+        discard: ignore,
+        write_off: ignore,
+        "host.retired": ignore,
       },
     },
   },

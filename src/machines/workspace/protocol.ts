@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { WriteOff } from "../core/write-off.ts";
 import type { Holder } from "../lease/protocol.ts";
 import { CleanupRules, Place, type SourceContext } from "../source/protocol.ts";
 import { WorkspaceFailure } from "./failure.ts";
@@ -46,16 +47,26 @@ export const WorkspaceContext = Schema.Struct({
   doubted: Schema.Boolean,
   host: Schema.NullOr(Schema.String),
   holders: Holders,
+  /** The holders that have not yet been told that it is ready, because the provider has not yet said so. */
+  arrivals: Schema.Array(Schema.Struct({ run: Schema.String, agent: Schema.String, task: Schema.String })),
   exports: Holders,
   openTasks: Schema.Array(Schema.String),
+  /** Its storage was given up unseen, so whatever is prepared next has only what was pushed. */
+  writtenOff: Schema.Boolean,
+  /** The tasks whose next run must be told that the storage was rebuilt. */
+  bereft: Schema.Array(Schema.String),
+  /** Counts the times that the provider was asked whether it is still there. */
+  visits: Schema.Int,
   finalizedHead: Schema.NullOr(Schema.String),
   /** It was prepared for nobody, and is owed one inspection whatever its provider can tell. */
   owedInspection: Schema.Boolean,
   /** Someone reopened it by hand, and gets time to use it however short the cooldown. */
   reopened: Schema.Boolean,
   assessment: Schema.NullOr(Assessment),
-  /** What stopped the last removal after the inspection had allowed it. */
-  objection: Schema.NullOr(Schema.Struct({ by: Schema.Literals(["host", "provider"]), risks: Schema.Array(Risk) })),
+  /** What stopped the last removal after the inspection, or an operator, had allowed it. */
+  objection: Schema.NullOr(
+    Schema.Struct({ by: Schema.Literals(["host", "provider", "discard"]), risks: Schema.Array(Risk) }),
+  ),
   removal: Schema.NullOr(RemovalIntent),
   removals: Schema.Int,
   attempts: Schema.Int,
@@ -79,8 +90,12 @@ export function newWorkspace(id: string, { id: source, revision, settings }: Sou
     doubted: false,
     host: null,
     holders: [],
+    arrivals: [],
     exports: [],
     openTasks: [],
+    writtenOff: false,
+    bereft: [],
+    visits: 0,
     finalizedHead: null,
     owedInspection: false,
     reopened: false,
@@ -95,14 +110,18 @@ export function newWorkspace(id: string, { id: source, revision, settings }: Sou
 
 export type WorkspaceEvent =
   | { type: "hold"; holder: Holder; task: string; branch: string | null }
+  /** A run that had let go is put on hold. It needs nothing prepared. */
+  | { type: "keep"; holder: Holder }
   | { type: "release"; run: string }
   | { type: "export"; holder: Holder }
   | { type: "task.changed"; task: string; open: boolean }
   | { type: "rules.changed"; rules: CleanupRules }
   | { type: "reopen" }
   | { type: "retry" }
-  | { type: "discard" }
-  | { type: "retire" };
+  /** With `asShown`, a fresh look must find no more to lose than the last one did. */
+  | { type: "discard"; asShown?: boolean }
+  | { type: "retire" }
+  | WriteOff;
 
 export type ProviderParams = { lane: string; provider: string; source: Origin; generation: number };
 type Failed = { failure: WorkspaceFailure };
@@ -115,6 +134,8 @@ export type WorkspaceCalls = {
       strategy: Strategy;
       branch: string | null;
       binding: string | null;
+      /** Tells one call on storage that exists from the next, since its generation does not. */
+      visit?: number;
     };
     results: {
       done: { storage: Prepared; host: string | null };

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
-import { Line } from "../core/text.ts";
+import { limits } from "../../limits.ts";
+import { Line, text } from "../core/text.ts";
 
 /** Whether tasks share one checkout of a source or each get their own. */
 export const Mode = Schema.Literals(["shared_workspace", "isolated_workspace"]);
@@ -94,7 +95,8 @@ export type Finalized = typeof Finalized.Type;
 
 /** The answer to `remove`. */
 export const Removal = Schema.Struct({
-  binding: Line,
+  /** The request's. It is empty in the discard of a workspace whose `prepare` never answered. */
+  binding: text(0, limits.lineCharsMax),
   outcome: Schema.Literals(["removed", "kept"]),
   risks: Schema.optionalKey(Schema.Array(Risk)),
 });

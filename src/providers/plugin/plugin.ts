@@ -4,6 +4,7 @@ import { delays } from "../../limits.ts";
 import { canonical } from "../../machines/core/digest.ts";
 import { workspaceFailure } from "../../machines/workspace/failure.ts";
 import type { Contract } from "../../machines/workspace/storage.ts";
+import { supervised } from "../../troubles.ts";
 import { connectionOver } from "../boundary.ts";
 import type { PluginProvider, ProviderConnection } from "../connection.ts";
 import { readContract, type Send } from "../reply.ts";
@@ -61,7 +62,7 @@ const supervise = Effect.fnUntraced(function* (
     );
     yield* Effect.sleep(restartMs);
     restartMs = Math.min(2 * restartMs, delays.lastWorkerRestartMs);
-  }).pipe(Effect.forever, Effect.forkScoped);
+  }).pipe((life) => Effect.forkScoped(supervised(`the keeper of the plugin ${options.name}`, life)));
 
   return connectionOver(
     options.name,

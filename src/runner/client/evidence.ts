@@ -28,6 +28,7 @@ export async function readHandover(runner: Runner): Promise<HandoverState> {
   const stored = readJournal(directory);
   const found = {
     journal: stored && describe(directory, stored.journal, stored.digest),
+    vanished: !existsSync(directory),
     archivePending: existsSync(paths.archiving(directory)),
     cleanupPending: existsSync(paths.clearing(directory)),
   };

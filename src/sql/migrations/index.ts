@@ -3,6 +3,7 @@ import { lock } from "../routines/lock.ts";
 import { renew } from "../routines/renew.ts";
 import { write } from "../routines/write.ts";
 import { tables } from "./0001-tables.ts";
+import { guards } from "./0002-guards.ts";
 
 interface Migration {
   /** Code that knows at least this many migrations still works once this one has run. */
@@ -16,4 +17,5 @@ export const migrations: readonly Migration[] = [
     usableFrom: 1,
     statements: (s) => [...tables(s), ...[lock, write, claim, renew].flatMap(({ create }) => create(s))],
   },
+  { usableFrom: 1, statements: guards },
 ];

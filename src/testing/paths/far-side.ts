@@ -36,6 +36,7 @@ export class FarSide {
   async bend<A>(operation: string, operationId: string, denial: () => A, call: () => A | PromiseLike<A>): Promise<A> {
     this.calls.push({ operation, operationId });
     if (this.outcome === "is denied") return denial();
+    if (this.outcome === "finds its workspace moved") throw new DriverError("workspace_moved");
     const answer = await Promise.resolve()
       .then(call)
       .catch((error: unknown) => {

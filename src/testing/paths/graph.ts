@@ -53,6 +53,11 @@ export function isAtRest(scene: Scene, world: World): boolean {
   return world.machines[scene.kind].wait(viewOf(entity)) === null;
 }
 
+/** Anything at all can be written off, so that does not count as a way to rest. */
+function isWriteOff(move: Move | null): boolean {
+  return move?.type === "command" && move.messages.some(({ event }) => "left" in event);
+}
+
 function trailOf(visit: Visit): Visit[] {
   return visit.previous === null ? [] : [...trailOf(visit.previous), visit];
 }
@@ -89,7 +94,7 @@ function chart(scene: Scene, machines: Machines, noted: Set<string>, doubted: bo
   for (const key of ways.keys()) {
     for (const { previous, move } of arrivals.get(key) ?? []) {
       const from = keyIn(scene, previous?.world ?? world);
-      if (!ways.has(from)) ways.set(from, move?.label);
+      if (!ways.has(from) && !isWriteOff(move)) ways.set(from, move?.label);
     }
   }
   const toRest = (visit: Visit, been = new Set<string>()): Visit => {

@@ -97,7 +97,10 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
       "loses its reply": { ...lostReply(occasion), host: null },
       "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(occasion) },
     }),
-    resume: change,
+    resume: (params, occasion) => ({
+      ...change(params, occasion),
+      "finds its workspace moved": { type: "failed", reason: "workspace_moved", ...doubt(occasion) },
+    }),
     stop: change,
     destroy: (_, occasion) => ({ succeeds: done, "loses its reply": lostReply(occasion) }),
   },
@@ -140,7 +143,7 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
       "sees survivors": { type: "exited", exit: exit({ survivors: [1001] }), checkpoint: null },
       "loses the runner": { type: "lost", restart: "runner_lost" },
       "hears nothing": { type: "unresponsive" },
-      "cannot reach the engine": { type: "unreachable" },
+      "cannot reach the engine": { type: "unreachable", reason: "unavailable" },
       fails: { type: "failed", reason: "secret_missing", detail: "a secret is not set", permanent: true },
     }),
     examine,
@@ -149,7 +152,11 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
     arbitrate: ({ proposed }) => ({ succeeds: { ...done, status: proposed }, "loses its reply": { type: "failed" } }),
   },
   handover: {
-    attach: () => ({ succeeds: { ...done, receipt }, "finds it gone": gone }),
+    attach: () => ({
+      succeeds: { ...done, receipt },
+      "finds it gone": gone,
+      "finds the journal damaged": { type: "refused", check: "journal_unreadable", alive: false },
+    }),
     activate: () => ({ succeeds: done, "finds it gone": gone }),
     confirm: () => ({
       succeeds: { ...done, handoverId: handoverId(receipt) },

@@ -31,7 +31,7 @@ function driverCall(far: FarSide, { id, pending: { call } }: Entity): Omit<LateC
 function perform(far: FarSide, entity: Entity, outcome: string, event: AnyEvent): [FarSide, AnyEvent] | null {
   const { kind, id, pending } = entity;
   const params: unknown = pending.call?.params;
-  if (outcome === "is denied") return [far, event];
+  if (outcome === "is denied" || outcome === "finds its workspace moved") return [far, event];
   if (kind === "lease") {
     const call = driverCall(far, entity);
     if (outcome === "finds it gone") return [{ ...far, boxes: without(far.boxes, call.ref) }, event];

@@ -46,13 +46,18 @@ const commands = {
   "settles unexported": settle({ unexported: true }),
   retry: tell({ type: "retry" }),
   discard: tell({ type: "discard" }),
+  "is written off": tell({ type: "write_off", left: {} }),
+  "its host is retired": tell({ type: "host.retired", left: {} }),
+  "loses its agent": tell({ type: "agent.lost" }),
+  "its run is held": (world: World) =>
+    tell({ type: "hold", run: leaseOf(world)?.holder.run ?? "", quietAt: world.now + minute }),
 };
 
 const about = {
   kind: "lease",
   id: "l",
-  facets: facets("lease", ({ settlement, heir, quietAt, reuseKey }, { now }) => [
-    [settlement?.disposition, settlement?.unexported],
+  facets: facets("lease", ({ settlement, heir, quietAt, reuseKey, discarded }, { now }) => [
+    [settlement?.disposition, settlement?.unexported, discarded],
     [heir !== null, (quietAt ?? 0) > now, reuseKey],
   ]),
 } as const;
@@ -83,7 +88,12 @@ const sweep = (now: number, twins: readonly string[]) =>
 const sweeping = {
   kind: "sweep",
   id: "l",
-  commands: { retry: to("sweep", "l", { type: "retry" }), open: to("sweep", "l", { type: "open" }) },
+  commands: {
+    retry: to("sweep", "l", { type: "retry" }),
+    open: to("sweep", "l", { type: "open" }),
+    "is written off": to("sweep", "l", { type: "write_off", left: {} }),
+    "its host is retired": to("sweep", "l", { type: "host.retired", left: {} }),
+  },
   facets: () => null,
 } as const;
 

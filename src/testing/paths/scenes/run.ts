@@ -38,6 +38,8 @@ const [bound, ready] = [
 const cancel = tell({ type: "cancel" });
 const retry = tell({ type: "retry" });
 const resolve = tell({ type: "resolve" });
+const retired = (withWorkspace: boolean) => tell({ type: "host.retired", withWorkspace });
+const hold = tell({ type: "hold", reason: "it may be alive" });
 const taskView = { status: "in_progress", assignee: agent, mode: "standard", owner: "r" } as const;
 
 const about = {
@@ -53,7 +55,15 @@ const managed = (name: string, warm: WarmAgent | null, spec: Partial<RunSpec>): 
   ...about,
   name,
   opening: [open({ execution: "acp", leases: [terms("ephemeral")], ...spec }), admit],
-  commands: { "its lease is ready": leaseReady(warm), report: report("done"), cancel, resolve, retry },
+  commands: {
+    "its lease is ready": leaseReady(warm),
+    report: report("done"),
+    cancel,
+    resolve,
+    retry,
+    "its host is retired": retired(false),
+    hold,
+  },
 });
 
 export const runScenes: readonly Scene[] = [
@@ -64,6 +74,7 @@ export const runScenes: readonly Scene[] = [
     commands: {
       admit,
       cancel,
+      "its host is retired": retired(true),
       disown: tell({ type: "disown" }),
       "its workspace is ready": [bound, ready],
       "its workspace fails": tell({ type: "workspace.failed", failure: workspaceFailure("timeout") }),
@@ -86,7 +97,8 @@ export const runScenes: readonly Scene[] = [
       "another report": report("blocked"),
       heartbeat: tell({ type: "heartbeat", progress: true, session: null }),
       fail: tell({ type: "fail", detail: "it broke", permanent: false }),
-      hold: tell({ type: "hold", reason: "it may be alive" }),
+      hold,
+      "is held late": tell({ type: "hold", reason: "it may be alive", recall: { quietAt: 0 } }),
       "found alive": recover("alive"),
       "found dead": recover("dead"),
       "a successor is woken": tell({ type: "succeed", wake }),
@@ -122,10 +134,18 @@ export const runScenes: readonly Scene[] = [
       yield: report("yielded"),
       "its monitor fires": to("monitor", "t", { type: "trigger" }),
       discard: tell({ type: "discard" }),
+      "its host is retired": retired(true),
+      "its workspace is written off": tell({ type: "export.failed", failure: "workspace_lost" }),
       "its export succeeds": tell({ type: "export.done" }),
       "its export times out": tell({ type: "export.failed", failure: workspaceFailure("timeout") }),
       "its export is denied": tell({ type: "export.failed", failure: workspaceFailure("unavailable") }),
     },
+  },
+  {
+    ...about,
+    name: "a managed run in a workspace",
+    opening: [open({ execution: "acp", source }), admit, bound, ready],
+    commands: { report: report("done"), "its host is retired": retired(true) },
   },
   managed("a managed run", null, { deadlineMs: hour }),
   managed("a run that finds another's agent", { ...warmAgent, toolContract: "other tools" }, {}),

@@ -35,6 +35,7 @@ export const taskScenes: readonly Scene[] = [
       choose: tell({ type: "choose", key: "key", revision: 0, binding }),
       "a monitor is set": ({ now }) => tell({ type: "monitor.set", schedule: schedule(now) }),
       wake: tell({ type: "wake", wake }),
+      unwake: tell({ type: "unwake", key: wake.startKey }),
       "a child opens": tell({ type: "child.changed", open: true }),
     },
     facets: facets("task", (context) => [context.binding !== null, context.choice !== null]),

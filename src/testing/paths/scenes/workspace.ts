@@ -21,9 +21,9 @@ const about = {
   kind: "workspace",
   id: "w",
   opening: holdFor("t"),
-  facets: facets("workspace", ({ holders, exports, openTasks, doubted, removal, finalizedHead, reopened }) => [
-    [holders, exports, openTasks].map(({ length }) => length > 0),
-    [doubted, removal?.discard, finalizedHead !== null, reopened],
+  facets: facets("workspace", ({ holders, arrivals, exports, openTasks, removal, finalizedHead, ...rest }) => [
+    [holders, arrivals, exports, openTasks].map(({ length }) => length > 0),
+    [rest.doubted, removal?.discard, finalizedHead !== null, rest.reopened],
   ]),
 } as const;
 
@@ -35,13 +35,43 @@ const commands = {
   ...Object.fromEntries((["retry", "reopen", "discard", "retire"] as const).map((type) => [type, tell({ type })])),
 };
 
+const exporting = { export: tell({ type: "export", holder }) };
+
+const asShown = { "is discarded as shown": tell({ type: "discard", asShown: true }) };
+const lateHold = { "is kept for a late hold": tell({ type: "keep", holder }) };
+
+const givingUp = {
+  hold: holdFor("t"),
+  "its run ends": tell({ type: "release", run: holder.run }),
+  "is left": leave,
+  ...Object.fromEntries((["retry", "reopen", "retire"] as const).map((type) => [type, tell({ type })])),
+  ...asShown,
+  "is written off": tell({ type: "write_off", left: {} }),
+  "its host is retired": tell({ type: "host.retired", left: {} }),
+  ...lateHold,
+};
+
 const crowd = Array.from({ length: limits.tasksPerWorkspaceMax }, (_, index) =>
   tell({ type: "task.changed", task: `t${index}`, open: true }),
 );
 
 export const workspaceScenes: readonly Scene[] = [
-  { ...about, name: "a workspace", commands: { ...commands, export: tell({ type: "export", holder }) } },
-  { ...about, name: "a workspace whose removal the host checks", hooked: true, commands },
+  { ...about, name: "a workspace", commands: { ...commands, ...exporting } },
+  {
+    ...about,
+    name: "a workspace that is given up",
+    commands: { ...givingUp, ...exporting },
+    facets: facets("workspace", ({ holders, arrivals, openTasks, writtenOff, failure }) => [
+      [holders, arrivals, openTasks].map(({ length }) => length > 0),
+      [writtenOff, failure !== null],
+    ]),
+  },
+  {
+    ...about,
+    name: "a workspace whose removal the host checks",
+    hooked: true,
+    commands: { ...commands, ...lateHold, ...asShown },
+  },
   {
     ...about,
     name: "a full workspace",

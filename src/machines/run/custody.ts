@@ -1,0 +1,70 @@
+import { and, assign, stateIn } from "xstate";
+import { ignore, send } from "../core/chart.ts";
+import { to } from "../protocols.ts";
+import { chart } from "./chart.ts";
+import { atRunner } from "./managed.ts";
+import { survivorsHold } from "./outcomes.ts";
+import { recallMessages, releaseMessages, retryOf, settleLeases } from "./settlement.ts";
+
+const lift = { target: "keeping", actions: chart.assign({ hold: null }) } as const;
+const noteHold = chart.assign(({ event }) => (event.type === "hold" ? { hold: event.reason } : {}));
+
+const whileHeld = chart.createStateConfig({
+  on: {
+    hold: ignore,
+    resolve: lift,
+    "host.retired": lift,
+    cancel: { guard: and(["hasRunner", stateIn({ work: "ended" })]), target: "verifying" },
+  },
+});
+
+/** After a late hold, its task and its runner have been dealt with already. */
+const letGo = chart.enqueueActions(({ context, enqueue }) => {
+  const { id, workspace, released } = context;
+  if (released) {
+    const release = workspace && to("workspace", workspace.id, { type: "release", run: id });
+    return enqueue({ type: "send", params: [release, ...settleLeases(context)] });
+  }
+  const retry = retryOf(context);
+  if (retry) enqueue({ type: "copy", params: { kind: "run", name: "input", from: id, to: retry.id } });
+  enqueue({ type: "send", params: releaseMessages(context) });
+  enqueue.assign({ released: true });
+});
+
+/** What the run has in its keeping. A hold outranks its end: nothing is let go while its processes may be alive. */
+export const custody = chart.createStateConfig({
+  initial: "keeping",
+  states: {
+    keeping: {
+      always: [
+        { guard: "isHeld", target: "held" },
+        { guard: "hasEnded", target: "released" },
+      ],
+      on: { hold: { actions: noteHold } },
+    },
+    held: whileHeld,
+    verifying: {
+      entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
+      on: {
+        "terminate.done": [
+          { guard: ({ event }) => event.survivors.length === 0, ...lift },
+          { target: "unverifiable", actions: assign({ hold: ({ event }) => survivorsHold(event.survivors) }) },
+        ],
+        resolve: lift,
+        "host.retired": lift,
+      },
+    },
+    // A cancel could neither end its processes nor prove them gone, so only a person can say.
+    unverifiable: whileHeld,
+    released: {
+      entry: letGo,
+      on: {
+        hold: {
+          guard: ({ event }) => event.recall !== undefined,
+          target: "held",
+          actions: [noteHold, send(({ context, event }) => recallMessages(context, event.recall?.quietAt ?? 0))],
+        },
+      },
+    },
+  },
+});

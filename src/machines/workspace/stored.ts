@@ -1,0 +1,163 @@
+import { assign, not } from "xstate";
+import { ignore, send } from "../core/chart.ts";
+import { lane, needs } from "../core/lanes.ts";
+import { to } from "../protocols.ts";
+import {
+  assessParams,
+  busy,
+  chart,
+  intend,
+  nextGeneration,
+  providerParams,
+  recordAssessment,
+  recordFailure,
+  whileCalling,
+} from "./chart.ts";
+import { checking } from "./preparing.ts";
+
+const inspecting = chart.createStateConfig({
+  entry: { type: "assess", params: ({ context }) => assessParams(context) },
+  on: {
+    // One that is parked has no call in flight, and trying again would not help.
+    retire: { guard: ({ context }) => context.finalizedHead !== null, actions: busy },
+    retry: ignore,
+    "assess.done": [
+      { guard: "mayRemove", target: "#workspace.closed.approving", actions: recordAssessment },
+      { target: "kept", actions: recordAssessment },
+    ],
+    "assess.failed": { target: "kept", actions: recordFailure },
+  },
+});
+
+const kept = chart.createStateConfig({ after: { recheck: "inspecting" }, on: { retry: "inspecting" } });
+
+const keep = chart.assign(({ context, event }) =>
+  event.type === "keep" ? { holders: [...context.holders, event.holder] } : {},
+);
+const byHand = chart.assign({ reopened: true });
+/** New rules start the cooldown again. */
+const rulesChanged = {
+  target: "#workspace.ready.in_use",
+  actions: chart.assign(({ event }) => (event.type === "rules.changed" ? { rules: event.rules } : {})),
+} as const;
+
+/** A discard of what was shown. It goes ahead if a fresh look finds no more, or fails as the last one did. */
+const confirming = chart.createStateConfig({
+  id: "confirming",
+  always: { guard: "isHeld", target: "in_use" },
+  initial: "looking",
+  states: {
+    looking: {
+      entry: { type: "assess", params: ({ context }) => assessParams(context, needs.cleanup) },
+      on: {
+        ...whileCalling,
+        "assess.done": [
+          { guard: "losesNoMore", target: "#workspace.removing", actions: [recordAssessment, intend(true)] },
+          { target: "spared", actions: [recordAssessment, assign({ objection: { by: "discard", risks: [] } })] },
+        ],
+        "assess.failed": [
+          { guard: "hasFailed", target: "#workspace.removing", actions: intend(true) },
+          { target: "spared", actions: recordFailure },
+        ],
+      },
+    },
+    spared: {
+      always: { guard: not("isWanted"), target: "#workspace.ready.idle.kept" },
+      on: { retry: "#workspace.ready.in_use", reopen: "#checking" },
+    },
+  },
+});
+
+export const ready = chart.createStateConfig({
+  initial: "in_use",
+  on: { keep: { actions: keep } },
+  states: {
+    in_use: {
+      entry: assign({ assessment: null, objection: null, failure: null, attempts: 0 }),
+      always: [
+        { guard: "hasExports", target: "exporting" },
+        { guard: "hasArrivals", target: "checking" },
+        { guard: not("isWanted"), target: "idle" },
+      ],
+      on: { reopen: ignore },
+    },
+    checking,
+    exporting: {
+      entry: {
+        type: "finalize",
+        params: ({ context }) => ({
+          ...providerParams(needs.use, context),
+          binding: context.storage?.binding ?? "",
+          holder: context.exports[0] ?? { run: "", agent: "" },
+        }),
+      },
+      exit: [
+        send(({ context: { exports }, event }) =>
+          exports
+            .slice(0, 1)
+            .map(({ run }) =>
+              to(
+                "run",
+                run,
+                event.type === "finalize.failed"
+                  ? { type: "export.failed", failure: event.failure }
+                  : { type: "export.done" },
+              ),
+            ),
+        ),
+        assign({ exports: ({ context }) => context.exports.slice(1) }),
+      ],
+      on: {
+        ...whileCalling,
+        reopen: ignore,
+        "finalize.done": { target: "in_use", actions: assign({ finalizedHead: ({ event }) => event.head }) },
+        "finalize.failed": "in_use",
+      },
+    },
+    // Nobody wants it. Anything that changes that starts the cooldown again.
+    idle: {
+      initial: "cooling",
+      always: { guard: "isWanted", target: "in_use" },
+      on: { reopen: { target: "checking", actions: byHand }, "rules.changed": rulesChanged },
+      states: {
+        cooling: { after: { cooldown: { target: "inspecting", actions: assign({ reopened: false }) } } },
+        inspecting,
+        kept,
+      },
+    },
+    confirming,
+  },
+});
+
+const reopening = { guard: "isWanted", target: "#checking", actions: nextGeneration } as const;
+
+export const closed = chart.createStateConfig({
+  initial: "approving",
+  always: reopening,
+  on: {
+    keep: { actions: keep },
+    reopen: { target: "#checking", actions: [nextGeneration, byHand] },
+    "rules.changed": rulesChanged,
+  },
+  states: {
+    approving: {
+      always: [reopening, { guard: not("hostApproves"), target: "#workspace.removing", actions: intend(false) }],
+      entry: {
+        type: "approve",
+        params: ({ context: { source, storage, assessment } }) => ({
+          lane: lane(needs.hook("approveRemoval")),
+          source,
+          path: storage?.path ?? null,
+          assessment,
+        }),
+      },
+      after: { stale: "inspecting" },
+      on: {
+        "approve.granted": { target: "#workspace.removing", actions: intend(false) },
+        "approve.refused": { target: "kept", actions: assign({ objection: { by: "host", risks: [] } }) },
+      },
+    },
+    kept,
+    inspecting,
+  },
+});
