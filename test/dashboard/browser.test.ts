@@ -3,8 +3,10 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Moorline } from "../../src/api/promises.ts";
 import type { HandlerOptions } from "../../src/http/options.ts";
 import type { TestKit } from "../../src/testing/kit.ts";
+import { scenario } from "../runs/scenario.ts";
 import { freshDatabase, query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { finished } from "../workspaces/checkout.ts";
 import { launch, openTab, serve, texts, token } from "./browser.ts";
 
 let browser: Browser;
@@ -40,6 +42,47 @@ async function strandLease(kit: TestKit): Promise<string> {
   await kit.quiet();
   return leases[0]!.id;
 }
+
+describe("a question that has been open while things changed", () => {
+  async function ask(page: Page, url: string, kind: string, id: string, label: string) {
+    await page.goto(`${url}${address(kind, id)}`);
+    await page.locator("header").getByRole("button", { name: label }).click();
+    return async () => {
+      await page
+        .getByRole("dialog")
+        .getByRole("button", { name: `${label} ${kind}` })
+        .click();
+      await page.getByText("has changed since you looked").waitFor();
+    };
+  }
+
+  test("discards no checkout that a new run has worked in", async () => {
+    const s = await scenario();
+    const leaveWork = async () => {
+      const { id, checkout } = await finished(s);
+      checkout.untracked = true;
+      await s.advance("1 day");
+      return id;
+    };
+    const id = await leaveWork();
+    const { page, url } = await signIn(s.api);
+    const confirm = await ask(page, url, "workspace", id, "Discard");
+    await s.settled(s.api.discard({ kind: "workspace", id }));
+    await leaveWork();
+    await confirm();
+    expect(s.provider.checkouts.get(id)).toMatchObject({ untracked: true });
+  });
+
+  test("releases no other run than the one that was shown", async () => {
+    const s = await scenario();
+    const [a, b] = [await s.start(), await s.start(), await s.start()];
+    const { page, url } = await signIn(s.api);
+    const confirm = await ask(page, url, "task", "t", "Release");
+    await s.complete(a);
+    await confirm();
+    expect(await s.owner()).toBe(b);
+  });
+});
 
 describe("operating", () => {
   test("an operator finds a stuck lease, reads why, retries it by keyboard and sees it settle", async () => {

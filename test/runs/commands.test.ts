@@ -1,5 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { DriverError } from "../../src/index.ts";
+import { fakeDriver } from "../../src/testing/index.ts";
 import { agent, waiting } from "../monitors/agent.ts";
+import { eventually } from "../supervisor/support.ts";
 import { finished, inApp } from "../workspaces/checkout.ts";
 import { operations, refusal, scenario } from "./scenario.ts";
 
@@ -128,4 +131,21 @@ describe("a hold that is first placed after the commit", () => {
     const runId = await s.finish(start);
     expect(await refusal(s.api.runs.hold({ runId, reason: "pid 42" }))).toMatch(/^not_accepted: /);
   });
+});
+
+test("a launch that must wait backs off, and says what it waits for", async () => {
+  const launch = vi.fn(() => Promise.reject(new DriverError("capacity")));
+  const s = await scenario({ drivers: [{ ...fakeDriver("full"), launch }] });
+  const id = await s.start({ command: ["true"], leases: [{ driver: "full" }] });
+  const waits = [];
+  for (let tries = 1; tries <= 4; tries++) {
+    await eventually(async () =>
+      expect([launch.mock.calls.length, (await s.run(id)).wait?.stuck]).toEqual([tries, true]),
+    );
+    expect((await s.run(id)).wait?.reason).toContain("no capacity");
+    waits.push(await s.nextInMs("run", id));
+    await s.retry("run", id);
+  }
+  expect(waits[0]).toBe(5000);
+  expect(waits[3]).toBeGreaterThanOrEqual(30_000);
 });

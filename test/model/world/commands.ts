@@ -10,7 +10,7 @@ import { startMessages } from "../../../src/machines/run/settlement.ts";
 import type { SourceSettings } from "../../../src/machines/source/protocol.ts";
 import { taskView } from "../../../src/machines/task/news.ts";
 import { newTask } from "../../../src/machines/task/protocol.ts";
-import { agent, hour, runSpec, schedule, settings } from "../../../src/testing/paths/samples.ts";
+import { agent, driverTimeoutMs, hour, runSpec, schedule, settings } from "../../../src/testing/paths/samples.ts";
 import { all, find, send } from "../../../src/testing/paths/world.ts";
 import { type Box, type FarSide, type Move, type State, withoutWork } from "./state.ts";
 
@@ -107,6 +107,13 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
         fail: event("fail", { detail: "it broke", permanent: false }),
         cancel: event("cancel"),
         hold: event("hold", { reason: "unverified" }),
+        "hold late": command(() => {
+          const isUnsettled = all(world, "lease").some(
+            (lease) => lease.context.holder.run === id && viewOf(lease).is("pending_cleanup"),
+          );
+          const recall = { quietAt: world.now + driverTimeoutMs };
+          return isUnsettled ? [to("run", id, { type: "hold", reason: "unverified", recall })] : null;
+        }),
         resolve: event("resolve"),
         discard: command(
           () => [to("run", id, { type: "discard" })],
@@ -134,6 +141,7 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
         retry: event("retry"),
         reopen: event("reopen"),
         discard: event("discard"),
+        "discard as shown": event("discard", { asShown: true }),
       };
     }
     case "lease":

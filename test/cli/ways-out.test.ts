@@ -1,0 +1,82 @@
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, type TestContext, test } from "vitest";
+import type { Explanation, Status } from "../../src/index.ts";
+import { endProcesses } from "../../src/process/end.ts";
+import { freshDatabase } from "../support/database.ts";
+import { sh } from "../support/git.ts";
+import { eventually, expectRefusal, kill, openShell, type Shell } from "./program.ts";
+
+/** A shell with a supervisor, and a remote that has one commit. */
+async function withRemote(context: TestContext) {
+  const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
+  sh(shell.cwd, "git init -q seed; git -C seed commit -q --allow-empty -m First; git clone -q --bare seed app.git");
+  const supervisor = await shell.serve();
+  const start = (script: string, flags = "--wait") =>
+    `moorline run --task t --repo file://${shell.cwd}/app.git --cooldown 0s ${flags} -- sh -c '${script}'`;
+  return { shell, supervisor, start };
+}
+
+const push = "git add -A && git -c user.name=a -c user.email=a@example.com commit -qm Work && git push -q origin HEAD";
+
+async function workspaceOf(shell: Shell): Promise<Explanation<"workspace">> {
+  const { workspaceId } = await shell.json<Explanation<"task">>("explain task t");
+  return shell.json(`explain workspace ${workspaceId}`);
+}
+
+test("a checkout that was deleted is rebuilt from its branch, and only the next run is told", async (context) => {
+  const { shell, start } = await withRemote(context);
+  await shell.text(start(`echo kept > file && ${push}`));
+  rmSync((await workspaceOf(shell)).path!, { recursive: true });
+  const look = start("echo $(cat file) lost=$MOORLINE_STATE_LOST rebuilt=$MOORLINE_CHECKOUT_REBUILT");
+  expect(await shell.text(look)).toContain("kept lost=1 rebuilt=1\n");
+  expect(await shell.text(look)).toContain("kept lost= rebuilt=\n");
+});
+
+test("retry says that it runs nothing again, and status shows the task as idle", async (context) => {
+  const { shell, start } = await withRemote(context);
+  await shell.run(start("exit 3"));
+  const { runs } = await shell.json<Explanation<"task">>("explain task t");
+  expectRefusal(await shell.run(`moorline retry run ${runs[0]?.id}`), 1, /does not run it again/);
+  expect(await shell.text("moorline status")).toMatch(/Nothing is stuck\.\n\nIdle.*\n +task +t\n/);
+});
+
+test("a discard of what was seen spares a file that was written since", async (context) => {
+  const { shell, start } = await withRemote(context);
+  await shell.text(start("echo draft > notes"));
+  await shell.text("moorline task t --status done");
+  const { id, path, seen } = await eventually(async () => {
+    const found = await workspaceOf(shell);
+    expect(found.wait?.stuck).toBe(true);
+    return found;
+  });
+  writeFileSync(join(path!, "notes"), "the only copy");
+  expectRefusal(await shell.run(`moorline discard workspace ${id} --seen ${seen}`), 1, /more than was shown/);
+  expect(readFileSync(join(path!, "notes"), "utf8")).toBe("the only copy");
+
+  await shell.text(`moorline discard workspace ${id} --seen ${(await workspaceOf(shell)).seen}`);
+  await eventually(async () => expect(await workspaceOf(shell)).toMatchObject({ status: "removed" }));
+  expect(existsSync(path!)).toBe(false);
+  expect(await shell.text(`moorline discard workspace ${id} --write-off`)).toMatch(/^Nothing to do: /);
+});
+
+test("host retire ends the run of a machine that is gone, and its task goes on from what was pushed", async (context) => {
+  const { shell, supervisor, start } = await withRemote(context);
+  await shell.text(start(`echo pushed > file && ${push}`));
+  const { host } = await workspaceOf(shell);
+  const [run] = /run_\w+/.exec(await shell.text(start("echo lost > draft; echo begun; sleep 600", "")))!;
+  await eventually(async () => expect(await shell.text(`moorline logs ${run}`)).toContain("begun"));
+  await shell.serve("--data-dir next");
+  const retire = `moorline --data-dir next host retire ${host}`;
+  expectRefusal(await shell.run(retire), 1, /is alive/);
+
+  await kill(supervisor, "SIGKILL");
+  await endProcesses({ directory: join(shell.cwd, ".moorline") }, { graceMs: 0 });
+  rmSync(join(shell.cwd, ".moorline"), { recursive: true });
+  expect(await shell.text(retire)).toMatch(new RegExp(`run +${run} +it ends[^]*whatever was not pushed[^]*Retired`));
+  expect(await shell.json(`--data-dir next explain run ${run}`)).toMatchObject({ reason: "host_retired", hold: null });
+  expect(await shell.text(start("ls; echo rebuilt=$MOORLINE_CHECKOUT_REBUILT", "--wait --data-dir next"))).toMatch(
+    /^file\nrebuilt=1$/m,
+  );
+  expect((await shell.json<Status>("--data-dir next status")).stuck).toEqual([]);
+});
