@@ -1,5 +1,5 @@
 import type { Stats } from "node:fs";
-import { chmod, lstat, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
+import { chmod, lstat, mkdir, open, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
 import { hasCode } from "./process/errors.ts";
 
@@ -21,6 +21,17 @@ export function statOf(path: string): Promise<Stats | null> {
 /** Whether anything is at `path`, even a broken link. */
 export async function exists(path: string): Promise<boolean> {
   return (await statOf(path)) !== null;
+}
+
+/** `path` with its links resolved, or null if nothing is there. */
+export function realPathOf(path: string): Promise<string | null> {
+  return unlessMissing<string | null>(realpath(path), null);
+}
+
+/** Whether `path` is missing, or an empty directory. */
+export async function isVacant(path: string): Promise<boolean> {
+  const stats = await statOf(path);
+  return stats === null || (stats.isDirectory() && (await namesIn(path)).length === 0);
 }
 
 /** The names in a directory; none if it is missing. */

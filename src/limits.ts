@@ -45,6 +45,8 @@ export const limits = {
   /** Commits of a base branch, touching the same files as a checkout, that are searched for its squash. */
   squashCandidatesMax: 1000,
   repositoryDepthMax: 16,
+  /** Runs that a worktree's lock names. One that fails is never finalized, and so never taken off. */
+  runsInLockMax: 256,
 
   exportAttemptsMax: 3,
   prepareAttemptsMax: 5,
@@ -104,6 +106,8 @@ export const delays = {
   /** How long after a provider's deadline we still wait for its answer. */
   providerGraceMs: 10 * second,
   gitRemoteMs: 2 * minute,
+  /** From TERM to KILL for a git that is no longer wanted. */
+  gitStopMs: second,
   lockRetryMs: 50,
   workerStartMs: 30 * second,
   workerStopMs: 2 * second,

@@ -7,6 +7,7 @@ const passing = {
   context_changed: "the workspace changed since the request was made",
   deadline_exceeded: "the request's deadline had passed",
   disk_full: "its disk is full",
+  filter_failed: "a git filter, such as LFS, could not produce a file of the checkout",
   read_only: "it may not write to its disk, or to the repository",
 } as const;
 

@@ -6,6 +6,7 @@ import type { Risk } from "../../machines/workspace/storage.ts";
 import { assess } from "./inspection/assess.ts";
 import { visitedCommits } from "./inspection/commits.ts";
 import type { Base } from "./inspection/delivery.ts";
+import { ancestors } from "./inspection/processes.ts";
 import { risk } from "./inspection/risk.ts";
 import { gitAt, gitDirOf, isHeld, openRepository, type Repository } from "./repository.ts";
 import { nullIfNo } from "./run.ts";
@@ -41,7 +42,9 @@ async function risksOf(top: string, { disposable = [], signal }: InspectOptions)
   const gitDir = await gitDirOf(top, signal);
   if (gitDir === null) return [risk("unknown", "the worktree's repository")];
   const repository = await openRepository(gitDir, signal);
-  return (await assess(repository, { top, disposable, base: await presumedBase(repository) })).risks;
+  const base = await presumedBase(repository);
+  // Whoever asks from inside the worktree knows that their own shell is there.
+  return (await assess(repository, { top, disposable, base, bystanders: ancestors() })).risks;
 }
 
 /** Nobody told us the base, so take the usual ones, and the commit that the worktree began at if it is on them. */

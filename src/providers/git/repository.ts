@@ -2,6 +2,9 @@ import { realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { cut, type Git, GitError, lines, nullIfNo, runGit, split, withOptions } from "./run.ts";
 
+/** Git's name for no commit, which stands for the HEAD of an unborn branch, or for one that is not known. */
+export const noCommit = "0".repeat(40);
+
 /** A repository as one of its worktrees sees it, read once. */
 export interface Repository {
   /** Reads the configuration that agents can write. Commands that touch files or remotes go through a scratch. */

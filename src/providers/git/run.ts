@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { devNull } from "node:os";
-import { limits } from "../../limits.ts";
+import { delays, limits } from "../../limits.ts";
 
 /** Git did not succeed. `stderr` is for telling failures apart, and is never stored or shown. */
 export class GitError extends Error {
@@ -41,6 +41,20 @@ const alwaysSet = {
   "submodule.recurse": "false",
 };
 
+/** A variable that tells our gits, and their helpers, from anyone else's. */
+export const ourMark = "MOORLINE_GIT";
+
+/**
+ * Runs git beside a watcher, which ends the whole process group once descriptor 3 closes. The kernel closes it if we
+ * are killed. TERM comes first, so that git removes its lock files.
+ */
+const tethered = `
+  { trap '' TERM; read -r _ <&3; kill -TERM 0; sleep ${delays.gitStopMs / 1000}; kill -KILL 0; } >/dev/null 2>&1 &
+  git "$@" 3<&-
+  code=$?; kill -KILL $!; wait $! 2>/dev/null; exit $code`;
+
+const commandNotFound = 127;
+
 /** The operator's own ways to configure git and reach a remote. Any other `GIT_` variable could redirect us. */
 const inherited = /^(?!GIT_)|^GIT_(SSH|SSL_|PROXY_|HTTP_|ASKPASS$|EXEC_PATH$|CONFIG_(?!PARAMETERS))/;
 
@@ -63,6 +77,7 @@ function environment({ env, config, network }: GitOptions): NodeJS.ProcessEnv {
     GCM_INTERACTIVE: "never",
     SSH_ASKPASS_REQUIRE: "never",
     LC_ALL: "C",
+    [ourMark]: "1",
     ...env,
   };
 }
@@ -73,14 +88,13 @@ export const runGit: Git = (args, options = {}) =>
     const { cwd = "/", input = "", encoding = "utf8", signal } = options;
     signal?.throwIfAborted();
     // In a session of its own, ssh finds no terminal to prompt on, and one signal ends git's helpers too.
-    const child = spawn("git", args, { cwd, env: environment(options), detached: true });
-    const stop = () => {
-      try {
-        if (child.pid !== undefined) process.kill(-child.pid);
-      } catch {
-        // It has already gone.
-      }
-    };
+    const child = spawn("/bin/sh", ["-c", tethered, "git", ...args], {
+      cwd,
+      env: environment(options),
+      detached: true,
+      stdio: ["pipe", "pipe", "pipe", "pipe"],
+    });
+    const stop = () => child.stdio[3]?.destroy();
     const chunks: Buffer[] = [];
     let bytes = 0;
     let stderr = "";
@@ -97,6 +111,7 @@ export const runGit: Git = (args, options = {}) =>
     child.on("error", reject).on("close", (code) => {
       signal?.removeEventListener("abort", stop);
       if (signal?.aborted) reject(signal.reason);
+      else if (code === commandNotFound) reject(new Error("git was not found: install it, or put it on the PATH"));
       else if (code !== 0 || bytes > limits.gitOutputBytesMax) reject(new GitError(args[0], code, stderr));
       else resolve(Buffer.concat(chunks).toString(encoding).replace(/\n$/, ""));
     });

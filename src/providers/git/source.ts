@@ -20,7 +20,7 @@ export async function checkRepository({ repository, branch, baseRef }: Repositor
   if (typeof branch === "string" && !(await isRefName(branch))) {
     throw invalid(`${JSON.stringify(branch)} is not a valid branch name: use one such as "fix/login"`);
   }
-  if (typeof baseRef === "string" && baseRef !== "HEAD" && !(await isRefName(baseRef))) {
+  if (baseRef?.trim() && baseRef !== "HEAD" && !(await isRefName(baseRef))) {
     throw invalid(`${JSON.stringify(baseRef)} is not a valid base ref: name a branch, a tag or a commit`);
   }
   if (isUrl(repository)) return checkUrl(repository);
@@ -30,11 +30,17 @@ export async function checkRepository({ repository, branch, baseRef }: Repositor
 
 /** The git directory of a local repository, bare or not. */
 export async function localGitDir(repository: string, signal?: AbortSignal): Promise<string> {
-  const path = resolve(repository);
-  const usable = repository !== "" && !repository.includes("\0");
-  const gitDir = usable ? ((await gitDirOf(path, signal)) ?? (await resolveGitDir(path, signal))) : null;
+  const gitDir = await findGitDir(repository, signal);
   if (gitDir !== null) return gitDir;
-  throw invalid(`there is no git repository at ${JSON.stringify(repository)}: give its top directory, or a URL`);
+  const message = `there is no git repository at ${JSON.stringify(repository)}: give its top directory, or a URL`;
+  throw new WorkspaceError("not_found", message);
+}
+
+/** As `localGitDir`, but null if there is none. */
+export async function findGitDir(repository: string, signal?: AbortSignal): Promise<string | null> {
+  if (repository === "" || repository.includes("\0")) return null;
+  const path = resolve(repository);
+  return (await gitDirOf(path, signal)) ?? resolveGitDir(path, signal);
 }
 
 /** No message quotes the URL, which may hold a secret. */

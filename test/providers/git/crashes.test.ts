@@ -17,7 +17,10 @@ const fault = vi.hoisted(() => ({
 
 vi.mock("node:fs/promises", async (original) => {
   const fs = await original<typeof import("node:fs/promises")>();
-  const rename: typeof fs.rename = async (...args) => (fault.step(), fs.rename(...args));
+  const rename: typeof fs.rename = async (from, to) => {
+    if (!/\/(locks|moorline-lock)\//.test(String(to))) fault.step();
+    return fs.rename(from, to);
+  };
   const rm: typeof fs.rm = async (path, options) => {
     if (options?.recursive && !String(path).includes("moorline-git-") && existsSync(path)) fault.step();
     return fs.rm(path, options);
@@ -28,7 +31,7 @@ vi.mock("node:fs/promises", async (original) => {
 vi.mock("node:child_process", async (original) => {
   const real = await original<typeof import("node:child_process")>();
   const spawn = (program: string, args: string[], options: object) => {
-    if (/^(update-ref|branch|worktree add|read-tree|checkout-index)/.test(args.join(" "))) fault.step();
+    if (/^(update-ref|branch|worktree add|read-tree|checkout-index)/.test(args.slice(3).join(" "))) fault.step();
     return real.spawn(program, args, options);
   };
   return { ...real, spawn };

@@ -3,10 +3,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { commit, git, makeProject, sh, squashMerge, temporaryDirectory, write } from "../../support/git.ts";
 import { sourceOf } from "../requests.ts";
-import { workspaceOf } from "./workspace.ts";
+import { failure, workspaceOf } from "./workspace.ts";
 
 const branches = (repository: string) => git(repository, "branch", "--format=%(refname:short)").split("\n");
-const failure = (workspaceFailureReason: string) => ({ workspaceFailureReason });
 
 describe.each(["path", "URL"])("a workspace of a repository given by %s", (kind) => {
   test("is kept until it is merged, then removed, and comes back with its work", async () => {
@@ -51,15 +50,13 @@ describe("preparing", () => {
     expect([based.baseCommit, (await resumed.inspect()).head]).toEqual([latest, latest]);
   });
 
-  test("refuses a bad branch, base or repository, and makes nothing", async () => {
+  test("refuses a bad branch or base, and makes nothing", async () => {
     const project = makeProject();
     for (const changes of [
       { branch: "--force" },
       { branch: "main" },
       { branch: "main/child" },
       { source: sourceOf(project.repository, "missing") },
-      { source: sourceOf(join(project.root, "missing")) },
-      { source: sourceOf(`file://${project.root}/missing`) },
     ]) {
       await expect(workspaceOf(project, changes)).rejects.toMatchObject(failure("configuration_unavailable"));
     }
@@ -172,7 +169,10 @@ describe("when someone else", () => {
   test("deletes the directory, what was staged is kept and comes back", async () => {
     const workspace = await workspaceOf(makeProject());
     sh(workspace.path, `echo staged > c.txt; git add c.txt; rm -rf "${workspace.path}"`);
-    expect((await workspace.remove()).risks).toEqual([{ code: "dirty", subject: "c.txt" }]);
+    expect((await workspace.remove()).risks).toEqual([
+      { code: "missing", subject: workspace.path },
+      { code: "dirty", subject: "c.txt" },
+    ]);
     await workspace.prepare();
     expect(git(workspace.path, "status", "--short")).toBe("A  c.txt");
   });

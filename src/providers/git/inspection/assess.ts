@@ -1,6 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { exists } from "../../../disk.ts";
+import { isVacant } from "../../../disk.ts";
 import type { Inspection, Risk } from "../../../machines/workspace/storage.ts";
 import { commitOf, type Repository } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
@@ -8,7 +8,9 @@ import { strandedCommits } from "./commits.ts";
 import { contentRisks, moduleRisks } from "./contents.ts";
 import { type Base, type Delivery, deliveryOf } from "./delivery.ts";
 import { toPatterns } from "./disposable.ts";
+import type { Spared } from "./fingerprint.ts";
 import { privateRisks, unfinishedRisks } from "./git-dir.ts";
+import { processRisks } from "./processes.ts";
 import { askRemotes, remoteUrls } from "./remotes.ts";
 import { risk, summarise } from "./risk.ts";
 
@@ -22,10 +24,15 @@ export interface Subject {
   readonly base: Base;
   /** The only remote to believe. Without it, those in the repository's configuration are asked. */
   readonly url?: string | undefined;
+  /** Is filled with the paths that turn out to hold no work. */
+  readonly spared?: Spared;
+  /** Processes that may be in the checkout without keeping it. */
+  readonly bystanders?: readonly number[];
 }
 
 /** Asks of everything in and for a worktree: could every byte be got back after removal? */
-export function assess(repository: Repository, { top, disposable, base, url }: Subject): Promise<Assessment> {
+export function assess(repository: Repository, subject: Subject): Promise<Assessment> {
+  const { top, disposable, base, url, spared = new Map(), bystanders } = subject;
   return withScratch(repository, async (scratch) => {
     const primary = repository.gitDir === repository.commonDir;
     const doomed = primary ? [] : [top, repository.gitDir];
@@ -36,12 +43,19 @@ export function assess(repository: Repository, { top, disposable, base, url }: S
       : [...(await strandedCommits(repository, scratch, remotes)), ...(await moduleRisks(repository, doomed))];
 
     // Remotes can be slow, so files come last: what is written meanwhile is still seen.
-    const place = { top: await orEmpty(top, scratch), patterns: toPatterns(disposable), doomed, depth: 0 };
+    const missing = await isVacant(top);
+    const files = missing ? await emptyDirectory(scratch) : top;
+    const place = { top: files, patterns: toPatterns(disposable), doomed, depth: 0, spared };
+    // Before the files, so that one which writes and exits meanwhile is seen one way or the other.
+    const busy = primary ? [] : await processRisks(top, bystanders);
     const contents = await contentRisks(repository, scratch, place);
     const state = [...(await unfinishedRisks(repository)), ...(primary ? [] : await privateRisks(repository))];
     const head = await commitOf(repository.git, "HEAD");
     const moved = head === repository.head ? [] : [risk("head_moved", head)];
-    return conclude([...contents, ...state, ...history, ...moved], delivery);
+    return conclude(
+      [...(missing ? [risk("missing", top)] : []), ...contents, ...busy, ...state, ...history, ...moved],
+      delivery,
+    );
   });
 }
 
@@ -74,9 +88,8 @@ async function urlsOf(repository: Repository, url: string | undefined, doomed: r
   return url === undefined ? remoteUrls(repository, doomed) : new Map([["origin", url]]);
 }
 
-/** A directory that someone has deleted is read as an empty one. */
-async function orEmpty(top: string, scratch: Scratch): Promise<string> {
-  if (await exists(top)) return top;
+/** Stands in for a missing checkout, so that what is staged can still be named. */
+async function emptyDirectory(scratch: Scratch): Promise<string> {
   await mkdir(join(scratch.path, "empty"));
   return join(scratch.path, "empty");
 }

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { exists, isWithin, namesIn, statOf } from "../../../disk.ts";
 import { limits } from "../../../limits.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
@@ -7,6 +7,7 @@ import { type Scratch, withScratch } from "../scratch.ts";
 import { isAllPushed } from "./commits.ts";
 import { enclosing, patternsWithin } from "./disposable.ts";
 import { readFiles } from "./files.ts";
+import type { Spared } from "./fingerprint.ts";
 import { unfinishedRisks } from "./git-dir.ts";
 import { askRemotes, remoteUrls } from "./remotes.ts";
 import { risk } from "./risk.ts";
@@ -19,14 +20,16 @@ interface Place {
   /** The directories that removal deletes. A copy in there is no copy. */
   readonly doomed: readonly string[];
   readonly depth: number;
+  readonly spared: Spared;
 }
 
 /** What is at risk in a work tree: its files, its submodules' files, and any other repository in it. */
 export async function contentRisks(repository: Repository, scratch: Scratch, place: Place): Promise<Risk[]> {
   if (place.depth > limits.repositoryDepthMax) return [risk("unknown", place.top)];
   const files = await readFiles(repository, scratch, place.top, place.patterns);
-  const [risks, nested] = await Promise.all([
-    files.risks(),
+  const [{ risks, clean }, disposable, nested] = await Promise.all([
+    files.compare(),
+    files.disposable(),
     findRepositories(place.top, new Set(files.submodules), repository.signal),
   ]);
 
@@ -34,7 +37,6 @@ export async function contentRisks(repository: Repository, scratch: Scratch, pla
     const [first] = await submoduleRisks(repository, inside(place, path));
     if (first !== undefined) risks.push(risk(first.code === "unknown" ? "unknown" : "submodule", path));
   }
-  const disposable = nested.length > 0 ? await files.disposable() : new Set<string>();
   for (const found of nested) {
     // Anywhere else, a bare repository is so many files, and has been judged as such.
     const atRisk = enclosing(disposable, `${found.path}/`)
@@ -42,6 +44,10 @@ export async function contentRisks(repository: Repository, scratch: Scratch, pla
       : !found.bare;
     if (atRisk) risks.push(risk("nested_repository", found.path));
   }
+
+  const holdingWork = new Set(risks.map(({ subject }) => enclosing(disposable, `${subject}/`) ?? subject));
+  for (const path of clean) place.spared.set(resolve(place.top, path), "clean");
+  for (const path of disposable) if (!holdingWork.has(path)) place.spared.set(resolve(place.top, path), "disposable");
   return risks;
 }
 
@@ -98,6 +104,6 @@ async function innerRisks(parent: Repository, gitDir: string, place: Place): Pro
   return risks.length > 0 || judgedAsModule ? risks : historyRisks(repository, place.doomed);
 }
 
-function inside({ top, patterns, doomed, depth }: Place, path: string): Place {
-  return { top: join(top, path), patterns: patternsWithin(patterns, path), doomed, depth: depth + 1 };
+function inside({ top, patterns, depth, ...rest }: Place, path: string): Place {
+  return { ...rest, top: join(top, path), patterns: patternsWithin(patterns, path), depth: depth + 1 };
 }

@@ -12,8 +12,8 @@ import { isStored } from "./stored.ts";
 /** A checkout's files, against an index of ours. */
 interface Files {
   readonly submodules: readonly string[];
-  /** Edits, and untracked and ignored files that are not disposable. */
-  risks(): Promise<Risk[]>;
+  /** `risks` are edits, and untracked and ignored files that are not disposable. `clean` are the other tracked files. */
+  compare(): Promise<{ risks: Risk[]; clean: string[] }>;
   /** The outermost disposable paths. */
   disposable(): Promise<Set<string>>;
 }
@@ -44,10 +44,15 @@ export async function readFiles(
   return {
     submodules: [...new Set(entries.filter((entry) => entry.startsWith(gitlinkMode, 2)).map(pathOf))],
     disposable: async () => new Set(patterns.length === 0 ? [] : await others("--ignored", "--directory")),
-    async risks() {
+    async compare() {
       const [status, indispensable] = await Promise.all([statusOf(git), others()]);
       const edits = await editRisks(repository, top, status.changed, flags);
-      return [...edits, ...strayRisks(status, indispensable)];
+      const changed = new Set(status.changed.map(({ path }) => path));
+      const tracked = entries.filter((entry) => !entry.startsWith(gitlinkMode, 2)).map(pathOf);
+      return {
+        risks: [...edits, ...strayRisks(status, indispensable)],
+        clean: tracked.filter((path) => !changed.has(path)),
+      };
     },
   };
 }

@@ -22,7 +22,7 @@ const operations = new Map([
 
 /** What git keeps for a worktree that is judged elsewhere, or is a cache or the leavings of a finished command. */
 const accountedFor = [
-  /^(HEAD|commondir|gitdir|locked(\.new)?|index|logs|refs|reftable|modules|info|config\.worktree)$/,
+  /^(HEAD|commondir|(gitdir|locked)(\.new)?|index|logs|refs|reftable|modules|info|config\.worktree)$/,
   /^(ORIG_HEAD|FETCH_HEAD|REBASE_HEAD|AUTO_MERGE|MERGE_(MSG|MODE|RR)|SQUASH_MSG|\w+_EDITMSG|EDIT_DESCRIPTION)$/,
   /^(BISECT_\w+|NOTES_MERGE_REF|sharedindex\.\w+|fsmonitor--daemon(\.ipc)?|gitk\.cache|gc\.log)$/,
 ];

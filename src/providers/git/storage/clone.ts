@@ -1,23 +1,30 @@
 import { mkdir, rename, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { deleteTree, exists } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
-import { WorkspaceError } from "../../provider.ts";
+import { remoteFailure } from "../failure.ts";
 import { fetchRemote, type Listing, listRemote } from "../remote.ts";
 import { listRefs, openRepository } from "../repository.ts";
-import { GitError, lines, runGit, withOptions } from "../run.ts";
+import { lines, runGit, withOptions } from "../run.ts";
 import { withScratch } from "../scratch.ts";
 import { disarm } from "./disarm.ts";
 import { type Term, withLock } from "./lock.ts";
 
 const tracking = "+refs/heads/*:refs/remotes/origin/*";
 
-/** Makes or updates a tenant's private bare clone of `url`, and gives its path. */
-export function syncClone(directory: string, tenant: string, url: string, term: Term): Promise<string> {
-  const name = digest([tenant, url]).slice(0, 20);
-  const path = join(directory, "clones", `${name}.git`);
-  return withLock(join(directory, "locks", `${name}.git`), term, async () => {
-    const listing = await listRemote(withOptions(runGit, { signal: term.signal }), url).catch(explain);
+/** Where a tenant's private bare clone of `url` is kept. */
+export function clonePath(directory: string, tenant: string, url: string): string {
+  return join(directory, "clones", `${digest([tenant, url]).slice(0, 20)}.git`);
+}
+
+/** Makes or updates that clone, and gives its path. */
+export async function syncClone(directory: string, tenant: string, url: string, term: Term): Promise<string> {
+  const path = clonePath(directory, tenant, url);
+  const reachedBefore = await exists(path);
+  const listing = await listRemote(withOptions(runGit, { signal: term.signal }), url).catch((error: unknown) => {
+    throw remoteFailure(error, reachedBefore);
+  });
+  return withLock(join(directory, "locks", basename(path)), term, async () => {
     if (!(await exists(path))) await initialise(path, url, listing, term.signal);
     await update(path, url, listing, term.signal);
     return path;
@@ -43,7 +50,9 @@ async function update(path: string, url: string, { defaultRef }: Listing, signal
   const after = await withScratch(clone, async (scratch) => {
     const git = withOptions(scratch.git, { env: { GIT_OBJECT_DIRECTORY: join(path, "objects") } });
     await writeFile(join(scratch.path, "packed-refs"), lines(Array.from(before, ([ref, id]) => `${id} ${ref}`)));
-    await fetchRemote(git, url, [tracking, "+refs/tags/*:refs/tags/*"]).catch(explain);
+    await fetchRemote(git, url, [tracking, "+refs/tags/*:refs/tags/*"]).catch((error: unknown) => {
+      throw remoteFailure(error, true);
+    });
     return (await listRefs(git)).refs;
   });
 
@@ -58,15 +67,4 @@ async function update(path: string, url: string, { defaultRef }: Listing, signal
   }
   if (defaultRef === undefined) return;
   await writer(["symbolic-ref", "refs/remotes/origin/HEAD", defaultRef.replace("heads", "remotes/origin")]);
-}
-
-function explain(error: unknown): never {
-  if (!(error instanceof GitError)) throw error;
-  if (
-    /Authentication failed|could not read (Username|Password)|Permission denied \(|error: 40[13]/.test(error.stderr)
-  ) {
-    throw new WorkspaceError("credential_unavailable");
-  }
-  const missing = /does not appear to be a git repository|[Rr]epository( '.*')? not found/.test(error.stderr);
-  throw new WorkspaceError(missing ? "configuration_unavailable" : "remote_incomplete");
 }

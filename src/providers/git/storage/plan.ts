@@ -1,98 +1,109 @@
-import { randomBytes } from "node:crypto";
-import { join } from "node:path";
 import type { PrepareRequest } from "../../provider.ts";
-import { isUrl } from "../remote.ts";
 import { commitOf, isHeld, type Repository } from "../repository.ts";
-import { type Git, nullIfNo } from "../run.ts";
+import type { Git } from "../run.ts";
 import { invalid } from "../source.ts";
+import { baseBehind, baseOf } from "./base.ts";
+import { newGitDir } from "./links.ts";
+import { pushedTip } from "./pushed.ts";
 import type { Slot, WorkspaceRecord } from "./record.ts";
-import { isCheckedOut, ourPrefix } from "./worktree.ts";
+import { isCheckedOut } from "./worktree.ts";
+
+/** What a workspace is made from. */
+export interface Site {
+  readonly slot: Slot;
+  readonly request: PrepareRequest;
+  readonly repository: Repository;
+  /** The repository's URL, or its path today. */
+  readonly location: string;
+}
+
+/** Completes a record. It is called within `withWorktrees`, where nobody else can take the branch. */
+export type Plan = (git: Git) => Promise<WorkspaceRecord>;
 
 /** The record of a workspace that is the repository's own checkout, taken as it stands. */
-export async function planBorrowed(repository: Repository, request: PrepareRequest): Promise<WorkspaceRecord> {
-  const { gitDir, branch, head } = repository;
-  const common = await commonPart(repository, request);
-  const own = { gitDir, path: request.source.repository, branch, head: head ?? common.baseCommit };
-  return { ...common, ...own, state: "ready", borrowed: true, madeBranch: null };
+export async function planBorrowed(site: Site): Promise<WorkspaceRecord> {
+  const { gitDir, branch, head } = site.repository;
+  const base = await baseOf(site.repository, site.request.source);
+  const own = { gitDir, path: site.location, branch, head: head ?? base.baseCommit };
+  return { ...commonPart(site), ...base, ...own, state: "ready", borrowed: true, madeBranch: null };
 }
 
-/** The record of a new worktree. Whatever can be refused is refused here, before anything is made. */
-export async function planWorktree(
-  git: Git,
-  repository: Repository,
-  slot: Slot,
-  request: PrepareRequest,
-): Promise<WorkspaceRecord> {
-  const common = await commonPart(repository, request);
-  const branch = request.branch ?? `moorline/${slot.key}`;
-  const ref = `refs/heads/${branch}`;
-  if ([...repository.refs.keys()].some((other) => other.startsWith(`${ref}/`) || ref.startsWith(`${other}/`))) {
-    throw invalid(`the branch ${branch} clashes with the name of another`);
-  }
-  if (await isCheckedOut(git, branch)) throw invalid(`the branch ${branch} is checked out elsewhere`);
-
-  const existing = await commitOf(git, ref);
-  const head = existing ?? repository.refs.get(`refs/remotes/origin/${branch}`) ?? common.baseCommit;
-  return {
-    ...common,
-    state: "creating",
-    gitDir: newGitDir(repository.commonDir, slot),
-    path: slot.checkout,
-    borrowed: false,
-    branch,
-    madeBranch: existing === null ? branch : null,
-    head,
+/** A new worktree. Whatever can be refused is refused here, before anything is made. */
+export async function planFirst(site: Site): Promise<Plan> {
+  const { slot, request, repository } = site;
+  const base = await baseOf(repository, request.source);
+  const branch = request.branch ?? slot.ownBranch;
+  if (clashes(repository, branch)) throw invalid(`the branch ${branch} clashes with the name of another`);
+  return async (git) => {
+    if (await isCheckedOut(git, slot, branch)) throw invalid(`the branch ${branch} is checked out elsewhere`);
+    const existing = await commitOf(git, `refs/heads/${branch}`);
+    const head = existing ?? repository.refs.get(`refs/remotes/origin/${branch}`) ?? base.baseCommit;
+    return { ...commonPart(site), ...base, branch, head, madeBranch: existing === null ? branch : null };
   };
 }
 
-/** The record of a worktree brought back. If its branch has gone another way or is in use, HEAD is left detached. */
-export async function planReturn(git: Git, slot: Slot, record: WorkspaceRecord): Promise<WorkspaceRecord> {
-  const { branch, head } = record;
-  const tip = branch === null ? null : await commitOf(git, `refs/heads/${branch}`);
-  const usable =
-    branch !== null && (tip === null || (await isHeld(git, head, [tip]))) && !(await isCheckedOut(git, branch));
-  return {
-    ...record,
-    state: "creating",
-    gitDir: newGitDir(record.commonDir, slot),
-    branch: usable ? branch : null,
-    madeBranch: usable && tip === null ? branch : record.madeBranch,
-  };
-}
+/**
+ * A worktree brought back: where its removal left it, or from its branch if it vanished. If that branch has gone
+ * another way or is in use, HEAD is left detached.
+ */
+export async function planReturn(site: Site, earlier: WorkspaceRecord | null): Promise<Plan> {
+  const { slot, request, repository } = site;
+  const known = earlier !== null && (await commitOf(repository.git, earlier.head)) !== null ? earlier : null;
+  const branch = known ? known.branch : (earlier?.branch ?? request.branch ?? slot.ownBranch);
+  const isExact = known !== null && known.state !== "ready";
+  const head =
+    (isExact || branch === null ? null : await tipOf(site, branch)) ??
+    known?.head ??
+    repository.refs.get(slot.keepsake) ??
+    (await baseOf(repository, request.source)).baseCommit;
+  const { baseRef, baseCommit } = known ?? (await baseBehind(repository, request.source, head));
+  const rebuiltAt = isExact ? known.rebuiltAt : nextRebuild(earlier);
 
-/** A name that nobody else can have chosen, so that whatever is found under it is ours. */
-function newGitDir(commonDir: string, { key }: Slot): string {
-  return join(commonDir, "worktrees", `${ourPrefix}${key}-${randomBytes(4).toString("hex")}`);
-}
-
-async function commonPart(repository: Repository, { source, generation, strategy }: PrepareRequest) {
-  const cloned = isUrl(source.repository);
-  const name = source.baseRef === "HEAD" && cloned ? null : source.baseRef;
-  for (const baseRef of name === null ? await defaultBases(repository, cloned) : namedBases(name, cloned)) {
-    const baseCommit = await commitOf(repository.git, baseRef);
-    if (baseCommit === null) continue;
+  return async (git) => {
+    const tip = branch === null ? null : await commitOf(git, `refs/heads/${branch}`);
+    const usable =
+      branch !== null &&
+      (tip === null ? !clashes(repository, branch) : await isHeld(git, head, [tip])) &&
+      !(await isCheckedOut(git, slot, branch));
+    const madeBefore = known?.commonDir === repository.commonDir ? known.madeBranch : null;
     return {
-      generation,
-      repository: source.repository,
-      commonDir: repository.commonDir,
-      primary: strategy === "project_primary",
-      // Seen from a worktree, HEAD would be that worktree's own.
-      baseRef: baseRef !== "HEAD" ? baseRef : repository.branch ? `refs/heads/${repository.branch}` : baseCommit,
+      ...commonPart(site),
+      ...(rebuiltAt === undefined ? {} : { rebuiltAt }),
+      baseRef,
       baseCommit,
+      head,
+      branch: usable ? branch : null,
+      madeBranch: usable && tip === null ? branch : madeBefore,
     };
-  }
-  throw invalid(name === null ? "the repository has no commit to start from" : `the base ref ${name} does not exist`);
+  };
 }
 
-function namedBases(name: string, cloned: boolean): string[] {
-  const tracked = `refs/remotes/origin/${name.replace(/^refs\/heads\//, "")}`;
-  if (name === "HEAD") return [name];
-  return cloned ? [tracked, name] : [`refs/heads/${name}`, name, tracked];
+/** The time of a rebuild that happens now. It differs from the last one's, whatever the clock has done. */
+export function nextRebuild(earlier: WorkspaceRecord | null): number {
+  return Math.max(Date.now(), (earlier?.rebuiltAt ?? 0) + 1);
 }
 
-/** The branch that `origin` calls its default, whatever the repository happens to have checked out. */
-async function defaultBases({ git }: Repository, cloned: boolean): Promise<string[]> {
-  const tracked = await nullIfNo(git(["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]));
-  if (tracked === null) return ["HEAD"];
-  return cloned ? [tracked] : [tracked.replace("remotes/origin", "heads"), tracked, "HEAD"];
+async function tipOf({ repository, location }: Site, branch: string): Promise<string | null> {
+  return repository.refs.get(`refs/heads/${branch}`) ?? pushedTip(repository, location, branch);
+}
+
+function clashes({ refs }: Repository, branch: string): boolean {
+  const ref = `refs/heads/${branch}`;
+  return [...refs.keys()].some((other) => other.startsWith(`${ref}/`) || ref.startsWith(`${other}/`));
+}
+
+function commonPart({ slot, request, repository: { commonDir }, location }: Site) {
+  const { repository } = request.source;
+  return {
+    state: "creating",
+    generation: request.generation,
+    repository,
+    ...(location === repository ? {} : { location }),
+    directory: slot.directory,
+    commonDir,
+    gitDir: newGitDir(commonDir, slot),
+    path: slot.checkout,
+    primary: request.strategy === "project_primary",
+    borrowed: false,
+  } as const;
 }

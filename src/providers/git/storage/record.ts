@@ -1,13 +1,19 @@
 import { join } from "node:path";
+import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { textOf, writeDurably } from "../../../disk.ts";
+import { deleteFile, namesIn, textOf, writeDurably } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
 import type { ProviderRequest } from "../../provider.ts";
 
 const WorkspaceRecord = Schema.Struct({
   state: Schema.Literals(["creating", "ready", "removing", "removed"]),
   generation: Schema.Number,
+  /** As the source gives it. */
   repository: Schema.String,
+  /** Where that repository is, if it has moved since. */
+  location: Schema.optionalKey(Schema.String),
+  /** The provider's directory when the repository was last found. The first release left it out. */
+  directory: Schema.optionalKey(Schema.String),
   commonDir: Schema.String,
   gitDir: Schema.String,
   path: Schema.String,
@@ -22,12 +28,36 @@ const WorkspaceRecord = Schema.Struct({
   head: Schema.String,
   baseRef: Schema.String,
   baseCommit: Schema.String,
+  rebuiltAt: Schema.optionalKey(Schema.Finite),
 });
 
 /** What we know of one workspace. It is written before each step, and outlives the checkout to refuse stale requests. */
 export type WorkspaceRecord = typeof WorkspaceRecord.Type;
 
-const RecordFile = Schema.fromJsonString(WorkspaceRecord);
+const Tombstone = Schema.Struct({ state: Schema.Literal("discarded"), generation: Schema.Number });
+
+/** A record, or the tombstone of a workspace that was discarded without one, which only refuses stale requests. */
+export type Stored = WorkspaceRecord | typeof Tombstone.Type;
+
+const RecordFile = Schema.fromJsonString(Schema.Union([WorkspaceRecord, Tombstone]));
+
+/** The record in `stored`, if it is one. */
+export function recordIn(stored: Stored | null): WorkspaceRecord | null {
+  return stored?.state === "discarded" ? null : stored;
+}
+
+/** A damaged record counts as none. */
+async function readRecord(file: string): Promise<Stored | null> {
+  return Option.getOrNull(Schema.decodeUnknownOption(RecordFile)(await textOf(file)));
+}
+
+/** The records of every workspace under the provider's directory. */
+export async function* recordsUnder(directory: string): AsyncGenerator<WorkspaceRecord> {
+  for (const name of await namesIn(join(directory, "records"))) {
+    const record = name.endsWith(".json") ? recordIn(await readRecord(join(directory, "records", name))) : null;
+    if (record !== null) yield record;
+  }
+}
 
 /** A workspace's places under the provider's directory. */
 export interface Slot {
@@ -41,8 +71,11 @@ export interface Slot {
   readonly lock: string;
   /** The ref that holds a removed workspace's last commit, for when it is reopened. */
   readonly keepsake: string;
-  read(): Promise<WorkspaceRecord | null>;
-  write(record: WorkspaceRecord): Promise<WorkspaceRecord>;
+  /** The branch of a workspace that names none. */
+  readonly ownBranch: string;
+  read(): Promise<Stored | null>;
+  write<A extends Stored>(record: A): Promise<A>;
+  forget(): Promise<void>;
 }
 
 /** The slot of the workspace that a request is about. */
@@ -58,10 +91,9 @@ export function slotOf(directory: string, { tenant, workspace }: ProviderRequest
     staging: join(directory, "staging", key),
     lock: join(directory, "locks", key),
     keepsake: `refs/moorline/${key}`,
-    async read() {
-      const text = await textOf(file);
-      return text === null ? null : Schema.decodeUnknownSync(RecordFile)(text);
-    },
+    ownBranch: `moorline/${key}`,
+    read: () => readRecord(file),
+    forget: () => deleteFile(file),
     async write(record) {
       await writeDurably(file, Schema.encodeSync(RecordFile)(record));
       return record;

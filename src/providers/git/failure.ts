@@ -1,0 +1,55 @@
+import type { WorkspaceFailureReason } from "../../machines/workspace/failure.ts";
+import { WorkspaceError } from "../provider.ts";
+import { GitError } from "./run.ts";
+
+type Signs = readonly (readonly [WorkspaceFailureReason, RegExp])[];
+
+const diskSigns: Signs = [
+  // Git drops the system's error when it fails to write a file that it has opened.
+  [
+    "disk_full",
+    /No space left on device|[Qq]uota exceeded|Out of diskspace|unable to write (file|new.index)|couldn't write/,
+  ],
+  ["read_only", /Read-only file system|insufficient permission|(create|open|mkdir|lock)\b.*: Permission denied$/m],
+];
+
+const filterSigns: Signs = [["filter_failed", /(smudge|external) filter .*failed/]];
+
+const remoteSigns: Signs = [
+  ["credential_unavailable", /could not read (Username|Password)/],
+  [
+    "login_refused",
+    /Authentication failed|Permission denied \(|authentication failures|Host key verification failed|error: 40[137]/,
+  ],
+  [
+    "not_found",
+    /not appear to be a git repository|[Rr]epository( '.*')? (not found|not exported|does not exist)|could not be found/,
+  ],
+  ["not_found", /no such repository|is this a git repository|from redirection|error: 4(00|04|05|10)/],
+  ["configuration_unavailable", /SSL certificate problem|certificate verification failed|certificate subject name/],
+];
+
+/** A name that does not resolve is a typing error, unless it once did or the resolver says that it is down. */
+const unknownHost = /^(?!.*Temporary failure).*(Could not resolve host|unable to look up)/m;
+
+function match(signs: Signs, text: string): WorkspaceFailureReason | undefined {
+  return signs.find(([, sign]) => sign.test(text))?.[0];
+}
+
+/** What a remote says of its own disk is not about ours. */
+function diskReason({ stderr }: GitError): WorkspaceFailureReason | undefined {
+  return match(diskSigns, stderr.replace(/^remote: .*$/gm, ""));
+}
+
+/** `error` with its cause named, if it is git's and git gave one that we know. */
+export function localFailure(error: unknown): unknown {
+  const reason = error instanceof GitError ? (diskReason(error) ?? match(filterSigns, error.stderr)) : undefined;
+  return reason === undefined ? error : new WorkspaceError(reason);
+}
+
+/** As `localFailure`, for a command that spoke to a remote. Whatever has no known cause may pass. */
+export function remoteFailure(error: unknown, reachedBefore: boolean): unknown {
+  if (!(error instanceof GitError)) return error;
+  const otherwise = !reachedBefore && unknownHost.test(error.stderr) ? "not_found" : "remote_incomplete";
+  return new WorkspaceError(diskReason(error) ?? match(remoteSigns, error.stderr) ?? otherwise);
+}
