@@ -49,9 +49,22 @@ export function isWithin(path: string, directory: string): boolean {
   return `${path}${sep}`.startsWith(`${directory}${sep}`);
 }
 
+/** Makes a directory and those above it. Node's `recursive` reports a full or read-only disk as ENOENT. */
+export async function makeDirectory(path: string): Promise<void> {
+  const make = () =>
+    mkdir(path).catch((error: unknown) => {
+      if (!hasCode(error, "EEXIST")) throw error;
+    });
+  await make().catch(async (error: unknown) => {
+    if (!hasCode(error, "ENOENT")) throw error;
+    await makeDirectory(dirname(path));
+    await make();
+  });
+}
+
 /** Replaces a file so that a crash leaves the old text or the new. The caller keeps other writers out. */
 export async function writeDurably(path: string, text: string): Promise<void> {
-  await mkdir(dirname(path), { recursive: true });
+  await makeDirectory(dirname(path));
   await flush(`${path}.new`, "w", text);
   await rename(`${path}.new`, path);
   await flush(dirname(path), "r");

@@ -11,6 +11,8 @@ const diskSigns: Signs = [
     /No space left on device|[Qq]uota exceeded|Out of diskspace|unable to write (file|new.index)|couldn't write/,
   ],
   ["read_only", /Read-only file system|insufficient permission|(create|open|mkdir|lock)\b.*: Permission denied$/m],
+  // Here too. On a full disk, making our lock's directory would have failed first.
+  ["read_only", /unable to create directory for/],
 ];
 
 const filterSigns: Signs = [["filter_failed", /(smudge|external) filter .*failed/]];

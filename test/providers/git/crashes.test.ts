@@ -22,7 +22,8 @@ vi.mock("node:fs/promises", async (original) => {
     return fs.rename(from, to);
   };
   const rm: typeof fs.rm = async (path, options) => {
-    if (options?.recursive && !String(path).includes("moorline-git-") && existsSync(path)) fault.step();
+    const leavesMark = options?.recursive ? !String(path).includes("moorline-git-") : String(path).endsWith(".json");
+    if (leavesMark && existsSync(path)) fault.step();
     return fs.rm(path, options);
   };
   return { ...fs, rename, rm };

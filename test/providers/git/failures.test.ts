@@ -53,7 +53,7 @@ test.for([
 /** Runs `script` with mounts of its own. `ask OPERATION REPOSITORY` prints what the provider under `data` answers. */
 function withMounts(root: string, script: string): string[] {
   const program = `"${process.execPath}" "${join(import.meta.dirname, "../workers/ask.ts")}"`;
-  write(root, { script: `ask() { ${program} "${root}/data" "$@"; }\n${script}` });
+  write(root, { script: `ask() { timeout 150 ${program} "${root}/data" "$@"; }\n${script}` });
   return sh(root, "unshare --mount sh -e script").split("\n");
 }
 

@@ -10,10 +10,13 @@ import { workspaceOf } from "./workspace.ts";
 
 /** Runs `script`, and then a `cat` that stays until it is told to end. */
 async function worker(cwd: string, script = ":", wrapper: readonly string[] = []) {
-  const [program = "", ...args] = [...wrapper, "sh", "-ec", `${script}; exec cat`];
+  const [program, ...args] = [...wrapper, "sh", "-ec", `${script}; exec cat`];
   const child = spawn(program, args, { cwd });
   const exited = once(child, "exit");
-  const end = async () => void (child.stdin.end(), await exited);
+  const end = async () => {
+    child.stdin.end();
+    await exited;
+  };
   onTestFinished(end);
   child.stdin.write("ready\n");
   await once(child.stdout, "data");

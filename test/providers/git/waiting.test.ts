@@ -96,7 +96,7 @@ test("a contender in another pid namespace does not rob a holder whose pid it ca
   expect([said, await holding]).toEqual(["deadline_exceeded\n", "aborted"]);
 });
 
-test.for(["inspect", "remove"] as const)("an %s that waits for a remote holds up nothing else", async (operation) => {
+test.for(["inspect", "remove"] as const)("%s holds up nothing else while it waits for a remote", async (operation) => {
   const project = makeProject();
   const workspace = await workspaceOf(project);
   const { url, call } = await silentRemote();

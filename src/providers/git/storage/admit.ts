@@ -1,4 +1,5 @@
-import { mkdir, realpath } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
+import { makeDirectory } from "../../../disk.ts";
 import { type ProviderRequest, WorkspaceError } from "../../provider.ts";
 import { localFailure } from "../failure.ts";
 import { GitError } from "../run.ts";
@@ -27,7 +28,7 @@ export function admit<A>(
   work: (admission: Admission) => Promise<A>,
 ): Promise<A> {
   return within({ deadline: request.deadline, signal }, async (term) => {
-    await mkdir(directory, { recursive: true });
+    await makeDirectory(directory);
     const slot = slotOf(await realpath(directory), request);
     const isUnbound = request.binding === null || (request.binding === "" && request.discard);
     if (!isUnbound && request.binding !== slot.binding) throw new WorkspaceError("binding_mismatch");

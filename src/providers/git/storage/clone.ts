@@ -1,6 +1,6 @@
-import { mkdir, rename, writeFile } from "node:fs/promises";
+import { rename, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { deleteTree, exists } from "../../../disk.ts";
+import { deleteTree, exists, makeDirectory } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
 import { remoteFailure } from "../failure.ts";
 import { fetchRemote, type Listing, listRemote } from "../remote.ts";
@@ -35,7 +35,7 @@ async function initialise(path: string, url: string, { refs }: Listing, signal: 
   const draft = `${path}.new`;
   const format = [...refs.values()].some((id) => id.length === 64) ? "sha256" : "sha1";
   await deleteTree(draft);
-  await mkdir(draft, { recursive: true });
+  await makeDirectory(draft);
   const git = withOptions(runGit, { signal, env: { GIT_DIR: draft } });
   await git(["init", "--quiet", "--bare", `--object-format=${format}`]);
   await git(["config", "core.logAllRefUpdates", "true"]);

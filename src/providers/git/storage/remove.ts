@@ -1,7 +1,7 @@
-import { mkdir, rename } from "node:fs/promises";
+import { rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { deleteFile, deleteTree, exists } from "../../../disk.ts";
+import { deleteFile, deleteTree, exists, makeDirectory } from "../../../disk.ts";
 import type { Removal, Risk } from "../../../machines/workspace/storage.ts";
 import { type RemoveRequest, WorkspaceError } from "../../provider.ts";
 import { processRisks } from "../inspection/processes.ts";
@@ -52,7 +52,7 @@ export async function remove({ slot, term, inTurn }: Admission, request: RemoveR
 export async function moveAside({ checkout, staging }: Slot, term: Term): Promise<void> {
   if (!(await exists(checkout))) return;
   await deleteTree(staging);
-  await mkdir(dirname(staging), { recursive: true });
+  await makeDirectory(dirname(staging));
   refuseIfLate(term);
   await rename(checkout, staging);
 }

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdir, open, rename, writeFile } from "node:fs/promises";
+import { open, rename, writeFile } from "node:fs/promises";
 import { connect, createServer, type Server } from "node:net";
 import { join } from "node:path";
-import { deleteFile, statOf } from "../../../disk.ts";
+import { deleteFile, makeDirectory, statOf } from "../../../disk.ts";
 import { hasCode } from "../../../process/errors.ts";
 
 /**
@@ -21,7 +21,7 @@ export async function leaveTicket(directory: string, expiry: number): Promise<Ti
   const path = join(directory, name);
   const server = createServer((caller) => caller.destroy()).unref();
   try {
-    await mkdir(directory, { recursive: true });
+    await makeDirectory(directory);
     // A socket refuses callers until it listens, so it gets its name only then.
     const listens = process.platform === "linux" && (await listen(server, directory, `${name}~`));
     if (listens) await rename(`${path}~`, path);

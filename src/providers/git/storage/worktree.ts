@@ -1,6 +1,6 @@
-import { mkdir, rename } from "node:fs/promises";
+import { rename } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { deleteFile, deleteTree, exists, namesIn, statOf } from "../../../disk.ts";
+import { deleteFile, deleteTree, exists, makeDirectory, namesIn, statOf } from "../../../disk.ts";
 import { commitOf, gitAt, reflogCommits } from "../repository.ts";
 import { type Git, lines, runGit, split, withOptions } from "../run.ts";
 import { disarm } from "./disarm.ts";
@@ -61,7 +61,7 @@ export async function populate(
 ): Promise<void> {
   await markPreparing(gitDir);
   await deleteTree(slot.staging);
-  await mkdir(slot.staging, { recursive: true });
+  await makeDirectory(slot.staging);
   await deleteFile(join(gitDir, "index.lock"));
   const git = await disarm(gitAt(gitDir, signal, slot.staging));
   if (!(await exists(join(gitDir, "index")))) {
@@ -73,7 +73,7 @@ export async function populate(
   }
   await git(["checkout-index", "--all", "--force", "--index"]);
   await link(path, gitDir, slot.staging);
-  await mkdir(dirname(path), { recursive: true });
+  await makeDirectory(dirname(path));
   await rename(slot.staging, path);
 }
 
