@@ -6,17 +6,18 @@ import { expect, type TestContext, test } from "vitest";
 import { eventually, openShell } from "../cli/program.ts";
 import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
+import { buildRelease } from "../upgrade/release.ts";
 import { Container, promptWarm, shows, startWaiting } from "./machine.ts";
 
 const supervisor = / serve /;
-const runner = /program\/main\.ts/;
+const runner = /program\/main\.[jt]s/;
 const agent = /echo working/;
 
 /** Two containers on one disk, with a supervisor in the first. */
-async function open(context: TestContext, postgres: "embedded" | "shared") {
+async function open(context: TestContext, postgres: "embedded" | "shared", program?: string) {
   const shell = openShell(context, postgres === "shared" ? { MOORLINE_DATABASE_URL: await freshDatabase() } : {});
   const [old, next] = [await Container.start(shell), await Container.start(shell)];
-  expect(await old.serve()).toContain("is serving");
+  expect(await old.serve(program)).toContain("is serving");
   return { shell, old, next };
 }
 
@@ -108,4 +109,19 @@ test.concurrent("no second Postgres starts beside one that another container lef
   expect(await next.serve()).toMatch(/started elsewhere \(process \d+ of another container\)/);
   await old.remove();
   expect(await next.serve()).toContain("is serving");
+});
+
+test.concurrent("a runner of the release is reached in its container, and vouched for once that is gone", async (context) => {
+  const { shell, old, next } = await open(context, "shared", `node ${await buildRelease()}/main.js`);
+  const [cancelled, lost] = [await startWaiting(shell), await startWaiting(shell, "true", "--task other")];
+  await old.kill(supervisor);
+  await next.serve();
+  await shell.text(`moorline cancel ${cancelled}`);
+  await shows(shell, cancelled, { status: "cancelled", hold: null });
+
+  // It had no warden, so nothing shows that its agent died with it.
+  await old.remove();
+  await shows(shell, lost, { reason: "processes_alive", hold: expect.any(String) });
+  await shell.text(`moorline resolve ${lost}`);
+  await shell.text("moorline run --task other --wait -- true");
 });

@@ -5,6 +5,8 @@ import { eventually, kill, openShell, type Shell } from "../cli/program.ts";
 import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
 import { Disk, shows, startWaiting } from "./machine.ts";
+import { Scene } from "./scene.ts";
+import { Site } from "./site.ts";
 
 async function open(context: TestContext) {
   const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
@@ -52,4 +54,21 @@ test.concurrent("a read-only data directory is named, with a supervisor and with
     code: 1,
     stdout: expect.stringMatching(/^fail +disk +the data directory is read-only/m),
   });
+});
+
+test.concurrent("a run whose start cannot be journalled fails by that name, and never starts", async (context) => {
+  const site = await Site.open();
+  context.onTestFinished(() => site.close());
+  const disk = new Disk(join(site.kit.options.dataDir, "runners"));
+  context.onTestFinished(() => disk.unmount());
+  await site.startNode();
+  const scene = new Scene(site, "full");
+  const held = site.trap(scene.name, "before begin");
+  const id = await scene.shell("echo started");
+  const release = await held;
+  disk.fill();
+  release();
+  expect(await scene.ended(id)).toMatchObject({ status: "failed", reason: "disk_full", hold: null });
+  expect(await scene.log(id)).toBe("");
+  await scene.leavesNothing(id);
 });

@@ -2,23 +2,26 @@ import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findProcesses } from "../../src/process/end.ts";
-import { eventually, kill, openShell } from "../cli/program.ts";
+import { eventually, kill, openShell, type Shell } from "../cli/program.ts";
 import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
+import { buildRelease } from "../upgrade/release.ts";
 import { promptWarm, shows, startWaiting } from "./machine.ts";
+
+/** Lets commands that name no data directory reach the supervisor of this one. */
+const connect = (shell: Shell, dataDir: string) =>
+  write(shell.cwd, { ".moorline/connection.json": JSON.stringify(shell.connection(dataDir)) });
 
 test.concurrent("a live run and a warm agent go on after the data directory has moved", async (context) => {
   const shell = openShell(context);
-  const connect = (dataDir: string) =>
-    write(shell.cwd, { ".moorline/connection.json": JSON.stringify(shell.connection(dataDir)) });
   const first = await shell.serve("--data-dir old");
-  connect("old");
+  connect(shell, "old");
   const live = await startWaiting(shell, "echo finished; exit 3");
   const before = await promptWarm(shell, "pid");
   await kill(first, "SIGTERM");
   renameSync(join(shell.cwd, "old"), join(shell.cwd, "moved"));
   await shell.serve("--data-dir moved");
-  connect("moved");
+  connect(shell, "moved");
 
   await shows(shell, live, { status: "running", recovery: { kind: "reattach_existing_runner" } });
   write(shell.cwd, { go: "" });
@@ -32,6 +35,25 @@ test.concurrent("a live run and a warm agent go on after the data directory has 
   const notes = readdirSync(sandboxes, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith("/note"));
   expect(notes.map((name) => readFileSync(join(sandboxes, name), "utf8").trim())).toEqual(["here"]);
   await eventually(() => expect(readdirSync(join(shell.cwd, "moved/runners"))).toHaveLength(1));
+  expect(existsSync(join(shell.cwd, "old"))).toBe(false);
+});
+
+test.concurrent("a runner of the release goes on after the project around it has moved", async (context) => {
+  const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
+  const first = shell.start(`node ${await buildRelease()}/main.js serve --port 0 --data-dir old/data`);
+  await eventually(() => expect(first.output.stdout).toContain("is serving"));
+  connect(shell, "old/data");
+  const id = await startWaiting(shell);
+  await kill(first, "SIGKILL");
+  renameSync(join(shell.cwd, "old"), join(shell.cwd, "moved"));
+  await shell.serve("--data-dir moved/data");
+  connect(shell, "moved/data");
+
+  await shows(shell, id, { status: "running", recovery: { kind: "reattach_existing_runner" } });
+  write(shell.cwd, { go: "" });
+  await shows(shell, id, { status: "succeeded" });
+  expect(await shell.text(`moorline logs ${id}`)).toBe("working\nfinished\n");
+  await eventually(() => expect(readdirSync(join(shell.cwd, "moved/data/runners"))).toEqual([]));
   expect(existsSync(join(shell.cwd, "old"))).toBe(false);
 });
 

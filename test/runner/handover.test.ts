@@ -2,7 +2,7 @@ import { assert, describe, expect } from "vitest";
 import { handoverId } from "../../src/machines/handover/receipt.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { RunnerGone } from "../../src/runner/runners.ts";
-import { gone, identity, kill, type Rig, signal, test } from "./rig.ts";
+import { exampleAgent, gone, identity, kill, type Rig, signal, test } from "./rig.ts";
 
 const a = identity("a");
 const b = identity("b", 2);
@@ -16,6 +16,18 @@ async function warm(rig: Rig) {
 }
 
 describe.concurrent("a warm runner", () => {
+  test("says so in the log when its agent cannot be told of a new working directory", async ({ rig }) => {
+    const runner = await rig.start(rig.prompt("pid", { keepWarm: true }, {}, [...exampleAgent, "--no-resume"]));
+    await rig.ended(runner);
+    const receipt = await runners.attach(runner, a, b, signal);
+    await runners.activate(runner, receipt, signal);
+    await runners.confirm(runner, receipt, signal);
+    const turn = rig.prompt("say still here", {}, { identity: b });
+    await runners.begin(runner, { ...turn, launch: { ...turn.launch, cwd: rig.root } }, signal);
+    expect((await rig.ended(runner, "b")).exit.reason).toBe("turn_ended");
+    expect(rig.log("b")).toMatch(/^\[moorline\] The working directory has moved .*\nstill here\n$/);
+  });
+
   test("passes its agent to the next run once, however often each step is repeated", async ({ rig }) => {
     const { runner, agent, session } = await warm(rig);
     const turn = rig.prompt("pid", { session, keepWarm: true }, { identity: b });
