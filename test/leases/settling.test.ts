@@ -146,13 +146,20 @@ describe("a failed call", () => {
     expect(await s.lease(id)).toMatchObject({ status: "released", resource: "stopped", failure: null });
   });
 
-  test("costs no attempt when the driver is unavailable", async () => {
+  test("costs no attempt when the driver is unavailable, and still backs off", async () => {
     const s = await scenario();
     s.driver.faults.fail("stop", "unavailable", always);
-    const run = await s.finish({ leases });
-    await s.advance("1h", 3);
-    expect(callsOf(s.driver, "stop")).toHaveLength(4);
-    expect(await s.leaseOf(run)).toMatchObject({ status: "pending_cleanup", attempts: 0, failure: "unavailable" });
+    const { id } = await s.leaseOf(await s.finish({ leases }));
+    for (const [made, longestMs] of [30_000, 60_000, 120_000, 240_000, 480_000].entries()) {
+      const waitMs = await s.nextInMs("lease", id);
+      expect(waitMs).toBeGreaterThanOrEqual(0.75 * longestMs);
+      expect(waitMs).toBeLessThanOrEqual(longestMs);
+      await s.advance(Math.floor(waitMs / 4));
+      expect(callsOf(s.driver, "stop")).toHaveLength(made + 1);
+      await s.advance(Math.ceil(0.75 * waitMs));
+      expect(callsOf(s.driver, "stop")).toHaveLength(made + 2);
+    }
+    expect(await s.lease(id)).toMatchObject({ status: "pending_cleanup", attempts: 0, failure: "unavailable" });
   });
 
   test("is not even made by a node that lacks the driver, and shows as stuck", async () => {
