@@ -116,6 +116,8 @@ export function releaseMessages(context: RunContext): (Message | null)[] {
   const retry = retryOf(context);
   const fate = retry ? "retried" : result ? "reported" : outcome?.status === "cancelled" ? "cancelled" : "lost";
   const keepsRunner = outcome?.next === "block" || warmAgent(context) !== null;
+  // A refused handover keeps the agent's directory, even if the run has come to name another runner.
+  const keepsWarm = keepsRunner && context.turn > 1;
   return [
     ...(retry ? [to("task", task, { type: "spend", cause: spec.cause }), ...startMessages(retry, "queue")] : []),
     to("task", task, { type: "run.ended", run: id, key, fate }),
@@ -123,7 +125,7 @@ export function releaseMessages(context: RunContext): (Message | null)[] {
     ...settleLeases(context),
     runner === null || keepsRunner ? null : clearRunner(runner, host),
     // An agent that it found in its lease, and did not take over.
-    warm === null || warm.runner.id === runner?.id ? null : clearRunner(warm.runner, warm.host),
+    warm === null || keepsWarm || warm.runner.id === runner?.id ? null : clearRunner(warm.runner, warm.host),
   ];
 }
 
