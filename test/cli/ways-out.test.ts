@@ -33,6 +33,17 @@ test("a checkout that was deleted is rebuilt from its branch, and only the next 
   expect(await shell.text(look)).toContain("kept lost= rebuilt=\n");
 });
 
+test("a run whose storage was deleted under it names the way to write its export off", async (context) => {
+  const { shell, start } = await withRemote(context);
+  await shell.run(start(`rm -rf ${shell.cwd}/.moorline/workspaces/*`));
+  const { runs } = await shell.json<Explanation<"task">>("explain task t");
+  const waitOf = async () => (await shell.json<Explanation<"run">>(`explain run ${runs[0]?.id}`)).wait;
+  const [, lastResort = ""] = /"(moorline .*)"/.exec((await waitOf())?.reason ?? "") ?? [];
+  expect(lastResort).toBe(`moorline discard run ${runs[0]?.id}`);
+  await shell.text(lastResort);
+  expect(await waitOf()).toBeNull();
+});
+
 test("retry says that it runs nothing again, and status shows the task as idle", async (context) => {
   const { shell, start } = await withRemote(context);
   await shell.run(start("exit 3"));

@@ -34,8 +34,10 @@ function wait({ context, is }: View<RunContext>): Wait | null {
     return { reason: `it is on hold: ${hold}`, stuck: true, fix: runner === null ? ["resolve", id] : ["cancel", id] };
   }
   if (failure !== null && (is("work.finalizing") || owesExport(context))) {
+    const mayNeverExport = typeof failure === "object" && is("work.ended");
+    const otherwise = `. If that cannot be mended, write the export off with "moorline discard run ${id}".`;
     return {
-      reason: describeFinalizationFailure(failure),
+      reason: `${describeFinalizationFailure(failure)}${mayNeverExport ? otherwise : ""}`,
       stuck: true,
       fix: [failure === "workspace_retired" && is("work.ended") ? "discard" : "retry", "run", id],
     };
