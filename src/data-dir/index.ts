@@ -4,12 +4,12 @@ import * as Effect from "effect/Effect";
 import { classAndCode } from "../causes.ts";
 import { Config } from "../config.ts";
 import { exists, isWithin } from "../disk.ts";
-import type { Driver } from "../drivers/driver.ts";
+import { type Driver, DriverError } from "../drivers/driver.ts";
 import { localDriver } from "../drivers/local.ts";
 import { MoorlineError } from "../errors.ts";
 import { gitProvider } from "../providers/git/index.ts";
-import type { Provider } from "../providers/provider.ts";
-import { annexOf, checkLinks, type Layout, link, nearestReal, type WorkPart, workParts } from "./annex.ts";
+import { type Provider, WorkspaceError } from "../providers/provider.ts";
+import { annexOf, checkLinks, type Layout, link, lostAnnex, nearestReal, type WorkPart, workParts } from "./annex.ts";
 import { isShielded, nearestWith, shield } from "./barrier.ts";
 
 const ownParts = [...workParts, "postgres", "runners", "logs"];
@@ -32,15 +32,29 @@ async function shieldAll(dataDir: string, put: typeof shield): Promise<boolean> 
   return isWhole;
 }
 
+const away = {
+  sandboxes: () => new DriverError("not_found", "The data directory has been moved or deleted; restart."),
+  workspaces: () => new WorkspaceError("storage_pending"),
+};
+
+/**
+ * Refuses while the links to the annex are gone. A directory in their place would hide its work for good, and new links
+ * would make a rival of a data directory that has only moved. The next start can tell which it was.
+ */
+async function refuseIfAway(layout: Layout, part: WorkPart): Promise<void> {
+  if (!(await exists(join(layout.dataDir, part))) && (await lostAnnex(layout)) !== null) throw away[part]();
+}
+
 /** Comes before each use, so a host that runs nothing here gets no directory, and a later `git init` is noticed. */
 async function provide(layout: Layout, part: WorkPart): Promise<void> {
   const { dataDir } = layout;
+  await refuseIfAway(layout, part);
   await makeDataDir(dataDir);
   if (!(await exists(join(dataDir, part)))) {
     const annex = await annexOf(layout);
     const inPlace = () => mkdir(join(dataDir, part), { recursive: true, mode: 0o700 });
     // A service's home is often read-only.
-    await (annex === null ? inPlace() : link(dataDir, annex, part).catch(inPlace));
+    await (annex === null ? inPlace() : link(layout, annex, part).catch(inPlace));
   }
   await shieldAll(dataDir, async (directory) => (await isShielded(directory)) || shield(directory));
 }
@@ -49,22 +63,32 @@ async function provide(layout: Layout, part: WorkPart): Promise<void> {
 export function builtIns(layout: Layout): { readonly driver: Driver; readonly provider: Provider } {
   const driver = localDriver({ directory: join(layout.dataDir, "sandboxes") });
   const provider = gitProvider({ directory: join(layout.dataDir, "workspaces") });
+  // Any request makes the provider's directory if it is missing.
+  const inReach =
+    <Request, Answer>(method: (request: Request, signal: AbortSignal) => Promise<Answer>) =>
+    async (request: Request, signal: AbortSignal): Promise<Answer> => {
+      if (!(await exists(join(layout.dataDir, "workspaces")))) await provide(layout, "workspaces");
+      return method(request, signal);
+    };
   return {
     driver: { ...driver, acquire: (call) => provide(layout, "sandboxes").then(() => driver.acquire(call)) },
     provider: {
       ...provider,
       prepare: (request, signal) => provide(layout, "workspaces").then(() => provider.prepare(request, signal)),
+      inspect: inReach(provider.inspect.bind(provider)),
+      remove: inReach(provider.remove.bind(provider)),
+      ...(provider.finalize && { finalize: inReach(provider.finalize.bind(provider)) }),
     },
   };
 }
 
 async function findWork(layout: Layout): Promise<void> {
-  await checkLinks(layout.dataDir);
+  await checkLinks(layout);
   const annex = await annexOf(layout);
   for (const part of workParts) {
     if (annex !== null && (await exists(join(annex, part)))) {
       await makeDataDir(layout.dataDir);
-      await link(layout.dataDir, annex, part);
+      await link(layout, annex, part);
     }
   }
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, type TestContext, test } from "vitest";
 import { freshDatabase } from "../support/database.ts";
 import { git, makeProject, sh, write } from "../support/git.ts";
-import { expectRefusal, kill, openShell, type Shell, type Started } from "./program.ts";
+import { eventually, expectRefusal, kill, openShell, type Shell, type Started } from "./program.ts";
 
 const library = new URL("../../src/index.ts", import.meta.url).href;
 const loadsOuterPackage = `node -e 'try { require("outer"); console.log("loaded") } catch { console.log("not found") }'`;
@@ -172,6 +172,33 @@ test.concurrent("work kept outside follows a move, is found without its links, a
   expectRefusal(await shell.run(dev.line("moorline serve --port 0")), 1, /sandboxes links to .*, which is missing/);
   sh(shell.cwd, "mv unmounted state");
   await servesOnce("cat note");
+});
+
+test.concurrent.for([
+  { fate: "moved", next: "true", flag: "--data-dir ../aside" },
+  { fate: "deleted", next: "rm -r ../aside", flag: "" },
+])("work kept outside is found again after the data directory is $fate under a supervisor", async (way, context) => {
+  const dev = new Developer(context, await freshDatabase());
+  write(dev.path(), { "moorline.config.ts": 'export default { host: "machine" };' });
+  const [inSandbox, inCheckout] = ["--task s", `--task c --repo file://${dev.path()} --cooldown 0s`];
+  const first = await dev.serve();
+  for (const flags of [inSandbox, inCheckout]) await dev.moorline(`run --wait ${flags} -- sh -c 'echo kept > note'`);
+  await kill(first, "SIGTERM");
+  // From here on, the name of the folder outside cannot be worked out from the project's.
+  sh(dev.shell.cwd, "mv repository renamed; ln -s renamed repository");
+  dev.folder = "renamed";
+
+  const second = await dev.serve();
+  sh(dev.path(), "mv .moorline ../aside");
+  await dev.moorline("task c --status done --data-dir ../aside");
+  await eventually(async () => expect(await dev.moorline("status --data-dir ../aside")).toMatch(/retry workspace/));
+  expect(existsSync(dev.path(".moorline"))).toBe(false);
+  await kill(second, "SIGTERM");
+
+  sh(dev.path(), way.next);
+  await dev.serve(way.flag);
+  for (const flags of [inSandbox, inCheckout])
+    expect(await dev.moorline(`run --wait ${way.flag} ${flags} -- cat note`)).toBe("kept\n");
 });
 
 test.concurrent("work stays in the data directory if the state directory is on another file system", async (context) => {
