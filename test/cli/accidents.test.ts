@@ -1,0 +1,15 @@
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { openShell } from "./program.ts";
+
+const main = fileURLToPath(new URL("../../accidents/main.ts", import.meta.url));
+
+test.concurrent.for([
+  { sabotage: "lost", fault: "a provider that removes a checkout with work in it" },
+  { sabotage: "astray", fault: "a driver that takes a kept sandbox for gone" },
+  { sabotage: "stuck", fault: "a driver that no fix gets to stop" },
+])("the test of accidents catches $fault, and tells the story", async ({ sabotage }, context) => {
+  const { code, stdout } = await openShell(context).run(`node ${main} --seed 1 --accidents 1 --sabotage ${sabotage}`);
+  expect(stdout).toMatch(new RegExp(`^seed 1: ${sabotage}: .*The story:.*move the sandbox.*--seed 1`, "s"));
+  expect(code).toBe(1);
+});
