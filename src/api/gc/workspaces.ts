@@ -37,10 +37,11 @@ export function makeWorkspaceCollector(
       const { rules, source, storage } = workspace.context;
       const assessment = yield* assess(tools, assessParams(workspace.context), place);
       const { remove, reason } = judge(assessment, rules);
-      const approved =
-        !remove || (yield* approveRemoval(tools, { source, path: storage?.path ?? null, assessment }, place));
+      const path = assessment.inspection.path ?? storage?.path ?? null;
+      const approved = !remove || (yield* approveRemoval(tools, { source, path, assessment }, place));
       const decision = remove && approved ? "remove" : "keep";
       return {
+        path,
         decision,
         reason: approved ? reason : "The host's last check refused its removal.",
         evidence: assessment.inspection,
@@ -93,6 +94,7 @@ export function makeWorkspaceCollector(
     const reason = (failure === null ? decided : null) ?? wait?.reason ?? "";
     return {
       ...kept,
+      path: inspection?.path ?? kept.path,
       decision: status === "removed" ? "remove" : "keep",
       reason,
       evidence: inspection,

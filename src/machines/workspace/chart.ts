@@ -5,6 +5,7 @@ import { type ChartEvent, effects } from "../core/chart.ts";
 import { lane, needs } from "../core/lanes.ts";
 import { intendRemoval, judge, losesNoMore, originOf } from "./judge.ts";
 import type { ProviderParams, WorkspaceCalls, WorkspaceContext, WorkspaceEvent } from "./protocol.ts";
+import type { Inspection, Prepared } from "./storage.ts";
 
 const isHeld = ({ holders, exports }: WorkspaceContext) => holders.length + exports.length > 0;
 const cleanupRetry = ({ id, attempts }: WorkspaceContext) =>
@@ -74,10 +75,13 @@ export const recordFailure = chart.assign(({ context, event }) =>
   "failure" in event ? { failure: event.failure, attempts: context.attempts + 1 } : {},
 );
 
+const foundAt = (storage: Prepared, { path }: Inspection) => (path === undefined ? storage : { ...storage, path });
+
 export const recordAssessment = chart.assign(({ context, event }) =>
   event.type === "assess.done"
     ? {
         assessment: event.assessment,
+        storage: context.storage && foundAt(context.storage, event.assessment.inspection),
         objection: null,
         failure: null,
         owedInspection: false,

@@ -86,6 +86,8 @@ export const Inspection = Schema.Struct({
   risks: Schema.optionalKey(Schema.Array(Risk)),
   /** Changes whenever anything that removal would lose changes, be it listed in `risks` or not. */
   fingerprint: Schema.optionalKey(Line),
+  /** Where the checkout is now, if it can have moved since `prepare`. */
+  path: Schema.optionalKey(Line),
 });
 export type Inspection = typeof Inspection.Type;
 

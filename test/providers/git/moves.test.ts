@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { gitProvider } from "../../../src/index.ts";
 import { scenario } from "../../runs/scenario.ts";
 import { commit, git, makeProject, sh, temporaryDirectory, write } from "../../support/git.ts";
@@ -39,6 +39,22 @@ test("a task that finishes after the data directory was renamed keeps its edits"
     wait: { reason: expect.stringMatching(/a\.txt.*new\.txt/) },
   });
   expect(sh(join(root, "renamed/checkouts", basename(path!)), "git status --short")).toBe("M a.txt\n?? new.txt");
+});
+
+test("after a rename, gc and the host's last check are given the checkout's new path", async () => {
+  const { root, repository } = makeProject();
+  const approveRemoval = vi.fn<(asked: { path: string | null }) => boolean>(() => false);
+  const s = await scenario({ hooks: { approveRemoval }, providers: [gitProvider({ directory: join(root, "data") })] });
+  await s.api.sources.define({ sourceId: "real", repository });
+  const { id, path } = await s.workspaceOf(await s.finish({ sourceId: "real" }));
+  await s.advance("1 day");
+
+  renameSync(join(root, "data"), join(root, "renamed"));
+  await s.restart({ providers: [gitProvider({ directory: join(root, "renamed") })] });
+  const moved = join(root, "renamed/checkouts", basename(path!));
+  for (const dryRun of [true, false]) expect((await s.api.gc({ dryRun })).workspaces).toMatchObject([{ path: moved }]);
+  expect(approveRemoval.mock.calls.map(([asked]) => asked.path)).toEqual([path, moved, moved]);
+  expect(await s.workspace(id)).toMatchObject({ status: "closed", path: moved });
 });
 
 describe.each(["this release", "the first release"])("with a record of %s", (release) => {

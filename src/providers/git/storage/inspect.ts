@@ -25,7 +25,8 @@ export async function inspect(
   // Nothing of a borrowed checkout is ever deleted.
   const gitDir = record === null || record.borrowed ? null : record.gitDir;
   const doomed = { top: slot.checkout, gitDir, head: findings.head };
-  return { ...findings, binding: slot.binding, fingerprint: await fingerprint(doomed, spared, signal) };
+  const place = record === null ? {} : { path: record.path };
+  return { ...findings, ...place, binding: slot.binding, fingerprint: await fingerprint(doomed, spared, signal) };
 }
 
 /** What removing a workspace would lose. Whatever goes wrong on the way is a reason to keep it. */
