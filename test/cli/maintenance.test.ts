@@ -1,6 +1,7 @@
-import { mkdirSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { schemaVersion } from "../../src/sql/migrate.ts";
 import { freshDatabase, query } from "../support/database.ts";
 import { write } from "../support/git.ts";
 import { eventually, kill, openShell } from "./program.ts";
@@ -9,7 +10,11 @@ test.concurrent("the SQL that migrate prints makes the schema that it would", as
   const url = await freshDatabase();
   const shell = openShell(context);
   await query(url, await shell.text("moorline migrate --print"));
-  expect(await shell.json(`migrate --database-url '${url}'`)).toEqual({ schema: "moorline", from: 1, to: 1 });
+  expect(await shell.json(`migrate --database-url '${url}'`)).toEqual({
+    schema: "moorline",
+    from: schemaVersion,
+    to: schemaVersion,
+  });
   expect(await shell.text(`moorline migrate --print --database-url '${url}'`)).toBe("-- Up to date.\n");
 });
 
@@ -50,6 +55,19 @@ test.concurrent("a supervisor on a copy touches nothing until a setting lets it"
   expect(readdirSync(join(shell.cwd, ".moorline"))).not.toContain("sandboxes");
   await shell.json("settings copies-may-act on");
   expect(await shell.text(`moorline logs ${runId} --follow`)).toBe("allowed\n");
+});
+
+test.concurrent("demo --keep leaves its supervisor up to be looked at, until Ctrl-C", async (context) => {
+  const shell = openShell(context);
+  const demo = shell.start("moorline demo --keep");
+  await eventually(() => expect(demo.output.stderr).toContain("It stays up until Ctrl-C"));
+  const [, dashboard] = /Dashboard +(\S+)/.exec(demo.output.stderr)!;
+  const [, status, dataDir] = /Try +(.* status --data-dir (\S+))/.exec(demo.output.stderr)!;
+  expect((await fetch(dashboard!)).status).toBe(200);
+  expect(await shell.text(status!)).toMatch(/succeeded/);
+  await kill(demo, "SIGINT");
+  expect(shell.processes()).toEqual([]);
+  expect(existsSync(dataDir!)).toBe(false);
 });
 
 test.concurrent("Ctrl-C in the middle of the demo leaves no process and no file", async (context) => {

@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { schemaVersion } from "../../src/sql/migrate.ts";
 import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
 import { eventually, expectRefusal, kill, openShell } from "./program.ts";
@@ -58,7 +59,7 @@ test.concurrent("the embedded Postgres is restarted if it dies, shared with doct
 
   expect((await kill(served, "SIGINT")).code).toBe(0);
   expect(existsSync(pidFile)).toBe(false);
-  expect(await shell.json("migrate")).toMatchObject({ from: 1, to: 1 });
+  expect(await shell.json("migrate")).toMatchObject({ from: schemaVersion, to: schemaVersion });
   expect(shell.processes()).toEqual([]);
 });
 
