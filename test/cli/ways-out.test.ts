@@ -1,28 +1,10 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, type TestContext, test } from "vitest";
+import { expect, test } from "vitest";
 import type { Explanation, Status } from "../../src/index.ts";
 import { endProcesses } from "../../src/process/end.ts";
-import { freshDatabase } from "../support/database.ts";
-import { sh } from "../support/git.ts";
-import { eventually, expectRefusal, kill, openShell, type Shell } from "./program.ts";
-
-/** A shell with a supervisor, and a remote that has one commit. */
-async function withRemote(context: TestContext) {
-  const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase() });
-  sh(shell.cwd, "git init -q seed; git -C seed commit -q --allow-empty -m First; git clone -q --bare seed app.git");
-  const supervisor = await shell.serve();
-  const start = (script: string, flags = "--wait") =>
-    `moorline run --task t --repo file://${shell.cwd}/app.git --cooldown 0s ${flags} -- sh -c '${script}'`;
-  return { shell, supervisor, start };
-}
-
-const push = "git add -A && git -c user.name=a -c user.email=a@example.com commit -qm Work && git push -q origin HEAD";
-
-async function workspaceOf(shell: Shell): Promise<Explanation<"workspace">> {
-  const { workspaceId } = await shell.json<Explanation<"task">>("explain task t");
-  return shell.json(`explain workspace ${workspaceId}`);
-}
+import { expectRemoved, push, stuckWorkspace, withRemote, workspaceOf } from "./checkouts.ts";
+import { eventually, expectRefusal, kill } from "./program.ts";
 
 test("a checkout that was deleted is rebuilt from its branch, and only the next run is told", async (context) => {
   const { shell, start } = await withRemote(context);
@@ -56,17 +38,13 @@ test("a discard of what was seen spares a file that was written since", async (c
   const { shell, start } = await withRemote(context);
   await shell.text(start("echo draft > notes"));
   await shell.text("moorline task t --status done");
-  const { id, path, seen } = await eventually(async () => {
-    const found = await workspaceOf(shell);
-    expect(found.wait?.stuck).toBe(true);
-    return found;
-  });
+  const { id, path, seen } = await stuckWorkspace(shell);
   writeFileSync(join(path!, "notes"), "the only copy");
   expectRefusal(await shell.run(`moorline discard workspace ${id} --seen ${seen}`), 1, /more than was shown/);
   expect(readFileSync(join(path!, "notes"), "utf8")).toBe("the only copy");
 
   await shell.text(`moorline discard workspace ${id} --seen ${(await workspaceOf(shell)).seen}`);
-  await eventually(async () => expect(await workspaceOf(shell)).toMatchObject({ status: "removed" }));
+  await expectRemoved(shell, id);
   expect(existsSync(path!)).toBe(false);
   expect(await shell.text(`moorline discard workspace ${id} --write-off`)).toMatch(/^Nothing to do: /);
 });

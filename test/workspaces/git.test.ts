@@ -1,13 +1,14 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import type { Options } from "../../src/index.ts";
 import { scenario } from "../runs/scenario.ts";
 import { commit, git, makeProject, squashMerge, write } from "../support/git.ts";
 
 /** A real repository, and a way to have a run do some work in a worktree of it and finish its task. */
-async function withRepository() {
+async function withRepository(options: Partial<Options> = {}) {
   const project = makeProject();
-  const s = await scenario();
+  const s = await scenario(options);
   await s.api.sources.define({ sourceId: "real", repository: project.repository });
   const work = async (branch: string, act: (path: string) => unknown) => {
     const run = await s.start({ taskId: branch, sourceId: "real", branch });
@@ -39,6 +40,20 @@ test("a worktree whose work was squashed is removed, and can be reopened with th
   const reopened = await s.workspace(id);
   expect(reopened).toMatchObject({ status: "ready", generation: 2, branch: "fix" });
   expect(readFileSync(join(reopened.path!, "fix.txt"), "utf8")).toBe("work\n");
+});
+
+test("a closed worktree that has vanished is rebuilt for the run that reopens it, in a new generation", async () => {
+  const { s, work, deliver } = await withRepository({ hooks: { approveRemoval: () => false } });
+  const { id, path } = await work("fix", (at) => deliver(at, "fix"));
+  await s.advance("1 day");
+  expect(await s.workspace(id)).toMatchObject({ status: "closed", generation: 1 });
+  rmSync(path, { recursive: true });
+
+  await s.api.tasks.update({ taskId: "fix", status: "todo" });
+  const run = await s.start({ taskId: "fix", sourceId: "real" });
+  expect(await s.run(run)).toMatchObject({ status: "running", workspacePath: path, checkoutRebuilt: true });
+  expect(await s.workspace(id)).toMatchObject({ status: "ready", generation: 2 });
+  expect(readFileSync(join(path, "fix.txt"), "utf8")).toBe("work\n");
 });
 
 test("a kept worktree explains what only it holds, and goes when it is discarded", async () => {
