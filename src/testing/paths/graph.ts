@@ -54,7 +54,7 @@ export function isAtRest(scene: Scene, world: World): boolean {
 }
 
 /** Anything at all can be written off, so that does not count as a way to rest. */
-function isWriteOff(move: Move | null): boolean {
+export function isWriteOff(move: Move | null): boolean {
   return move?.type === "command" && move.messages.some(({ event }) => "left" in event);
 }
 

@@ -9,7 +9,7 @@ import { stateName } from "../../machines/core/lifecycle.ts";
 import type { Unreadable } from "../../machines/core/snapshot.ts";
 import { lifecycles } from "../../machines/lifecycles.ts";
 import { FarSide, type Integration } from "./far-side.ts";
-import type { Path } from "./graph.ts";
+import { isWriteOff, type Path } from "./graph.ts";
 import { isIncidental, type Move, movesOf, play } from "./moves.ts";
 import type { SharedClock } from "./shared-clock.ts";
 import type { Gate, Seat, Theatre } from "./theatre.ts";
@@ -58,6 +58,8 @@ export class Replay {
   readonly #seat: Seat;
   #world: World;
   #stored: (Entity | Unreadable)[] = [];
+  /** A write-off deletes nothing, so its resource may outlast the lease. */
+  #writtenOff = false;
 
   constructor(theatre: Theatre, clock: SharedClock, integration: Integration, path: Path, crash: Crash | null) {
     this.#theatre = theatre;
@@ -79,7 +81,8 @@ export class Replay {
         await this.#step(label, state);
       }
       const lease = find(this.#world, "lease", this.#path.scene.id);
-      if (lease?.state === "destroyed" && lease.context.ref !== null) await far.requireGone(lease.context.ref);
+      if (lease?.state === "destroyed" && lease.context.ref !== null && !this.#writtenOff)
+        await far.requireGone(lease.context.ref);
     } catch (error) {
       const problem = error instanceof Error ? error.message : String(error);
       throw new Error(`${problem}\nThe path so far:\n  ${taken.join("\n  ")}`, { cause: far.error ?? error });
@@ -101,6 +104,7 @@ export class Replay {
       for (const { claim } of this.#seat.gates) poke(claim);
     }
 
+    this.#writtenOff ||= refusal === null && isWriteOff(move);
     const expected = play(scene, this.#world, move);
     this.#world = expected.world;
     assert.equal(refusal, expected.refusal, `the command's refusal was ${refusal}, not ${expected.refusal}`);
