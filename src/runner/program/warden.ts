@@ -34,7 +34,7 @@ export class Warden {
   readonly #runner: ProcessIdentity;
   readonly #witness: Witness;
   #shell: ChildProcess | null = null;
-  #line = "\n";
+  #held = { group: "", charge: "" };
 
   static async start(runner: ProcessIdentity): Promise<Warden> {
     const witness = await openWitness(paths.warden(here, runner));
@@ -50,8 +50,9 @@ export class Warden {
 
   /** Says what to look after. Null is nothing. */
   entrust(charge: Charge | null): void {
-    this.#line = charge ? `${charge.launched.agent?.pid ?? "none"} ${JSON.stringify(charge)}\n` : "\n";
-    this.#shell?.stdin?.write(this.#line);
+    const group = charge ? String(charge.launched.agent?.pid ?? "none") : "";
+    this.#held = { group, charge: charge ? JSON.stringify(charge) : "" };
+    this.#shell?.stdin?.write(`${group} ${this.#held.charge}\n`);
   }
 
   /** Lets the shell go, and reaps it unless it has survivors to look after. */
@@ -59,16 +60,18 @@ export class Warden {
     const shell = this.#shell;
     this.#shell = null;
     shell?.stdin?.end();
-    if (shell && this.#line === "\n") await atMost(runnerLimits.drainMs, once(shell, "exit"));
+    if (shell && this.#held.charge === "") await atMost(runnerLimits.drainMs, once(shell, "exit"));
   }
 
   #spawn(): void {
     const shell = spawn("/bin/sh", ["-c", script, "moorline-warden", process.execPath, entryPoint("orphans")], {
       detached: true,
+      // A replacement has its charge from the start: the runner may be killed before it could write a line.
+      env: { ...process.env, ...this.#held },
       stdio: ["pipe", "ignore", "ignore", this.#witness.descriptor],
     });
     this.#shell = shell;
-    shell.stdin?.on("error", () => {}).write(this.#line);
+    shell.stdin?.on("error", () => {});
     shell.on("error", () => this.#doWithout());
     shell.on("exit", (_code, signal) => {
       if (this.#shell !== shell) return;
