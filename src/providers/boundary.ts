@@ -49,7 +49,7 @@ const withinDeadline = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Reply> {
   const overdue = new AbortController();
   const giveUp = Effect.sleep(Math.max(0, deadline - (yield* Clock.currentTimeMillis))).pipe(
-    Effect.andThen(Effect.sync(() => overdue.abort())),
+    Effect.andThen(Effect.sync(() => overdue.abort(new DOMException("the deadline has passed", "TimeoutError")))),
     Effect.andThen(Effect.sleep(delays.providerGraceMs)),
     Effect.as({ failure: workspaceFailure("timeout") }),
   );

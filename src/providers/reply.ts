@@ -1,6 +1,6 @@
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { diskFaultOf } from "../causes.ts";
+import { diskFaultOf, propertyOf } from "../causes.ts";
 import { type WorkspaceFailure, WorkspaceFailureReason, workspaceFailure } from "../machines/workspace/failure.ts";
 import { Contract } from "../machines/workspace/storage.ts";
 import type { Reporter } from "../troubles.ts";
@@ -38,11 +38,16 @@ export function sendTo(provider: Provider, report: Reporter["report"] = () => {}
       return { answer: await provider[operation](structuredClone(request) as never, signal) };
     } catch (error) {
       const { tenant, workspace: id } = request;
-      report(error, { during: `provider ${provider.name}: ${operation}`, tenant, id });
+      if (!isWithdrawn(signal)) report(error, { during: `provider ${provider.name}: ${operation}`, tenant, id });
       const reason = reasonOf(error) ?? diskFaultOf(error);
       return { failure: workspaceFailure(reason === null && signal.aborted ? "timeout" : "provider", reason) };
     }
   };
+}
+
+/** A call that we gave up before its deadline has not failed, however the provider ends it. */
+function isWithdrawn({ aborted, reason }: AbortSignal): boolean {
+  return aborted && propertyOf(reason, "name") !== "TimeoutError";
 }
 
 /** The reason that an error holds as a plain property of its own. No getter is run. */

@@ -43,3 +43,20 @@ test("onError is given each error as it was thrown, and where it came from", asy
     [ofProvider, { during: "provider fake: inspect", tenant, id }],
   ]);
 });
+
+test("onError hears nothing of a provider's call that was withdrawn", async () => {
+  const onError = vi.fn();
+  const s = await scenario({ hooks: { onError } });
+  const { id } = await finished(s);
+  const inspect = vi.spyOn(s.provider, "inspect");
+  const looking = s.provider.faults.pause("inspect");
+  await s.advance("1 day");
+  await looking.reached;
+  await s.settled(s.api.reopen({ kind: "workspace", id }));
+  const [, signal] = inspect.mock.calls[0]!;
+  expect(signal.aborted).toBe(true);
+  s.provider.checkouts.delete(id);
+  looking.resume();
+  await expect(inspect.mock.results[0]?.value).rejects.toMatchObject({ reason: "binding_mismatch" });
+  expect(onError).not.toHaveBeenCalled();
+});
