@@ -144,8 +144,8 @@ export const runScenes: readonly Scene[] = [
   {
     ...about,
     name: "a managed run in a workspace",
-    opening: [open({ execution: "acp", source }), admit, bound, ready],
-    commands: { report: report("done"), "its host is retired": retired(true) },
+    opening: [open({ execution: "acp", source, leases: [terms("ephemeral")] }), admit, bound, ready],
+    commands: { "its lease is ready": leaseReady(null), report: report("done"), "its host is retired": retired(true) },
   },
   managed("a managed run", null, { deadlineMs: hour }),
   managed("a run that finds another's agent", { ...warmAgent, toolContract: "other tools" }, {}),
