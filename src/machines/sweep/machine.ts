@@ -49,7 +49,7 @@ const states = chart.createStateConfig({
     },
     waiting_to_list: { after: { retry: "listing" }, on: { retry: "listing" } },
     waiting_to_destroy: { after: { retry: "destroying" }, on: { retry: "destroying" } },
-    done: { on: { open: "destroying" } },
+    done: { on: { open: { guard: "hasTwins", target: "destroying" } } },
   },
 });
 
