@@ -104,7 +104,11 @@ export async function openTheatre(databaseUrl: string | undefined, hooks: Hooks,
       claimTtl: claimTtlMs,
       driverTimeout: driverTimeoutMs,
       keepHistory: "forever",
-    }).pipe(Layer.provide(Layer.succeed(Performer, (perform) => gated(seats, perform)))),
+    }).pipe(
+      Layer.provide(Layer.succeed(Performer, (perform) => gated(seats, perform))),
+      // The node would warn of every failure that a path brings about.
+      Layer.provide(Layer.succeed(References.MinimumLogLevel, "Error")),
+    ),
   );
   const close = () => runtime.dispose().finally(() => kit.close());
   const services = Effect.all([
