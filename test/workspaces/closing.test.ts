@@ -184,7 +184,9 @@ describe.for<[string, (s: Scenario, id: string) => Promise<unknown>]>([
     await s.kit.quiet();
     expect(await s.workspace(id)).toMatchObject({ status: "ready" });
     await s.advance("1 day");
-    expect(operations(s.provider).slice(2)).toEqual(["inspect", "inspect", "remove"]);
+    // Reuse asks the provider too, unless the run has gone by then.
+    const asked = operations(s.provider).filter((operation) => operation !== "prepare");
+    expect(asked).toEqual(["finalize", "inspect", "inspect", "remove"]);
   });
 
   test("during the host's check", async () => {
