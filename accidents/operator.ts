@@ -1,8 +1,9 @@
 import { basename } from "node:path";
 import type { Random } from "../chaos/random.ts";
-import type { Explanation, Summary } from "../src/api/views.ts";
 import { isWithin } from "../src/disk.ts";
-import { kinds } from "../src/machines/core/entity.ts";
+import type { Summary } from "../src/kinds/core/view.ts";
+import type { Explanation } from "../src/kinds/index.ts";
+import { kinds } from "../src/kinds/index.ts";
 import type { Clock } from "./clock.ts";
 import type { Ledger, Piece } from "./ledger.ts";
 import type { Machine } from "./machine.ts";

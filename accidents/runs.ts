@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Explanation } from "../src/api/views.ts";
 import { sourceFor } from "../src/cli/repository.ts";
+import type { Explanation } from "../src/kinds/index.ts";
 import { findProcesses } from "../src/process/end.ts";
 import type { Ledger, WorkKind } from "./ledger.ts";
 import type { Machine } from "./machine.ts";

@@ -7,8 +7,7 @@ import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { draw } from "../src/dashboard/chart/draw.ts";
 import { graphOf } from "../src/dashboard/chart/graph.ts";
-import { type Kind, kinds } from "../src/machines/core/entity.ts";
-import { machines } from "../src/machines/index.ts";
+import { builtInKinds } from "../src/kinds/index.ts";
 
 const introduction = `# The machines
 
@@ -30,32 +29,17 @@ Inner states may change between releases: program against an entity's \`status\`
 Events that leave the state as it is are not drawn.
 `;
 
-const about: Record<Kind, string> = {
-  task: "The host's unit of work. Its status moves apart from its ownership, which at most one run has.",
-  run: `One execution of an agent. \`work\` goes from the queue, through hosted or managed execution and the export of its
-files, to an end. \`custody\` decides when it lets go of what it holds.`,
-  monitor: "A task's request to be woken later. `schedule` keeps the time, and `wake` follows the run that is started.",
-  handover: "Passes a warm agent from one run to the next, and recovers if a restart interrupts that.",
-  source: "A repository's settings, from which workspaces are made.",
-  workspace: `A checkout from a provider. Once it is idle it is inspected, and it is removed only if nothing would be lost or
-an operator discards it.`,
-  lease: `A compute resource from a driver, from the intent to acquire it to its end. Stopping and destroying are separate
-states, so that no retry turns one into the other.`,
-  sweep: "Finds and destroys the resources that an unanswered `acquire` may have left behind.",
-  errand: "One job that is retried until it is done or discarded, such as calling a host's hook.",
-};
-
 const { values } = parseArgs({ options: { check: { type: "boolean" } } });
 const root = join(import.meta.dirname, "..");
 const style = await readFile(join(root, "src/dashboard/browser/chart.css"), "utf8");
 
 const files = new Map<string, string>();
 let page = introduction;
-for (const kind of kinds) {
+for (const { name: kind, about, lifecycle } of builtInKinds) {
   const image = `images/machines/${kind}.svg`;
-  const svg = await draw(graphOf(machines[kind]));
+  const svg = await draw(graphOf(lifecycle.machine));
   files.set(`docs/${image}`, `${svg.replace("<defs>", `<style><![CDATA[\n${style}]]></style>\n<defs>`)}\n`);
-  page += `\n## ${kind.charAt(0).toUpperCase()}${kind.slice(1)}\n\n${about[kind]}\n\n![The states of the ${kind}](${image})\n`;
+  page += `\n## ${kind.charAt(0).toUpperCase()}${kind.slice(1)}\n\n${about}\n\n![The states of the ${kind}](${image})\n`;
 }
 files.set("docs/machines.md", page);
 

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type { Driver } from "./drivers/driver.ts";
 import type { HookCall, Hooks } from "./hooks.ts";
+import type { Lifecycles } from "./machines/core/lifecycle.ts";
 import type { PluginProvider } from "./providers/connection.ts";
 import type { Provider } from "./providers/provider.ts";
 import type { Target } from "./sql/connection/target.ts";
@@ -19,6 +20,7 @@ export class Config extends Context.Service<
     readonly dataDir: string;
     readonly isDataDirNamed: boolean;
     readonly host: string;
+    readonly lifecycles: Lifecycles;
     readonly drivers: readonly Driver[];
     readonly providers: readonly (Provider | PluginProvider)[];
     readonly hooks: Hooks | undefined;

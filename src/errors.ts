@@ -1,4 +1,5 @@
 import * as Data from "effect/Data";
+import type * as Effect from "effect/Effect";
 
 /** Every way in which Moorline refuses or fails. A code never changes its meaning. */
 export const errorCodes = [
@@ -46,3 +47,6 @@ export function refusal(code: ErrorCode, message: string): MoorlineError {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return new MoorlineError({ code, message: message.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, escaped) });
 }
+
+/** An effect that fails only as Moorline does. */
+export type Fx<A> = Effect.Effect<A, MoorlineError>;

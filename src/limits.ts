@@ -15,6 +15,8 @@ export const limits = {
   logPageBytesMax: 256 * KiB,
   followBufferMax: 10_000,
   specBytesMax: 4 * KiB,
+  /** The context of a host's own kind, and each of its events, parameters and results. */
+  ownJsonCharsMax: 64 * KiB,
   /** Arrays and objects inside one another, in a run's input or output, or a lease's spec. */
   jsonDepthMax: 256,
   /** In one HTTP body, or one message from an agent. */
@@ -34,6 +36,7 @@ export const limits = {
   leasesPerRunMax: 16,
   retriesMax: 100,
   causesPerTaskMax: 32,
+  followersPerTaskMax: 256,
   workspacesPerTaskMax: 32,
   tasksPerWorkspaceMax: 256,
   disposableGlobsMax: 64,
@@ -114,6 +117,8 @@ export const delays = {
   firstWorkerRestartMs: 100,
   lastWorkerRestartMs: 30 * second,
   hookCallMs: minute,
+  /** For an effect of a host's own kind. */
+  effectCallMs: 2 * minute,
   /** How long a runner works on with no node watching it, before it ends its run. */
   runnerLingerMs: day,
   /** How long an agent gets to notice that its runner has died, before it counts as having outlived it. */
@@ -176,7 +181,7 @@ export const diskLimits = {
 export const pacing = {
   claimBatchMax: 250,
   commitBatchMax: 250,
-  commitLanes: 3,
+  committers: 3,
   pruneBatchMax: 1000,
   /** How long past its age history may wait, so that it is pruned in batches. */
   pruneSlackMs: hour,

@@ -4,10 +4,8 @@ export { fromKysely } from "./adapters/kysely.ts";
 export { fromPg } from "./adapters/pg.ts";
 export { fromPostgresJs } from "./adapters/postgres-js.ts";
 export type { Change } from "./api/following.ts";
-export type { StartRunInput } from "./api/inputs.ts";
 export type { Options } from "./api/options.ts";
-export type { CallOptions, Transaction } from "./api/transaction.ts";
-export type { Explanation, RunStatus, Status, Summary } from "./api/views.ts";
+export type { Status } from "./api/views.ts";
 export {
   type AcquireCall,
   type Driver,
@@ -24,11 +22,14 @@ export type { ErrorOrigin, HookCall, Hooks } from "./hooks.ts";
 export type { Handler } from "./http/handler.ts";
 export { nodeListener } from "./http/node.ts";
 export type { HandlerOptions } from "./http/options.ts";
-export type { Kind } from "./machines/core/entity.ts";
+export type { Summary } from "./kinds/core/view.ts";
+export type { Explanation } from "./kinds/index.ts";
+export type { StartRunInput } from "./kinds/run/inputs.ts";
+export type { Kind } from "./machines/core/protocols.ts";
 export type { Wake } from "./machines/errand/notices.ts";
 export type { DriverFailureReason } from "./machines/lease/failure.ts";
 export type { Disposition } from "./machines/lease/protocol.ts";
-export type { Verdict } from "./machines/run/protocol.ts";
+export type { RunStatus, Verdict } from "./machines/run/protocol.ts";
 export type { TaskStatus } from "./machines/task/protocol.ts";
 export type { WorkspaceFailureReason } from "./machines/workspace/failure.ts";
 export type {
@@ -45,3 +46,4 @@ export { gitProvider } from "./providers/git/index.ts";
 export { pluginProvider, serveProvider } from "./providers/plugin/index.ts";
 export type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./providers/provider.ts";
 export { type Provider, WorkspaceError } from "./providers/provider.ts";
+export type { CallOptions, Transaction } from "./sql/transaction.ts";

@@ -22,7 +22,7 @@ export const makeCommitter: Effect.Effect<Commit, never, Database | Node | Scope
   const node = yield* Node;
   const queue = yield* Queue.unbounded<Entry>();
 
-  const flush = (batch: readonly Entry[], askedAt = performance.now()): Effect.Effect<void> => {
+  const flush = (batch: readonly Entry[], askedAt = node.uptime()): Effect.Effect<void> => {
     for (const [step, { rows }] of batch.entries()) for (const row of rows) row.step = step;
     return Effect.matchEffect(
       run(
@@ -51,7 +51,7 @@ export const makeCommitter: Effect.Effect<Commit, never, Database | Node | Scope
       (defect) => Effect.sync(() => batch.forEach(({ answer }) => answer(Effect.die(defect)))),
     ),
   );
-  for (let lanes = 0; lanes < pacing.commitLanes; lanes++) {
+  for (let count = 0; count < pacing.committers; count++) {
     yield* Effect.forkScoped(supervised("the committer", round));
   }
 

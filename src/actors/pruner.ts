@@ -4,13 +4,12 @@ import * as Metric from "effect/Metric";
 import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import { pacing } from "../limits.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
 import { Database } from "../sql/database.ts";
 import { expireFollowers, hasExpiredFollower } from "../sql/followers.ts";
 import { reconnecting } from "../sql/patience.ts";
-import { oldestRecord, oldRuns, prune, pruneJournals } from "../sql/prune.ts";
+import { oldestRecord, prune, pruneJournals } from "../sql/prune.ts";
 import { supervised, Troubles } from "../troubles.ts";
-import { logPath, pruneLogs } from "./logs.ts";
+import { Hosted } from "./hosted.ts";
 import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
 
@@ -22,13 +21,16 @@ export interface Pruner {
 }
 
 /** `onRest` is called when it has finished, and its next time is known. */
-export const makePruner: (onRest: () => void) => Effect.Effect<Pruner, never, Config | Database | Node | Scope.Scope> =
-  Effect.fnUntraced(function* (onRest) {
-    const { historyMs, dataDir } = yield* Config;
+export const makePruner: (
+  onRest: () => void,
+) => Effect.Effect<Pruner, never, Config | Database | Node | Hosted | Scope.Scope> = Effect.fnUntraced(
+  function* (onRest) {
+    const { historyMs } = yield* Config;
+    const kinds = Object.values(yield* Hosted);
     const { run } = yield* Database;
     const node = yield* Node;
     const { report } = yield* Troubles;
-    const bell = Latch.makeUnsafe();
+    const isDue = Latch.makeUnsafe();
     // A little slack has it prune in batches.
     const ageMs = historyMs === null ? Infinity : historyMs + Math.min(historyMs / 10, pacing.pruneSlackMs);
     /** The time of the oldest row or file, as of the last pass. Null if there was none. */
@@ -36,12 +38,13 @@ export const makePruner: (onRest: () => void) => Effect.Effect<Pruner, never, Co
     /** After a pass that failed, or that left what others had locked, the next one waits. */
     let pausedUntil = 0;
 
+    const leaders = Object.values(node.lifecycles).flatMap(({ name, leads }) => (leads ? name : []));
     const oldestRow = Effect.map(run(oldestRecord, null), (at) => at ?? Infinity);
 
     const pruneRows = Effect.fnUntraced(function* (olderThanMs: number) {
       const batch = { olderThanMs, limit: pacing.pruneBatchMax as number };
       for (let examined = batch.limit; examined === batch.limit && node.isActive(); ) {
-        const done = yield* run(prune, batch);
+        const done = yield* run(prune, { ...batch, leaders });
         yield* Metric.update(metrics.pruned, done.pruned);
         examined = done.examined;
       }
@@ -49,15 +52,10 @@ export const makePruner: (onRest: () => void) => Effect.Effect<Pruner, never, Co
         pruned = yield* run(pruneJournals, batch);
     });
 
-    /** A log lasts as long as its run, and only a run that is older than a file can be that file's. */
     const pruneFiles = (before: number) =>
-      pruneLogs(
-        dataDir,
-        before,
-        Effect.map(
-          run(oldRuns, { before, statuses: lifecycles.run.statuses }),
-          (runs) => new Set(runs.map(({ tenant, id }) => logPath(dataDir, tenant, id))),
-        ),
+      Effect.map(
+        Effect.forEach(kinds, (kind) => kind.prune?.(before) ?? Effect.succeed(Infinity)),
+        (left) => Math.min(...left),
       );
 
     const pass = Effect.gen(function* () {
@@ -72,11 +70,11 @@ export const makePruner: (onRest: () => void) => Effect.Effect<Pruner, never, Co
       pausedUntil = (oldest ?? Infinity) + ageMs > node.now() ? 0 : node.now() + pacing.lastRecheckMs;
     });
 
-    const round = Effect.andThen(bell.await, () =>
+    const round = Effect.andThen(isDue.await, () =>
       pass.pipe(
         Effect.retry({ while: (error) => error.retryable, schedule: reconnecting }),
         Effect.catch((error) => Effect.sync(() => report(error, { during: "pruning" }, error.message))),
-        Effect.ensuring(Effect.andThen(bell.close, Effect.sync(onRest))),
+        Effect.ensuring(Effect.andThen(isDue.close, Effect.sync(onRest))),
       ),
     );
     yield* Effect.forkScoped(supervised("pruning", round));
@@ -86,8 +84,9 @@ export const makePruner: (onRest: () => void) => Effect.Effect<Pruner, never, Co
       // The node is awake, so something may have been written.
       oldest = Math.min(oldest ?? now, oldestHistory ?? Infinity);
       const dueAt = Math.max(pausedUntil, hasExpiredFollower(node.settings, now) ? now : oldest + ageMs);
-      if (dueAt <= now) bell.openUnsafe();
-      return bell.isOpen() ? Infinity : dueAt;
+      if (dueAt <= now) isDue.openUnsafe();
+      return isDue.isOpen() ? Infinity : dueAt;
     };
-    return { consider, isBusy: () => bell.isOpen() };
-  });
+    return { consider, isBusy: () => isDue.isOpen() };
+  },
+);

@@ -1,20 +1,28 @@
 import type { Change } from "../machines/core/cascade.ts";
-import { dueAt, type Entity, type Kind } from "../machines/core/entity.ts";
-import { viewOf } from "../machines/core/lifecycle.ts";
+import { dueAt, type Entity } from "../machines/core/entity.ts";
+import type { Lifecycle, Lifecycles } from "../machines/core/lifecycle.ts";
+import { isHistory, waitOf } from "../machines/core/lifecycle.ts";
 import { fromSnapshot, toSnapshot, type Unreadable } from "../machines/core/snapshot.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
 import type { EntityRow } from "../sql/routines/lock.ts";
 import type { Fence, WriteRow } from "../sql/routines/write.ts";
 
-export function fromRow(row: EntityRow): Entity | Unreadable {
-  const kind = row.kind as Kind;
-  return fromSnapshot(lifecycles[kind], { ...row, kind });
+export function fromRow(lifecycles: Lifecycles, row: EntityRow): Entity | Unreadable {
+  return fromSnapshot(lifecycles[row.kind], row);
 }
 
+/** What an idle entity is filed under. */
+export const idleLookup = "idle";
+
 /** A change as it is stored: the snapshot, and the few facts about it that are indexed. */
-export function toRow(tenant: string, { before, after, journal }: Change, at: number, fence?: Fence): WriteRow {
-  const lifecycle = lifecycles[after.kind];
-  const view = viewOf(after);
+export function toRow(
+  lifecycles: Lifecycles,
+  tenant: string,
+  { before, after, journal }: Change,
+  at: number,
+  fence?: Fence,
+): WriteRow {
+  const lifecycle = lifecycles[after.kind] as Lifecycle;
+  const wait = waitOf(lifecycle, after);
   const { call } = after.pending;
   const due = dueAt(after.pending);
   const wasDue = (before && dueAt(before.pending)) ?? Infinity;
@@ -27,13 +35,13 @@ export function toRow(tenant: string, { before, after, journal }: Change, at: nu
     expected: before?.version ?? 0,
     version: after.version,
     at,
-    status: lifecycle.status(view),
-    stuck: lifecycle.wait(view)?.stuck || undefined,
+    status: after.status,
+    stuck: wait?.stuck || undefined,
     since: after.since,
-    history: lifecycle.isHistory(view) || undefined,
-    task: lifecycle.task?.(after.context),
-    lookup: lifecycle.lookup?.(view) ?? undefined,
-    pins: lifecycle.pins?.(view) ?? undefined,
+    history: isHistory(lifecycle, after) || undefined,
+    task: lifecycle.leader?.(after.context).id,
+    lookup: wait?.idle ? idleLookup : (lifecycle.lookup?.(after) ?? undefined),
+    pins: lifecycle.pins?.(after) ?? undefined,
     snapshot: toSnapshot(lifecycle, after),
     journal,
     format: due === null && call === null ? undefined : lifecycle.format,

@@ -4,16 +4,14 @@ import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
-import { type Kind, kinds } from "../machines/core/entity.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
 import { Database } from "../sql/database.ts";
 import { claim } from "../sql/routines/claim.ts";
-import { poke } from "./claim.ts";
+import type { ActorSet } from "./actor-set.ts";
+import { Lanes } from "./lanes.ts";
 import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
 import type { Pruner } from "./pruner.ts";
 import { Signals } from "./signals.ts";
-import type { Troupe } from "./troupe.ts";
 
 /** A node's look at the schedule, and what it remembers from one look to the next. */
 export interface Scanner {
@@ -29,86 +27,90 @@ export interface Scanner {
 }
 
 export const makeScanner: (
-  troupe: Troupe,
+  actorSet: ActorSet,
+  lanes: Lanes,
   pruner: Pruner,
-  except: readonly Kind[],
-) => Effect.Effect<Scanner, never, Config | Database | Node | Signals> = Effect.fnUntraced(
-  function* (troupe, pruner, except) {
-    const { claimTtlMs: ttlMs } = yield* Config;
-    const { run } = yield* Database;
-    const node = yield* Node;
-    const signals = yield* Signals;
-    const formats = Object.fromEntries(
-      kinds.filter((kind) => !except.includes(kind)).map((kind) => [kind, lifecycles[kind].format]),
-    );
-    const limit = pacing.claimBatchMax;
-    let earlyPokes: Set<number> | null = null;
-    let backlog: readonly string[] = [];
-    let distrustUntil = 0;
-    let crowded = false;
-    let overdue = false;
-    let rechecks = 0;
+  except: readonly string[],
+) => Effect.Effect<Scanner, never, Config | Database | Node | Signals> = Effect.fnUntraced(function* (
+  { actors, start },
+  lanes,
+  pruner,
+  except,
+) {
+  const { claimTtlMs: ttlMs } = yield* Config;
+  const { run } = yield* Database;
+  const node = yield* Node;
+  const signals = yield* Signals;
+  const formats = Object.fromEntries(
+    Object.values(node.lifecycles).flatMap(({ name, format }) => (except.includes(name) ? [] : [[name, format]])),
+  );
+  const limit = pacing.claimBatchMax;
+  let earlyPokes: Set<number> | null = null;
+  let backlog: readonly string[] = [];
+  let distrustUntil = 0;
+  let crowded = false;
+  let overdue = false;
+  let rechecks = 0;
 
-    const scan = Effect.gen(function* () {
-      node.review();
-      const askedAt = performance.now();
-      const poked = new Set<number>();
-      earlyPokes = poked;
-      const { isCrowded, ...offer } = node.offer(limit);
-      crowded = isCrowded;
-      const found = yield* run(claim, {
-        node: node.id,
-        ttlMs,
-        limit,
-        formats,
-        ...offer,
-        watchOwn: askedAt < distrustUntil,
-      });
-      node.syncClock(found.now, askedAt);
-      node.settings = found.settings;
-      const servesOtherwise = node.review();
-      if (servesOtherwise) troupe.claims.forEach(poke);
-
-      const rows = found.rows ?? [];
-      if (rows.length > 0) {
-        rechecks = 0;
-        // Every node wakes at a row's due time, and finds its claim then. Of a claim from a lane, they must be told.
-        const announced = rows.some(({ queued }) => queued) ? yield* signals.announceNow : Effect.void;
-        for (const row of rows) troupe.start(row, askedAt, announced);
-        yield* Metric.update(metrics.claims, rows.length);
-        yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
-      }
-      earlyPokes = null;
-      poked.forEach(pokeClaim);
-
-      backlog = found.backlog ?? [];
-      overdue = (found.next ?? Infinity) < found.now - pacing.overdueMs;
-      const next = Math.min(found.next ?? Infinity, pruner.consider(found.now, found.oldestHistory ?? null));
-      if (servesOtherwise) return 0;
-      if (next > found.now && !backlog.some((lane) => node.room(lane, null) > 0)) {
-        rechecks = 0;
-        // Those that wait in a full lane may be another tenant's, for whom a call that stalls makes room.
-        const stalls = backlog.map((lane) => Math.max(node.slots(lane).nextStallInMs(), pacing.announceMs));
-        return Math.max(1, Math.min(next - node.now(), ...stalls));
-      }
-      // What is due and could not be claimed, twice over, is locked by someone whose rollback would notify nobody.
-      return ++rechecks <= 2 ? 0 : backoff(node.id, rechecks - 2, pacing.firstRecheckMs, pacing.lastRecheckMs);
+  const scan = Effect.gen(function* () {
+    lanes.review();
+    const askedAt = node.uptime();
+    const poked = new Set<number>();
+    earlyPokes = poked;
+    const { isCrowded, ...offer } = lanes.offer(limit);
+    crowded = isCrowded;
+    const found = yield* run(claim, {
+      node: node.id,
+      ttlMs,
+      limit,
+      formats,
+      ...offer,
+      watchOwn: askedAt < distrustUntil,
     });
+    node.syncClock(found.now, askedAt);
+    node.settings = found.settings;
+    const servesOtherwise = lanes.review();
+    if (servesOtherwise) for (const actor of actors.values()) actor.poke();
 
-    function pokeClaim(epoch: number): void {
-      const claimed = troupe.claims.get(epoch);
-      if (claimed === undefined) earlyPokes?.add(epoch);
-      else poke(claimed);
+    const rows = found.rows ?? [];
+    if (rows.length > 0) {
+      rechecks = 0;
+      // Other nodes must watch a claim's expiry. They wake at a row's due time anyway, but a lane's rows have none.
+      const announced = rows.some(({ queued }) => queued) ? yield* signals.announceNow : Effect.void;
+      for (const row of rows) start(row, askedAt, announced);
+      yield* Metric.update(metrics.claims, rows.length);
+      yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
     }
+    earlyPokes = null;
+    poked.forEach(pokeClaim);
 
-    return {
-      scan,
-      poke: pokeClaim,
-      distrustOwnClaims: () => {
-        distrustUntil = performance.now() + 3 * ttlMs;
-      },
-      hasBacklog: () => backlog.length > 0 || crowded,
-      isOverdue: () => overdue,
-    };
-  },
-);
+    backlog = found.backlog ?? [];
+    overdue = (found.next ?? Infinity) < found.now - pacing.overdueMs;
+    const next = Math.min(found.next ?? Infinity, pruner.consider(found.now, found.oldestHistory ?? null));
+    if (servesOtherwise) return 0;
+    if (next > found.now && !backlog.some((lane) => lanes.hasRoom(lane, null))) {
+      rechecks = 0;
+      // Those that wait in a full lane may be another tenant's, for whom a call that stalls makes room.
+      const stalls = backlog.map((lane) => Math.max(lanes.nextStallInMs(lane), pacing.announceMs));
+      return Math.max(1, Math.min(next - node.now(), ...stalls));
+    }
+    // What is due and could not be claimed, twice over, is locked by someone whose rollback would notify nobody.
+    return ++rechecks <= 2 ? 0 : backoff(node.id, rechecks - 2, pacing.firstRecheckMs, pacing.lastRecheckMs);
+  });
+
+  function pokeClaim(epoch: number): void {
+    const actor = actors.get(epoch);
+    if (actor === undefined) earlyPokes?.add(epoch);
+    else actor.poke();
+  }
+
+  return {
+    scan,
+    poke: pokeClaim,
+    distrustOwnClaims: () => {
+      distrustUntil = node.uptime() + 3 * ttlMs;
+    },
+    hasBacklog: () => backlog.length > 0 || crowded,
+    isOverdue: () => overdue,
+  };
+});

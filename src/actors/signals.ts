@@ -5,16 +5,20 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
+import * as PubSub from "effect/PubSub";
 import * as Queue from "effect/Queue";
 import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
-import type { Kind } from "../machines/core/entity.ts";
 import { notify } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
 import { reconnecting } from "../sql/patience.ts";
-import { supervised, Troubles } from "../troubles.ts";
+import type { Key } from "../sql/statement.ts";
+import { supervised } from "../troubles.ts";
+import { Node } from "./node.ts";
+import type { Waiter } from "./waiters.ts";
+import { Waiters } from "./waiters.ts";
 
 /** A hint that something may be worth reading. `resync` means that any number of others may have been missed. */
 type Signal =
@@ -23,7 +27,7 @@ type Signal =
   | {
       readonly type: "change";
       readonly tenant: string;
-      readonly kind: Kind;
+      readonly kind: string;
       readonly id: string;
       readonly status: string;
     };
@@ -36,7 +40,7 @@ function parse(payload: string): Signal | null {
   if (payload === "resync") return { type: "resync" };
   if (payload.startsWith("poke ")) return { type: "poke", epoch: Number(payload.slice(5)) };
   if (!payload.startsWith("change ")) return null;
-  const [tenant, kind, id, status] = JSON.parse(payload.slice(7)) as [string, Kind, string, string];
+  const [tenant, kind, id, status] = JSON.parse(payload.slice(7)) as [string, string, string, string];
   return { type: "change", tenant, kind, id, status };
 }
 
@@ -45,11 +49,16 @@ const untilSaid = { until: (said: boolean) => said, schedule: reconnecting };
 const make = Effect.gen(function* () {
   const { probeAfterMs } = yield* Config;
   const database = yield* Database;
-  const { report } = yield* Troubles;
+  const node = yield* Node;
   const scope = yield* Effect.scope;
   const me = randomUUID();
-  const subscribers = new Set<(signal: Signal) => void>();
-  const emit = (signal: Signal) => subscribers.forEach((subscriber) => subscriber(signal));
+  const signals = yield* PubSub.unbounded<Signal>();
+  const waiters = new Waiters();
+  const emit = (signal: Signal) => {
+    if (signal.type === "change") waiters.tell(signal, signal.status);
+    else if (signal.type === "resync") waiters.tellAll();
+    PubSub.publishUnsafe(signals, signal);
+  };
   const settled = yield* Deferred.make<void>();
   const owed = Latch.makeUnsafe();
   const sent = Latch.makeUnsafe();
@@ -65,7 +74,7 @@ const make = Effect.gen(function* () {
   });
   const silence = Effect.gen(function* () {
     if (probeAfterMs === null) return yield* Effect.never;
-    while (performance.now() < heardAt + probeAfterMs) yield* Effect.sleep(heardAt + probeAfterMs - performance.now());
+    while (node.uptime() < heardAt + probeAfterMs) yield* Effect.sleep(heardAt + probeAfterMs - node.uptime());
   });
 
   /** A dead listener looks like a quiet system, so it must hear all that we say. Ends when it does not. */
@@ -85,7 +94,7 @@ const make = Effect.gen(function* () {
   const connection = Effect.gen(function* () {
     const notifications = yield* database.listen;
     const receive = Effect.map(Queue.takeAll(notifications), (batch) => {
-      heardAt = performance.now();
+      heardAt = node.uptime();
       for (const { payload } of batch) {
         const signal = payload.endsWith(me) ? null : parse(payload);
         if (signal !== null) emit(signal);
@@ -95,7 +104,7 @@ const make = Effect.gen(function* () {
     return yield* Effect.raceFirst(verify, Effect.forever(receive));
   }).pipe(
     Effect.scoped,
-    Effect.tapDefect((defect) => Effect.sync(() => report(defect, { during: "the listener" }))),
+    Effect.tapDefect((defect) => Effect.sync(() => node.report(defect, { during: "the listener" }))),
     Effect.catchCause(() => Effect.succeed("lost" as const)),
   );
 
@@ -144,6 +153,8 @@ const make = Effect.gen(function* () {
   yield* Effect.forkScoped(supervised("announcing", announcing));
   const start = yield* Effect.cached(Effect.forkIn(supervised("the listener", stayConnected), scope));
 
+  const flowing = Effect.andThen(Effect.uninterruptible(start), Deferred.await(settled));
+
   return {
     state: () => state,
     announce: () => void owed.openUnsafe(),
@@ -151,13 +162,12 @@ const make = Effect.gen(function* () {
       Effect.asVoid(Fiber.await(fiber)),
     ),
     subscribe: Effect.fnUntraced(function* (subscriber: (signal: Signal) => void) {
-      yield* Effect.uninterruptible(start);
-      yield* Deferred.await(settled);
-      yield* Effect.acquireRelease(
-        Effect.sync(() => subscribers.add(subscriber)),
-        () => Effect.sync(() => subscribers.delete(subscriber)),
-      );
+      yield* flowing;
+      const subscription = yield* PubSub.subscribe(signals);
+      const hear = Effect.map(PubSub.takeAll(subscription), (heard) => heard.forEach(subscriber));
+      yield* Effect.forkScoped(supervised("a subscriber", hear), { startImmediately: true });
     }),
+    watch: (key: Key, waiter: Waiter) => Effect.andThen(flowing, waiters.add(key, waiter)),
   };
 });
 
@@ -172,7 +182,9 @@ export class Signals extends Context.Service<
     readonly announceNow: Effect.Effect<Effect.Effect<void>>;
     /** Returns once signals are flowing, or are known not to be. Read what you follow after that, not before. */
     readonly subscribe: (subscriber: (signal: Signal) => void) => Effect.Effect<void, never, Scope.Scope>;
+    /** The same for the changes to one entity. */
+    readonly watch: (key: Key, waiter: Waiter) => Effect.Effect<void, never, Scope.Scope>;
   }
 >()("moorline/Signals") {
-  static readonly layer: Layer.Layer<Signals, never, Config | Database> = Layer.effect(Signals, make);
+  static readonly layer: Layer.Layer<Signals, never, Config | Database | Node> = Layer.effect(Signals, make);
 }

@@ -10,10 +10,15 @@ interface Slot {
 export class Slots {
   /** Oldest first. */
   readonly #taken = new Set<Slot>();
+  readonly #uptime: () => number;
+
+  constructor(uptime: () => number) {
+    this.#uptime = uptime;
+  }
 
   /** Returns the means to give the slot back. */
   take(tenant: string): () => void {
-    const slot = { tenant, stallsAt: performance.now() + pacing.stalledMs };
+    const slot = { tenant, stallsAt: this.#uptime() + pacing.stalledMs };
     this.#taken.add(slot);
     return () => void this.#taken.delete(slot);
   }
@@ -33,13 +38,13 @@ export class Slots {
 
   /** How long until the mere passing of time makes room. */
   nextStallInMs(): number {
-    const now = performance.now();
+    const now = this.#uptime();
     for (const { stallsAt } of this.#taken) if (stallsAt > now) return stallsAt - now;
     return Infinity;
   }
 
   #stalled(): Slot[] {
-    const now = performance.now();
+    const now = this.#uptime();
     const stalled: Slot[] = [];
     for (const slot of this.#taken) {
       if (slot.stallsAt > now) break;

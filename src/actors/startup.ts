@@ -2,17 +2,17 @@ import * as Effect from "effect/Effect";
 import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { hookNames } from "../hooks.ts";
-import { canonical } from "../machines/core/digest.ts";
 import type { ProcessIdentity } from "../machines/run/runner.ts";
 import { liveness } from "../process/identity.ts";
 import { claimants, expireClaims } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
 import { writeSetting } from "../sql/settings.ts";
+import { Hosted } from "./hosted.ts";
 import { Node } from "./node.ts";
 
-type Duty = Effect.Effect<void, MoorlineError, Config | Database | Node>;
+type Duty = Effect.Effect<void, MoorlineError, Config | Database | Node | Hosted>;
 
-/** Stores the node's hooks and its providers' contracts, which commands in other processes must know of. */
+/** Stores the node's hooks and whatever its kinds declare, which commands in other processes must know of. */
 export const declareAbilities: Duty = Effect.gen(function* () {
   const { hooks } = yield* Config;
   const { run } = yield* Database;
@@ -21,17 +21,13 @@ export const declareAbilities: Duty = Effect.gen(function* () {
   // The database adds them to those that it has.
   if (own.some((name) => !node.settings.hooks?.includes(name)))
     yield* run(writeSetting, { name: "hooks", value: own, wake: true });
-  for (const [provider, connection] of node.providers) {
-    const setting = { name: `contract/${provider}`, value: connection.contract() } as const;
-    if (setting.value && canonical(setting.value) !== canonical(node.settings[setting.name]))
-      yield* run(writeSetting, setting);
-  }
+  for (const { declare } of Object.values(yield* Hosted)) if (declare) yield* declare;
 });
 
 const isDead = (node: string) => liveness(JSON.parse(node) as ProcessIdentity) === "dead";
 
 /** Does not wait for the claims of an earlier process on this machine to expire, if that process is provably dead. */
-export const buryPredecessors: Duty = Effect.gen(function* () {
+export const expireDeadClaims: Duty = Effect.gen(function* () {
   const { claimTtlMs: ttlMs } = yield* Config;
   const { run } = yield* Database;
   const { settings } = yield* Node;

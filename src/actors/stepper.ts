@@ -7,7 +7,6 @@ import { limits, pacing } from "../limits.ts";
 import { Cascade } from "../machines/core/cascade.ts";
 import { canonical } from "../machines/core/digest.ts";
 import { type AnyEvent, type Entity, keyOf, type Message } from "../machines/core/entity.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
 import { parkUnclaimed } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
 import type { Fence } from "../sql/routines/write.ts";
@@ -41,10 +40,12 @@ export type Stepper = (
 ) => Effect.Effect<Stepped | null, MoorlineError>;
 
 /** Whether what an actor meant to store, having seen `seen`, still makes sense for the entity as it now is. */
-function stillApplies(input: Input, { pending: seen }: Entity, { pending: now }: Entity): boolean {
+function stillApplies(input: Input, before: Entity, after: Entity): boolean {
+  const [seen, now] = [before.pending, after.pending];
   if (input.type === "let go") return true;
   if (input.type === "deliver") return canonical(now.outbox[0]) === canonical(seen.outbox[0]);
   const { type } = input.event;
+  if (type.endsWith(".starting")) return before.version === after.version;
   return type in seen.timers ? now.timers[type] === seen.timers[type] : now.call?.version === seen.call?.version;
 }
 
@@ -63,21 +64,11 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
     const idleMs = Math.ceil(claimTtlMs / 2);
 
     /** The message is applied and leaves the outbox in one transaction, so it is delivered exactly once. */
-    const deliver = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Entity, message: Message) {
-      const { kind, id } = message;
-      const target = unit.cascade.held(message);
-      if (target && "unreadable" in target) {
-        const cause = "its snapshot is corrupt";
-        if (target.unreadable === "corrupt") yield* unit.run(parkUnclaimed, { tenant: unit.tenant, kind, id, cause });
-        const at = unit.moment.now + pacing.undeliverableMs;
-        const isForTarget = (entry: { message: Message }) => entry.message.kind === kind && entry.message.id === id;
-        return unit.cascade.setOutbox(sender, (outbox) => [
-          ...outbox.filter((entry) => !isForTarget(entry)),
-          ...outbox.filter(isForTarget).map((entry) => ({ ...entry, at })),
-        ]);
-      }
-      unit.cascade.setOutbox(sender, (outbox) => outbox.slice(1));
-      if (target || message.create) yield* unit.send(message);
+    const deliver = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Entity) {
+      const obstacle = unit.cascade.deliver(sender, unit.moment.now + pacing.undeliverableMs);
+      if (obstacle === null) return yield* unit.send();
+      const { kind, id, unreadable, why: cause } = obstacle;
+      if (unreadable === "corrupt") yield* unit.run(parkUnclaimed, { tenant: unit.tenant, kind, id, cause });
     });
 
     /** Takes the locks that a step needs in a transaction of its own, and never waits long for one. */
@@ -86,15 +77,15 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
         .transaction(
           Effect.fnUntraced(function* ({ run }) {
             const lockMs = contended ? pacing.commandPatienceMs : pacing.lockPatienceMs;
-            const unit = new UnitOfWork(tenant, run, { lockMs, idleMs });
+            const unit = new UnitOfWork(node.lifecycles, tenant, run, { lockMs, idleMs });
             const ref = { kind: entity.kind, id: entity.id };
-            if (input.type === "deliver")
+            if (input.type === "deliver" && input.message.kind in node.lifecycles)
               yield* unit.lock([{ ...input.message, ensure: input.message.create !== undefined }]);
             yield* unit.lock([ref]);
             const current = unit.cascade.held(ref);
             if (!current || "unreadable" in current || !stillApplies(input, entity, current))
               return yield* Effect.as(unit.abandon(), null);
-            if (input.type === "deliver") yield* deliver(unit, entity, input.message);
+            if (input.type === "deliver") yield* deliver(unit, entity);
             else if (input.type === "event") yield* unit.send({ ...ref, event: input.event });
             else unit.cascade.setOutbox(ref, (outbox) => outbox);
             const after = unit.cascade.held(ref) as Entity;
@@ -107,8 +98,8 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
 
     /** A step that only changes its entity, and makes new ones, needs no lock: its version is checked as it is written. */
     const stepAlone: Stepper = (claim, entity, input, fenceFor, contended) => {
-      const moment = { now: node.now(), hooks: node.settings.hooks ?? [] };
-      const cascade = new Cascade(lifecycles);
+      const moment = node.moment();
+      const cascade = new Cascade(node.lifecycles);
       cascade.load([], [entity]);
       if (input.type === "event") cascade.post({ kind: entity.kind, id: entity.id, event: input.event });
       else cascade.setOutbox(entity, (outbox) => outbox);
@@ -119,7 +110,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Config | Database | Node
 
       const fence = fenceFor(own.after);
       const rows = [...cascade.changes.values()].map((change) =>
-        toRow(claim.tenant, change, moment.now, change === own ? fence : undefined),
+        toRow(node.lifecycles, claim.tenant, change, moment.now, change === own ? fence : undefined),
       );
       const stepped = { entity: own.after, fence, spread: rows.length > 1 };
       const stored = Effect.map(commit(rows), (written) => (written ? stepped : null));

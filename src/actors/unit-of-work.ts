@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect";
+import type { Fx } from "../errors.ts";
 import { MoorlineError, refusal } from "../errors.ts";
-import { Cascade, unreadableError } from "../machines/core/cascade.ts";
-import { type Entity, type Kind, keyOf, type Message, type Moment, type Ref } from "../machines/core/entity.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
-import type { ContextOf } from "../machines/protocols.ts";
+import { Cascade } from "../machines/core/cascade.ts";
+import { keyOf, type Message, type Moment, type Ref } from "../machines/core/entity.ts";
+import type { Lifecycles } from "../machines/core/lifecycle.ts";
+import type { EntityOf, Kind } from "../machines/core/protocols.ts";
+import { unreadableError } from "../machines/core/snapshot.ts";
 import { dropPlaceholder } from "../sql/reads.ts";
 import { readReceipt, storeReceipt } from "../sql/receipts.ts";
 import { type LockInput, lock } from "../sql/routines/lock.ts";
@@ -11,13 +13,11 @@ import { type Fence, type Payload, type WriteRow, write } from "../sql/routines/
 import type { Key, Run } from "../sql/statement.ts";
 import { fromRow, toRow } from "./rows.ts";
 
-type Fx<A> = Effect.Effect<A, MoorlineError>;
-
 /** Enough to find out later whether a transaction committed. */
 export type Witness = Key & { readonly xid: string; readonly version: number };
 
 /** Runs machine code. What it throws on purpose is a refusal, and anything else is a defect. */
-function deciding<A>(decide: () => A): Fx<A> {
+export function deciding<A>(decide: () => A): Fx<A> {
   return Effect.suspend(() => {
     try {
       return Effect.succeed(decide());
@@ -34,7 +34,8 @@ function deciding<A>(decide: () => A): Fx<A> {
 export class UnitOfWork {
   readonly tenant: string;
   readonly run: Run;
-  readonly cascade: Cascade = new Cascade(lifecycles);
+  readonly lifecycles: Lifecycles;
+  readonly cascade: Cascade;
   /** As of the latest lock. */
   moment: Moment = { now: 0, hooks: [] };
   #timeouts: LockInput["timeouts"];
@@ -42,7 +43,9 @@ export class UnitOfWork {
   readonly #payloads: (Ref & { readonly name: string; readonly body: string })[] = [];
   readonly #receipts: { readonly task: string; readonly key: string; readonly answer: string }[] = [];
 
-  constructor(tenant: string, run: Run, timeouts?: LockInput["timeouts"]) {
+  constructor(lifecycles: Lifecycles, tenant: string, run: Run, timeouts?: LockInput["timeouts"]) {
+    this.lifecycles = lifecycles;
+    this.cascade = new Cascade(lifecycles);
     this.tenant = tenant;
     this.run = run;
     this.#timeouts = timeouts;
@@ -62,22 +65,25 @@ export class UnitOfWork {
       };
       return Effect.map(this.run(lock, input), ({ now, hooks, rows }) => {
         this.moment = { now, hooks: hooks ?? [] };
-        this.cascade.load(asked, (rows ?? []).filter(({ version }) => version > 0).map(fromRow));
+        this.cascade.load(
+          asked,
+          (rows ?? []).filter(({ version }) => version > 0).map((row) => fromRow(this.lifecycles, row)),
+        );
         this.#placeholders.push(...asked.filter((ref) => ref.ensure && this.cascade.held(ref) === null));
       });
     });
   }
 
   /** Locks an entity and returns it as it now stands in this unit, or null if there is none. */
-  find<K extends Kind>(kind: K, id: string, ensure = false): Fx<Entity<ContextOf<K>> | null> {
+  find<K extends Kind>(kind: K, id: string, ensure = false): Fx<EntityOf<K> | null> {
     return Effect.flatMap(this.lock([{ kind, id, ensure }]), () => {
       const held = this.cascade.held({ kind, id }) ?? null;
       if (held !== null && "unreadable" in held) return Effect.fail(unreadableError(held));
-      return Effect.succeed(held as Entity<ContextOf<K>> | null);
+      return Effect.succeed(held as EntityOf<K> | null);
     });
   }
 
-  get<K extends Kind>(kind: K, id: string): Fx<Entity<ContextOf<K>>> {
+  get<K extends Kind>(kind: K, id: string): Fx<EntityOf<K>> {
     return Effect.flatMap(this.find(kind, id), (entity) =>
       entity === null ? Effect.fail(refusal("not_found", `there is no ${kind} ${id}`)) : Effect.succeed(entity),
     );
@@ -139,7 +145,13 @@ export class UnitOfWork {
       const { tenant, moment } = this;
       const payloads = this.#payloadsByEntity();
       const rows = Array.from(this.cascade.changes, ([key, change]) => ({
-        ...toRow(tenant, change, moment.now, claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined),
+        ...toRow(
+          this.lifecycles,
+          tenant,
+          change,
+          moment.now,
+          claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined,
+        ),
         payloads: payloads.get(key),
       }));
       const witness = yield* this.#write(rows);

@@ -1,5 +1,5 @@
-import type { Transaction } from "../api/transaction.ts";
 import { refusal } from "../errors.ts";
+import type { Transaction } from "../sql/transaction.ts";
 
 const adapters = new WeakMap<object, Transaction>();
 

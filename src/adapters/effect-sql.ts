@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import type { SqlClient } from "effect/sql/SqlClient";
-import type { Transaction } from "../api/transaction.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
+import type { Transaction } from "../sql/transaction.ts";
 import { adapterOf } from "./adapter.ts";
 
 /**

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Transaction } from "../api/transaction.ts";
+import type { Transaction } from "../sql/transaction.ts";
 import { adapterOf, requireTransaction } from "./adapter.ts";
 
 /** What Kysely's `CompiledQuery.raw` makes. */

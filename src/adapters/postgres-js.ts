@@ -1,4 +1,4 @@
-import type { Transaction } from "../api/transaction.ts";
+import type { Transaction } from "../sql/transaction.ts";
 import { adapterOf, requireTransaction } from "./adapter.ts";
 
 /** Any postgres.js client. */

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect";
 import { classAndCode } from "../causes.ts";
+import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
 import { isEmbedded } from "../postgres/url.ts";
 import { Unusable } from "../sql/connection/parameters.ts";
 import { readTarget, type Target } from "../sql/connection/target.ts";
-import type { Fx } from "./gateway.ts";
 import type { Options } from "./options.ts";
 
 /** Where the pool and the listener connect, and how. */

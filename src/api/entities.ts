@@ -1,47 +1,59 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Toolbox } from "../actors/handlers/handler.ts";
+import type { Reader } from "../actors/gateway.ts";
+import { idleLookup } from "../actors/rows.ts";
+import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
+import { explain } from "../kinds/core/explain.ts";
+import type { DefinedKind } from "../kinds/core/kind.ts";
+import type { OwnKind } from "../kinds/core/own.ts";
+import { OwnExplanation } from "../kinds/core/own.ts";
+import { find } from "../kinds/core/read.ts";
+import { summarize } from "../kinds/core/summary.ts";
+import type { Toolbox } from "../kinds/core/toolbox.ts";
+import type { Explanation } from "../kinds/index.ts";
 import { limits, pacing } from "../limits.ts";
-import { type Kind, kinds } from "../machines/core/entity.ts";
+import type { Lifecycle } from "../machines/core/lifecycle.ts";
+import type { Kind } from "../machines/core/protocols.ts";
 import { Id } from "../machines/core/text.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
+import { eventLabel } from "../machines/core/timers.ts";
+import { iso, parse } from "../scalars.ts";
 import {
   countByStatus,
+  listByLookup,
   listByPrefix,
   listByStatus,
   listByTask,
-  listIdle,
   listLongestStuck,
   listStuck,
 } from "../sql/lists.ts";
 import { readEntities, readJournal } from "../sql/reads.ts";
 import { readSettings } from "../sql/settings.ts";
-import { explain } from "./explain.ts";
-import type { Fx, Gateway, Operation, Reader } from "./gateway.ts";
+import type { CallOptions } from "../sql/transaction.ts";
 import * as inputs from "./inputs.ts";
-import { iso, parse } from "./scalars.ts";
-import { summarize } from "./summary.ts";
-import type { CallOptions } from "./transaction.ts";
-import type { Explanation, JournalPage, Page, Status } from "./views.ts";
+import type { ForAnyKind } from "./registry.ts";
+import { forAnyKind, kindNamed, Registry } from "./registry.ts";
+import type { JournalPage, Page, Status } from "./views.ts";
 
 /** What can be asked of an entity of any kind. */
 export interface Queries {
   /** Everything about one entity: its status, what it waits for, and what can be done about it. */
-  readonly explain: <K extends Kind>(
-    target: { readonly kind: K; readonly id: string },
-    options?: CallOptions,
-  ) => Fx<Explanation<K>>;
+  readonly explain: {
+    <K extends OwnKind>(
+      target: { readonly kind: K; readonly id: string },
+      options?: CallOptions,
+    ): Fx<OwnExplanation<K>>;
+    <K extends Kind>(target: { readonly kind: K; readonly id: string }, options?: CallOptions): Fx<Explanation<K>>;
+  };
   /** A page of entities, the newest first. */
-  readonly list: Operation<typeof inputs.List, Page>;
+  readonly list: ForAnyKind<typeof inputs.List, Page>;
   /** A page of what has happened to an entity, the newest first. */
-  readonly journal: Operation<typeof inputs.ReadJournal, JournalPage>;
+  readonly journal: ForAnyKind<typeof inputs.ReadJournal, JournalPage>;
   /** Counts by kind and status, and what is stuck or idle. */
   readonly status: (options?: CallOptions) => Fx<Status>;
 }
 
-export function checkStatuses(kind: Kind, statuses: readonly string[]): Fx<void> {
-  const known = lifecycles[kind].statuses;
+export function checkStatuses({ name: kind, statuses: known }: Lifecycle, statuses: readonly string[]): Fx<void> {
   const unknown = statuses.find((status) => !known.includes(status));
   return unknown === undefined
     ? Effect.void
@@ -56,10 +68,14 @@ const Cursor = Schema.Struct({
 
 const { overdueMs } = pacing;
 
-const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tenant, run }: Reader) {
+const list = Effect.fnUntraced(function* (
+  lifecycle: Lifecycle,
+  input: typeof inputs.List.Type,
+  { tenant, run, lifecycles }: Reader,
+) {
   const { kind, status, taskId: task, prefix, stuck = false, cursor, limit = 50 } = input;
-  const statuses = status === undefined ? lifecycles[kind].statuses : [status];
-  yield* checkStatuses(kind, statuses);
+  const statuses = status === undefined ? lifecycle.statuses : [status];
+  yield* checkStatuses(lifecycle, statuses);
   if ([task !== undefined, prefix !== undefined, stuck].filter(Boolean).length > 1)
     return yield* refusal("invalid_input", "give only one of taskId, prefix and stuck");
   const after = cursor === undefined ? null : (yield* parse(Cursor, { cursor })).cursor;
@@ -73,7 +89,7 @@ const list = Effect.fnUntraced(function* (input: typeof inputs.List.Type, { tena
         : run(listByStatus, page);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
-    items: rows.slice(0, limit).map((row) => summarize(row, circumstances)),
+    items: rows.slice(0, limit).map((row) => summarize(lifecycles, row, circumstances)),
     nextCursor: last ? Buffer.from(JSON.stringify({ created: last.created, id: last.id })).toString("base64url") : null,
   };
 });
@@ -89,19 +105,34 @@ const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Ty
     at: iso(at),
     state,
     detail,
-    event: type.replace(/^xstate\.after\.(\w+).*/, "after $1"),
+    event: eventLabel(type),
   }));
   const last = rows.length > limit ? items.at(-1) : undefined;
   return { items, nextBefore: last?.version ?? null };
 });
 
-const groups = kinds.flatMap((kind) => lifecycles[kind].statuses.map((status) => ({ kind, status })));
+export function makeQueries({ gateway: { query, reader }, node }: Toolbox, registry: Registry["Service"]): Queries {
+  const { lifecycles } = node;
+  const kinds = Object.keys(registry);
+  const groups = Object.values(lifecycles).flatMap(({ name: kind, statuses }) =>
+    statuses.map((status) => ({ kind, status })),
+  );
+  const about = <S extends Schema.Codec<{ kind: Kind }, unknown>, A>(
+    schema: S,
+    body: (kind: DefinedKind, input: S["Type"], from: Reader) => Fx<A>,
+  ) =>
+    forAnyKind(
+      query(schema, (input, from) =>
+        Effect.flatMap(kindNamed(registry, input.kind), (kind) => body(kind, input, from)),
+      ),
+    );
 
-export function makeQueries({ query, reader }: Gateway, { node }: Toolbox): Queries {
   return {
-    explain: query(inputs.Target, (target, from) => explain(from, target)) as Queries["explain"],
-    list: query(inputs.List, list),
-    journal: query(inputs.ReadJournal, journal),
+    explain: about(inputs.Target, ({ view }, target, from) =>
+      Effect.flatMap(find(from, target), (found) => explain(from, view, found)),
+    ) as Queries["explain"],
+    list: about(inputs.List, ({ lifecycle }, input, from) => list(lifecycle, input, from)),
+    journal: about(inputs.ReadJournal, (_, input, from) => journal(input, from)),
 
     status: Effect.fnUntraced(function* (options) {
       const { tenant, run } = yield* reader(options);
@@ -110,15 +141,15 @@ export function makeQueries({ query, reader }: Gateway, { node }: Toolbox): Quer
         if (count > 0) counts[kind] = { ...counts[kind], [status]: count };
       }
       const troubled = yield* run(listLongestStuck, { tenant, overdueMs, limit: limits.stuckShownMax + 1 });
-      const idle = yield* run(listIdle, { tenant, among: limits.countMax, limit: limits.idleShownMax });
+      const idle = yield* run(listByLookup, { tenant, kinds, key: idleLookup, limit: limits.idleShownMax });
       const { restoring = false } = yield* run(readSettings, null);
       return {
         now: iso(troubled.now),
         counts,
         countLimit: limits.countMax,
-        stuck: troubled.rows.slice(0, limits.stuckShownMax).map((row) => summarize(row, troubled)),
+        stuck: troubled.rows.slice(0, limits.stuckShownMax).map((row) => summarize(lifecycles, row, troubled)),
         moreStuck: troubled.rows.length > limits.stuckShownMax,
-        idle: idle.rows.map((row) => summarize(row, idle)),
+        idle: idle.rows.map((row) => summarize(lifecycles, row, idle)).filter(({ wait }) => wait?.idle),
         restoring,
         drained: node.drained,
       };

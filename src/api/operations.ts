@@ -2,18 +2,22 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
-import { Node } from "../actors/node.ts";
+import type { Gateway, Operation } from "../actors/gateway.ts";
 import { Signals } from "../actors/signals.ts";
 import { Supervisor, type SupervisorNeeds, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
 import { watchDisk } from "../disk-health.ts";
+import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
+import type { OwnKind } from "../kinds/core/own.ts";
+import { SharedTools } from "../kinds/core/toolbox.ts";
+import type { Kind } from "../machines/core/protocols.ts";
+import { parse } from "../scalars.ts";
 import { Database } from "../sql/database.ts";
 import { dropHook, type Settings, writeSetting } from "../sql/settings.ts";
 import { ailing, Troubles } from "../troubles.ts";
-import type { Fx, Gateway, Operation } from "./gateway.ts";
 import * as inputs from "./inputs.ts";
-import { parse } from "./scalars.ts";
+import { kindNamed, nameOfKind, Registry } from "./registry.ts";
 import type { Health } from "./views.ts";
 
 /** This process's supervisor. */
@@ -22,7 +26,7 @@ export interface NodeControls {
   readonly drain: () => Fx<void>;
   readonly resume: () => Fx<void>;
   /** Does all that is due, and returns. With no supervisor running, it is one for that long, for all kinds `except`. */
-  readonly reconcile: (input?: typeof inputs.Reconcile.Encoded) => Fx<void>;
+  readonly reconcile: (input?: { readonly except?: readonly (Kind | OwnKind)[] | undefined }) => Fx<void>;
   /** Reads no table. */
   readonly health: () => Fx<Health>;
 }
@@ -39,61 +43,67 @@ export interface SharedSettings {
   readonly dropHook: Operation<typeof inputs.DropHook, void>;
 }
 
-export const makeNodeControls: Effect.Effect<NodeControls, never, SupervisorNeeds | Supervisor | Scope.Scope> =
-  Effect.gen(function* () {
-    const context = yield* Effect.context<SupervisorNeeds>();
-    const { running } = yield* Supervisor;
-    const node = yield* Node;
-    const { host, dataDir } = yield* Config;
-    const diskProblem = running === null ? Effect.succeed(null) : yield* watchDisk(dataDir);
-    const signals = yield* Signals;
-    const { whyUnwritable } = yield* Database;
-    const troubles = yield* Troubles;
-    const turn = Semaphore.makeUnsafe(1);
-    const setDrained = (drained: boolean) => () =>
-      Effect.sync(() => {
-        node.drained = drained;
-        running?.setDrained(drained);
-      });
+export const makeNodeControls: Effect.Effect<
+  NodeControls,
+  never,
+  SupervisorNeeds | Supervisor | SharedTools | Registry | Scope.Scope
+> = Effect.gen(function* () {
+  const context = yield* Effect.context<SupervisorNeeds>();
+  const { running } = yield* Supervisor;
+  const { node, drivers, providers } = yield* SharedTools;
+  const registry = yield* Registry;
+  const { host, dataDir } = yield* Config;
+  const diskProblem = running === null ? Effect.succeed(null) : yield* watchDisk(dataDir);
+  const signals = yield* Signals;
+  const { whyUnwritable } = yield* Database;
+  const troubles = yield* Troubles;
+  const turn = Semaphore.makeUnsafe(1);
+  const setDrained = (drained: boolean) => () =>
+    Effect.sync(() => {
+      node.drained = drained;
+      running?.setDrained(drained);
+    });
 
-    return {
-      drain: setDrained(true),
-      resume: setDrained(false),
-      reconcile: Effect.fnUntraced(function* (input = {}) {
-        const { except } = yield* parse(inputs.Reconcile, input);
-        if (running !== null) return yield* running.quiet();
-        yield* Effect.flatMap(supervise(except), ({ quiet }) => quiet()).pipe(
-          Effect.scoped,
-          Effect.provide(context),
-          turn.withPermits(1),
-        );
+  return {
+    drain: setDrained(true),
+    resume: setDrained(false),
+    reconcile: Effect.fnUntraced(function* (input = {}) {
+      const given = Array.isArray(input?.except) ? { ...input, except: input.except.map(nameOfKind) } : input;
+      const { except = [] } = yield* parse(inputs.Reconcile, given);
+      for (const kind of except) yield* kindNamed(registry, kind);
+      if (running !== null) return yield* running.quiet();
+      yield* Effect.flatMap(supervise(except), ({ quiet }) => quiet()).pipe(
+        Effect.scoped,
+        Effect.provide(context),
+        turn.withPermits(1),
+      );
+    }),
+    health: () =>
+      Effect.map(diskProblem, (disk) => {
+        const { actors = 0, overdue = false, failing = false } = running?.pulse() ?? {};
+        const listener = signals.state();
+        const database = whyUnwritable() ?? (failing ? "the database cannot be reached" : null);
+        const problems = [
+          ...(disk === null ? [] : [disk]),
+          ...(database === null ? [] : [database]),
+          ...(listener === "down" ? ["the listener is down"] : []),
+          ...ailing(troubles).map((loop) => `${loop} crashed, and was restarted; see the log`),
+          ...(overdue ? ["work is overdue"] : []),
+        ];
+        return {
+          status: problems.length > 0 ? "degraded" : "ok",
+          problems,
+          listener,
+          supervising: running !== null,
+          drained: node.drained,
+          actors,
+          host,
+          drivers: [...drivers.keys()],
+          providers: [...providers.keys()],
+        };
       }),
-      health: () =>
-        Effect.map(diskProblem, (disk) => {
-          const { actors = 0, overdue = false, failing = false } = running?.pulse() ?? {};
-          const listener = signals.state();
-          const database = whyUnwritable() ?? (failing ? "the database cannot be reached" : null);
-          const problems = [
-            ...(disk === null ? [] : [disk]),
-            ...(database === null ? [] : [database]),
-            ...(listener === "down" ? ["the listener is down"] : []),
-            ...ailing(troubles).map((loop) => `${loop} crashed, and was restarted; see the log`),
-            ...(overdue ? ["work is overdue"] : []),
-          ];
-          return {
-            status: problems.length > 0 ? "degraded" : "ok",
-            problems,
-            listener,
-            supervising: running !== null,
-            drained: node.drained,
-            actors,
-            host,
-            drivers: [...node.drivers.keys()],
-            providers: [...node.providers.keys()],
-          };
-        }),
-    };
-  });
+  };
+});
 
 const unscoped = refusal(
   "invalid_input",

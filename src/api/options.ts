@@ -6,16 +6,19 @@ import * as Schema from "effect/Schema";
 import type { Config } from "../config.ts";
 import { builtIns } from "../data-dir/index.ts";
 import type { Driver } from "../drivers/driver.ts";
+import type { Fx } from "../errors.ts";
 import { type HookCall, type Hooks, hookNames } from "../hooks.ts";
+import type { OwnKind } from "../kinds/core/own.ts";
+import { byName, kinds } from "../kinds/index.ts";
 import { delays } from "../limits.ts";
 import { Id, Line } from "../machines/core/text.ts";
 import { Contract } from "../machines/workspace/storage.ts";
 import type { PluginProvider } from "../providers/connection.ts";
 import type { Provider } from "../providers/provider.ts";
+import { between, Callable, Duration, Name, parse } from "../scalars.ts";
 import type { PasswordFunction } from "../sql/connection/target.ts";
 import { resolveTargets } from "./connecting.ts";
-import type { Fx } from "./gateway.ts";
-import { between, Duration, Name, parse } from "./scalars.ts";
+import { nameOfKind, register } from "./registry.ts";
 
 /** How to run Moorline. A duration is text such as `90s` or `2 days`, or a number of milliseconds. */
 export interface Options {
@@ -45,6 +48,8 @@ export interface Options {
   readonly drivers?: readonly Driver[] | undefined;
   /** Beside `git`, which one of that name replaces. */
   readonly providers?: readonly (Provider | PluginProvider)[] | undefined;
+  /** The host's own kinds, from `defineKind`. A process that is not given one leaves its entities alone. */
+  readonly kinds?: readonly OwnKind[] | undefined;
   /** A supervisor adds its hooks to those that the database has. Only `settings.dropHook` takes one away. */
   readonly hooks?: Hooks | undefined;
   /** Looks up a secret that a run names. The default reads this process's environment, less Moorline's own variables. */
@@ -71,9 +76,6 @@ export interface Options {
 }
 
 const { optional } = Schema;
-const Callable = Schema.declare((value): value is () => unknown => typeof value === "function", {
-  expected: "a function",
-});
 const atLeast = (ms: number) =>
   Duration.check(
     Schema.makeFilter((value: number) => (value >= ms && value < 2 ** 31) || `must be between ${ms} ms and 24 days`),
@@ -129,6 +131,19 @@ const Checked = Schema.Struct({
       return lacking(provider, ["prepare", "inspect", "remove", ...(provider.contract.finalize ? ["finalize"] : [])]);
     }),
   ),
+  kinds: optional(
+    Schema.Array(
+      Schema.declare((value): value is OwnKind => nameOfKind(value) !== value, {
+        expected: "what defineKind returned",
+      }),
+    ).check(
+      Schema.makeFilter((own) => {
+        const names = [...kinds, ...own.map(({ name }) => name)];
+        const taken = names.find((name, index) => names.indexOf(name) < index);
+        return taken === undefined || `there is already a kind named ${taken}`;
+      }),
+    ),
+  ),
   hooks: optional(
     Schema.Struct(Object.fromEntries([...hookNames, "onError"].map((name) => [name, optional(Callable)]))),
   ),
@@ -167,6 +182,7 @@ export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effec
     supervise: checked.supervise ?? true,
     copy: checked.copy ?? false,
     ...layout,
+    lifecycles: byName(Object.values(register(options.kinds)), ({ lifecycle }) => lifecycle),
     drivers: withBuiltIn(driver, options.drivers),
     providers: withBuiltIn<Provider | PluginProvider>(provider, options.providers),
     hooks: options.hooks,

@@ -3,12 +3,17 @@ import type * as Layer from "effect/Layer";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Stream from "effect/Stream";
 import { refusal } from "../errors.ts";
-import type { Kind } from "../machines/core/entity.ts";
-import type { Change, WaitTarget } from "./following.ts";
+import type { EntityAnswer } from "../kinds/core/kind.ts";
+import type { OwnKind } from "../kinds/core/own.ts";
+import { OwnExplanation } from "../kinds/core/own.ts";
+import type { Explanation } from "../kinds/index.ts";
+import type { Kind } from "../machines/core/protocols.ts";
+import type { CallOptions } from "../sql/transaction.ts";
+import type { Change, OwnWaitTarget, WaitTarget } from "./following.ts";
 import type { Options } from "./options.ts";
+import type { Creation, Sending } from "./own.ts";
 import { type Api, Moorline as Service, withInternals } from "./service.ts";
-import type { CallOptions } from "./transaction.ts";
-import type { Collected, Explanation, Status } from "./views.ts";
+import type { Collected, Status } from "./views.ts";
 
 /** Aborting rejects with the signal's reason. A command that had already been written stays written. */
 interface Abortable {
@@ -28,15 +33,24 @@ type Outside = Omit<CallOptions, "transaction"> & Abortable;
 
 /** Moorline's commands and queries, as Promises that reject with a `MoorlineError`. */
 export interface Moorline
-  extends Promised<Omit<Api, "explain" | "waitFor" | "follow" | "status" | "gc">>,
+  extends Promised<Omit<Api, "explain" | "waitFor" | "follow" | "status" | "gc" | "create" | "send">>,
     AsyncDisposable {
   /** Everything about one entity: its status, what it waits for, and what can be done about it. */
+  explain<K extends OwnKind>(
+    target: { readonly kind: K; readonly id: string },
+    options?: CallOptions & Abortable,
+  ): Promise<OwnExplanation<K>>;
   explain<K extends Kind>(target: Target<K>, options?: CallOptions & Abortable): Promise<Explanation<K>>;
+  /** Starts one of the host's own entities. One that exists is left as it is, and the answer says `unchanged`. */
+  create<K extends OwnKind>(input: Creation<K>, options?: CallOptions & Abortable): Promise<EntityAnswer>;
+  /** Sends one of the host's own entities an event, or is refused as `not_accepted`. */
+  send<K extends OwnKind>(input: Sending<K>, options?: CallOptions & Abortable): Promise<EntityAnswer>;
   /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
   gc(input?: { readonly dryRun?: boolean | undefined }, options?: Outside): Promise<Collected>;
   /** Counts by kind and status, and what is stuck. */
   status(options?: CallOptions & Abortable): Promise<Status>;
   /** Waits, without polling, for a status. A run may go without one, which waits for its end. */
+  waitFor<K extends OwnKind>(target: OwnWaitTarget<K>, options?: Outside): Promise<OwnExplanation<K>>;
   waitFor<K extends Kind>(target: WaitTarget<K>, options?: Outside): Promise<Explanation<K>>;
   /** Every change in the tenant, as it commits, until you stop iterating or abort. */
   follow(options?: Outside): AsyncIterable<Change>;

@@ -1,63 +1,65 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { Hosted } from "../actors/hosted.ts";
 import { Node } from "../actors/node.ts";
 import { Signals } from "../actors/signals.ts";
 import { Supervisor, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
 import { openDataDir } from "../data-dir/index.ts";
 import type { MoorlineError } from "../errors.ts";
+import { SharedTools } from "../kinds/core/toolbox.ts";
+import type { BuiltInKind } from "../kinds/index.ts";
+import { byName } from "../kinds/index.ts";
 import { Database } from "../sql/database.ts";
 import { migrate, requireSchema } from "../sql/migrate.ts";
 import { troublesLayer } from "../troubles.ts";
 import { makeQueries, type Queries } from "./entities.ts";
 import { type Fixes, makeFixes } from "./fixes.ts";
-import { type Following, makeFollowing, makeUntil } from "./following.ts";
-import { makeGateway } from "./gateway.ts";
-import { type Collect, makeCollect } from "./gc/index.ts";
+import { type Following, makeFollowing } from "./following.ts";
+import { type Collect, makeCollect } from "./gc.ts";
 import { type Hosts, makeHosts } from "./hosts.ts";
-import { type Logs, makeLogs } from "./logs.ts";
-import { type Monitors, makeMonitors } from "./monitors.ts";
 import { makeNodeControls, makeSharedSettings, type NodeControls, type SharedSettings } from "./operations.ts";
 import { type Options, resolveOptions } from "./options.ts";
-import { makeRuns, type Runs } from "./runs.ts";
-import { makeSources, type Sources } from "./sources.ts";
-import { makeTasks, type Tasks } from "./tasks.ts";
-import { makeTools, type Tools } from "./tools.ts";
+import type { OwnCommands } from "./own.ts";
+import { makeOwnCommands } from "./own.ts";
+import { Registry, register } from "./registry.ts";
+
+type Together<Each> = (Each extends unknown ? (each: Each) => void : never) extends (all: infer All) => void
+  ? All
+  : never;
+
+/** What the built-in kinds add: `runs`, `tasks` and the like. */
+type KindCommands = Together<ReturnType<NonNullable<BuiltInKind["commands"]>>>;
 
 /** Every command and query. */
-export interface Api extends Queries, Fixes, Following {
+export interface Api extends KindCommands, OwnCommands, Queries, Fixes, Following {
   /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
   readonly gc: Collect;
-  readonly runs: Runs & Logs;
-  readonly tasks: Tasks;
-  readonly sources: Sources;
-  readonly monitors: Monitors;
-  readonly tools: Tools;
   readonly node: NodeControls;
   readonly hosts: Hosts;
   readonly settings: SharedSettings;
 }
 
 const makeApi = Effect.gen(function* () {
-  const gateway = yield* makeGateway;
-  const toolbox = { config: yield* Config, database: yield* Database, node: yield* Node };
-  const signals = yield* Signals;
-  const until = makeUntil(toolbox, signals);
+  const tools = yield* SharedTools;
+  const registry = yield* Registry;
   return {
-    ...makeQueries(gateway, toolbox),
-    ...makeFixes(gateway, until),
-    ...makeFollowing(gateway, toolbox, signals, until),
-    gc: makeCollect(gateway, toolbox, until),
-    runs: { ...makeRuns(gateway, toolbox), ...makeLogs(gateway, toolbox, until) },
-    tasks: makeTasks(gateway),
-    sources: makeSources(gateway),
-    monitors: makeMonitors(gateway),
-    tools: makeTools(gateway, toolbox),
+    ...(Object.assign({}, ...Object.values(registry).map(({ commands }) => commands?.(tools))) as KindCommands),
+    ...makeOwnCommands(tools, registry),
+    ...makeQueries(tools, registry),
+    ...makeFixes(tools, registry),
+    ...makeFollowing(tools, registry, yield* Signals),
+    gc: makeCollect(tools),
     node: yield* makeNodeControls,
-    hosts: makeHosts(gateway, toolbox, until),
-    settings: makeSharedSettings(gateway),
+    hosts: makeHosts(tools, registry),
+    settings: makeSharedSettings(tools.gateway),
   };
+});
+
+const hostKinds = Effect.gen(function* () {
+  const tools = yield* SharedTools;
+  return byName(Object.values(yield* Registry), ({ host }) => host?.(tools) ?? {});
 });
 
 const ensureSchema = Effect.gen(function* () {
@@ -78,9 +80,12 @@ export class Moorline extends Context.Service<Moorline, Api>()("moorline/Moorlin
 /** The supervision tree. Layers start from the bottom up, and stop from the top down. */
 export function withInternals(
   options: Options,
-): Layer.Layer<Moorline | Supervisor | Signals | Node | Database | Config, MoorlineError> {
+): Layer.Layer<Moorline | Supervisor | SharedTools | Registry | Signals | Node | Database | Config, MoorlineError> {
   return Layer.effect(Moorline, makeApi).pipe(
     Layer.provideMerge(Layer.effect(Supervisor, makeSupervisor)),
+    Layer.provide(Layer.effect(Hosted, hostKinds)),
+    Layer.provideMerge(Layer.sync(Registry, () => register(options.kinds))),
+    Layer.provideMerge(SharedTools.layer),
     Layer.provideMerge(Signals.layer),
     Layer.provideMerge(Node.layer),
     Layer.provide(Layer.effectDiscard(ensureSchema)),

@@ -1,9 +1,9 @@
 import type * as Effect from "effect/Effect";
 import type { Api } from "../api/service.ts";
-import type { Explanation } from "../api/views.ts";
 import type { ErrorCode } from "../errors.ts";
+import type { Explanation } from "../kinds/index.ts";
 import { cliLimits } from "../limits.ts";
-import type { Kind } from "../machines/core/entity.ts";
+import type { Kind } from "../machines/core/protocols.ts";
 import type { Connection } from "./data-dir.ts";
 import { Failure, failure } from "./failure.ts";
 

@@ -3,7 +3,8 @@ import * as CliError from "effect/cli/CliError";
 import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import { type Kind, kinds } from "../machines/core/entity.ts";
+import { kinds } from "../kinds/index.ts";
+import type { Kind } from "../machines/core/protocols.ts";
 
 export function optional<A>(flag: Flag.Flag<A>): Flag.Flag<A | undefined> {
   return Flag.map(Flag.optional(flag), Option.getOrUndefined);
@@ -45,7 +46,7 @@ export function choice<Word extends string>(
 /** A duration in milliseconds. It is checked before anything is sent, so that a mistyped one changes nothing. */
 export function duration(name: string, description: string): Flag.Flag<number | undefined> {
   const toMs = Effect.fnUntraced(function* (typed: string) {
-    const { Duration, parse } = yield* Effect.promise(() => import("../api/scalars.ts"));
+    const { Duration, parse } = yield* Effect.promise(() => import("../scalars.ts"));
     return yield* Effect.mapError(
       parse(Duration, typed),
       ({ message }) => new CliError.ValidationError({ message: `--${name}: ${message}` }),

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Explanation } from "../api/views.ts";
+import type { Explanation } from "../kinds/index.ts";
 import { cliLimits } from "../limits.ts";
 import type { Client } from "./client.ts";
 import { toFailure } from "./failure.ts";

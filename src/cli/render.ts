@@ -1,4 +1,6 @@
-import type { Explanation, JournalEntry, Status, Summary } from "../api/views.ts";
+import type { JournalEntry, Status } from "../api/views.ts";
+import type { Summary } from "../kinds/core/view.ts";
+import type { Explanation } from "../kinds/index.ts";
 import { type Invocation, programName } from "./invocation.ts";
 import { span, table } from "./text.ts";
 

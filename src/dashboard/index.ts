@@ -4,7 +4,7 @@ import nodeModule from "node:module";
 import { extname, join } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { AnyStateMachine } from "xstate";
-import { machines } from "../machines/index.ts";
+import { machines } from "../kinds/machines.ts";
 import { graphOf } from "./chart/graph.ts";
 
 /** `.ts` in a checkout and `.js` once built. The browser's modules import one another by the same. */

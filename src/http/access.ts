@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import type { Fx } from "../api/gateway.ts";
+import type { Fx } from "../errors.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { sameToken } from "../runner/state/credential.ts";
 import type { Authenticate, Caller, Mount } from "./options.ts";

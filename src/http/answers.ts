@@ -1,14 +1,19 @@
 // What routes answer, beside the views. The compiler holds each to what the library returns.
+
 import * as Schema from "effect/Schema";
-import { MonitorState, RunStatus, views } from "../api/views.ts";
 import { errorCodes } from "../errors.ts";
-import { kinds } from "../machines/core/entity.ts";
+import { KindName } from "../kinds/core/view.ts";
+import { builtInKinds } from "../kinds/index.ts";
+import { MonitorState } from "../kinds/monitor/view.ts";
+import { RunStatus } from "../machines/run/protocol.ts";
 import { TaskStatus } from "../machines/task/protocol.ts";
 
 const { String: Text, Boolean: Flag, Struct, Literal, Literals, NullOr } = Schema;
-const entity = { kind: Literals(kinds), id: Text, status: Text };
+const entity = { kind: KindName, id: Text, status: Text };
 
-export const Explanation = Schema.Union(Object.values(views)).annotate({ identifier: "Explanation" });
+export const Explanation = Schema.Union(builtInKinds.map(({ view }) => view.schema)).annotate({
+  identifier: "Explanation",
+});
 export const Entity = Struct({ ...entity, unchanged: Schema.optionalKey(Literal(true)) });
 export const Change = Schema.Union([
   Struct({ type: Literal("change"), ...entity }),

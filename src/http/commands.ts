@@ -2,6 +2,20 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import * as inputs from "../api/inputs.ts";
 import { Collected } from "../api/views.ts";
+import { ClearMonitor, SetMonitor } from "../kinds/monitor/inputs.ts";
+import {
+  CallTool,
+  CompleteRun,
+  FailRun,
+  Heartbeat,
+  HoldRun,
+  RecoverRun,
+  RegisterLease,
+  RunAsSeen,
+  StartRun,
+} from "../kinds/run/inputs.ts";
+import { DefineSource } from "../kinds/source/inputs.ts";
+import { ChooseWorkspace, CreateTask, TaskAsSeen, UpdateTask } from "../kinds/task/inputs.ts";
 import { Id } from "../machines/core/text.ts";
 import * as answers from "./answers.ts";
 import { command, OneRun, type Route } from "./route.ts";
@@ -12,72 +26,72 @@ const OneSource = Schema.Struct({ sourceId: Id });
 export const commands: readonly Route[] = [
   command(
     "/api/runs/start",
-    { summary: "Starts a run, making its task if need be", input: inputs.StartRun, output: answers.Run },
+    { summary: "Starts a run, making its task if need be", input: StartRun, output: answers.Run },
     (input, { api, options }) => api.runs.start(input, options),
   ),
   command(
     "/api/runs/heartbeat",
-    { summary: "Shows that a hosted run is alive", input: inputs.Heartbeat, output: answers.Run },
+    { summary: "Shows that a hosted run is alive", input: Heartbeat, output: answers.Run },
     (input, { api, options }) => api.runs.heartbeat(input, options),
   ),
   command(
     "/api/runs/complete",
-    { summary: "Reports a run's one result", input: inputs.CompleteRun, output: answers.Run },
+    { summary: "Reports a run's one result", input: CompleteRun, output: answers.Run },
     (input, { api, options }) => api.runs.complete(input, options),
   ),
   command(
     "/api/runs/fail",
-    { summary: "Ends a hosted run that has no result", input: inputs.FailRun, output: answers.Run },
+    { summary: "Ends a hosted run that has no result", input: FailRun, output: answers.Run },
     (input, { api, options }) => api.runs.fail(input, options),
   ),
   command(
     "/api/runs/cancel",
-    { summary: "Ends a run, and a managed run's processes", input: inputs.RunAsSeen, output: answers.Run },
+    { summary: "Ends a run, and a managed run's processes", input: RunAsSeen, output: answers.Run },
     (input, { api, options }) => api.runs.cancel(input, options),
   ),
   command(
     "/api/runs/hold",
-    { summary: "Says that a run's process may still be alive", input: inputs.HoldRun, output: answers.Run },
+    { summary: "Says that a run's process may still be alive", input: HoldRun, output: answers.Run },
     (input, { api, options }) => api.runs.hold(input, options),
   ),
   command(
     "/api/runs/resolve",
-    { summary: "Lifts a hold", input: inputs.RunAsSeen, output: answers.Run },
+    { summary: "Lifts a hold", input: RunAsSeen, output: answers.Run },
     (input, { api, options }) => api.runs.resolve(input, options),
   ),
   command(
     "/api/runs/recover",
-    { summary: "Classifies a hosted run after a restart", input: inputs.RecoverRun, output: answers.Recovery },
+    { summary: "Classifies a hosted run after a restart", input: RecoverRun, output: answers.Recovery },
     (input, { api, options }) => api.runs.recover(input, options),
   ),
   command(
     "/api/runs/register-lease",
-    { summary: "Hands over a resource that the host made", input: inputs.RegisterLease, output: answers.Lease },
+    { summary: "Hands over a resource that the host made", input: RegisterLease, output: answers.Lease },
     (input, { api, options }) => api.runs.registerLease(input, options),
   ),
   command(
     "/api/tasks/create",
-    { summary: "Makes a task ahead of any run", input: inputs.CreateTask, output: answers.Task },
+    { summary: "Makes a task ahead of any run", input: CreateTask, output: answers.Task },
     (input, { api, options }) => api.tasks.create(input, options),
   ),
   command(
     "/api/tasks/update",
-    { summary: "Changes a task's status, assignee or mode", input: inputs.UpdateTask, output: answers.Task },
+    { summary: "Changes a task's status, assignee or mode", input: UpdateTask, output: answers.Task },
     (input, { api, options }) => api.tasks.update(input, options),
   ),
   command(
     "/api/tasks/release",
-    { summary: "Takes a task from the run that owns it", input: inputs.TaskAsSeen, output: answers.Task },
+    { summary: "Takes a task from the run that owns it", input: TaskAsSeen, output: answers.Task },
     (input, { api, options }) => api.tasks.release(input, options),
   ),
   command(
     "/api/tasks/choose-workspace",
-    { summary: "Has later runs use another workspace", input: inputs.ChooseWorkspace, output: answers.Choice },
+    { summary: "Has later runs use another workspace", input: ChooseWorkspace, output: answers.Choice },
     (input, { api, options }) => api.tasks.chooseWorkspace(input, options),
   ),
   command(
     "/api/sources/define",
-    { summary: "Makes or edits a source", input: inputs.DefineSource, output: answers.Source },
+    { summary: "Makes or edits a source", input: DefineSource, output: answers.Source },
     (input, { api, options }) => api.sources.define(input, options),
   ),
   command(
@@ -87,22 +101,22 @@ export const commands: readonly Route[] = [
   ),
   command(
     "/api/monitors/set",
-    { summary: "Schedules a task's monitor", input: inputs.SetMonitor, output: answers.Monitor },
+    { summary: "Schedules a task's monitor", input: SetMonitor, output: answers.Monitor },
     (input, { api, options }) => api.monitors.set(input, options),
   ),
   command(
     "/api/monitors/clear",
-    { summary: "Clears a task's monitor", input: inputs.ClearMonitor, output: answers.Monitor },
+    { summary: "Clears a task's monitor", input: ClearMonitor, output: answers.Monitor },
     (input, { api, options }) => api.monitors.clear(input, options),
   ),
   command(
     "/api/monitors/trigger",
-    { summary: "Wakes a task now", input: inputs.TaskAsSeen, output: answers.Monitor },
+    { summary: "Wakes a task now", input: TaskAsSeen, output: answers.Monitor },
     (input, { api, options }) => api.monitors.trigger(input, options),
   ),
   command(
     "/api/tools/call",
-    { summary: "Calls an agent's tool as a run", input: inputs.CallTool, output: Schema.Unknown },
+    { summary: "Calls an agent's tool as a run", input: CallTool, output: Schema.Unknown },
     (input, { api, options }) => api.tools.call(input, options),
   ),
   command(

@@ -7,8 +7,8 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import * as Effect from "effect/Effect";
-import type { Fx } from "../api/gateway.ts";
-import type { Tools } from "../api/tools.ts";
+import type { Fx } from "../errors.ts";
+import type { Tools } from "../kinds/run/tools.ts";
 import { logAndHide } from "./responses.ts";
 import { version } from "./version.ts";
 

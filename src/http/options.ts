@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Fx } from "../api/gateway.ts";
-import { parse } from "../api/scalars.ts";
+import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
+import { parse } from "../scalars.ts";
 
 /** Someone whom the host has let in. With a `tenant` they reach only that tenant; without one they are an operator. */
 export interface Caller {

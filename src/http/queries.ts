@@ -2,11 +2,12 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { WaitTarget } from "../api/following.ts";
 import * as inputs from "../api/inputs.ts";
-import { Duration } from "../api/scalars.ts";
 import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
+import { ReadLog } from "../kinds/run/inputs.ts";
 import { httpLimits } from "../limits.ts";
-import type { Kind } from "../machines/core/entity.ts";
+import type { Kind } from "../machines/core/protocols.ts";
+import { Duration } from "../scalars.ts";
 import * as answers from "./answers.ts";
 import { events, Nothing, OneRun, query, type Route } from "./route.ts";
 
@@ -54,12 +55,12 @@ export const queries: readonly Route[] = [
   ),
   query(
     "/api/runs/log",
-    { summary: "A page of a managed run's log", input: inputs.ReadLog, output: answers.LogPage },
+    { summary: "A page of a managed run's log", input: ReadLog, output: answers.LogPage },
     (input, { api, options }) => api.runs.log(input, options),
   ),
   events(
     "/api/runs/log/stream",
-    { summary: "A managed run's log, until the run ends", input: inputs.ReadLog, output: answers.LogPage },
+    { summary: "A managed run's log, until the run ends", input: ReadLog, output: answers.LogPage },
     (input, { api, options }) => Effect.as(api.runs.log(input, options), api.runs.followLog(input, options)),
   ),
   query(

@@ -6,13 +6,13 @@ import * as HttpApiEndpoint from "effect/http-api/HttpApiEndpoint";
 import * as HttpApiSchema from "effect/http-api/HttpApiSchema";
 import * as Schema from "effect/Schema";
 import type * as Stream from "effect/Stream";
-import type { Fx } from "../api/gateway.ts";
-import { parse } from "../api/scalars.ts";
 import type { Api } from "../api/service.ts";
+import type { Fx } from "../errors.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { excessInMessage } from "../json.ts";
 import { httpLimits } from "../limits.ts";
 import { Id } from "../machines/core/text.ts";
+import { parse } from "../scalars.ts";
 import { eventsReply, type Reply } from "./responses.ts";
 
 type Request = HttpServerRequest.HttpServerRequest;

@@ -1,4 +1,4 @@
-import { isIdle, type Rows, withSchedules } from "./reads.ts";
+import { type Rows, withSchedules } from "./reads.ts";
 import { arg, field, type Statement, sameKey } from "./statement.ts";
 
 export interface ListInput {
@@ -105,15 +105,15 @@ export const listStuck: Statement<ListInput & { overdueMs: number }, Rows> = {
   },
 };
 
-/** The idle ones among the tasks that have been in progress longest. */
-export const listIdle: Statement<{ tenant: string; among: number; limit: number }, Rows> = {
+/** The entities of some kinds that are filed under a key, those that have had their status longest first. */
+export const listByLookup: Statement<{ tenant: string; kinds: readonly string[]; key: string; limit: number }, Rows> = {
   sql: (s) =>
     withSchedules(
       s,
-      `select * from (
-        select * from ${s}.entities where (tenant, kind, status) = (${field("tenant")}, 'task', 'in_progress')
-        order by created_ms limit ${field("among")}::integer
-      ) e where ${isIdle(s, "e")} ${limit}`,
+      `select e.* from jsonb_array_elements_text(${arg}->'kinds') wanted cross join lateral (
+        select * from ${s}.entities where (tenant, kind, lookup) = (${field("tenant")}, wanted, ${field("key")})
+        order by since_ms ${limit}
+      ) e order by since_ms ${limit}`,
       "e.since_ms, e.id",
     ),
 };

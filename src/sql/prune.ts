@@ -1,4 +1,3 @@
-import { mayWake } from "./reads.ts";
 import { arg, field, type Statement, sameKey } from "./statement.ts";
 
 interface Batch {
@@ -7,11 +6,10 @@ interface Batch {
 }
 
 /**
- * Deletes one batch of old history, each entity with its journal and payloads. What is still pending, pinned, or a
- * task with runs left, has its age reset instead. A task pins the run that a wake is modelled on only while one can come.
- * Receipts are never deleted: they answer replays.
+ * Deletes one batch of old history, each entity with its journal and payloads. What is still pending, is pinned, or
+ * leads others that are left has its age reset instead. Receipts are never deleted: they answer replays.
  */
-export const prune: Statement<Batch, { pruned: number; examined: number }> = {
+export const prune: Statement<Batch & { readonly leaders: readonly string[] }, { pruned: number; examined: number }> = {
   sql: (s) => `
     with old as materialized (
       select tenant, kind, id from ${s}.entities
@@ -21,10 +19,9 @@ export const prune: Statement<Batch, { pruned: number; examined: number }> = {
       select o.*, (
         (select true from ${s}.schedule c where ${sameKey("c", "o")})
         or (select true from ${s}.entities p
-          where o.kind = 'run' and (p.tenant, p.pins) = (o.tenant, o.id) and p.history_ms is null
-            and (p.kind <> 'task' or ${mayWake(s, "p")}) limit 1)
+          where (p.tenant, p.pins) = (o.tenant, o.id) and p.history_ms is null limit 1)
         or (select true from ${s}.entities m
-          where o.kind = 'task' and (m.tenant, m.task) = (o.tenant, o.id) and m.kind <> 'task'
+          where ${arg}->'leaders' ? o.kind and (m.tenant, m.task) = (o.tenant, o.id) and m.kind <> o.kind
             and (m.tenant, m.kind, m.id) not in (select * from old) limit 1)
       ) is true as needed from old o
     ), spared as (
@@ -56,20 +53,4 @@ export const oldestRecord: Statement<null, number | null> = {
   sql: (s) => `
     select to_json(least((select min(history_ms) from ${s}.entities), (select min(at_ms) from ${s}.journal)))::text as out,
       ${arg}`,
-};
-
-/** Every tenant's runs that were made before a time. Just after pruning, those are few. */
-export const oldRuns: Statement<{ before: number; statuses: readonly string[] }, { tenant: string; id: string }[]> = {
-  sql: (s) => `
-    with recursive tenants(tenant) as (
-      select min(tenant) from ${s}.entities
-      union all
-      select (select min(tenant) from ${s}.entities where tenant > t.tenant) from tenants t where t.tenant is not null
-    )
-    select coalesce(json_agg(e), '[]')::text as out
-    from tenants t, jsonb_array_elements_text(${arg}->'statuses') wanted, lateral (
-      select tenant, id from ${s}.entities
-      where (tenant, kind, status) = (t.tenant, 'run', wanted) and status <> '' and created_ms < ${field("before")}::bigint
-      order by created_ms
-    ) e`,
 };

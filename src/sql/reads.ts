@@ -15,8 +15,6 @@ export interface FullRow extends EntityRow {
   readonly status: string;
   readonly created: number;
   readonly schedule: ScheduleRow | null;
-  /** It is a task in progress, with no run and no wake to come. */
-  readonly idle: boolean;
 }
 
 /** What is true of the whole database as some rows are read. */
@@ -24,17 +22,6 @@ export interface Circumstances {
   readonly now: number;
   /** The lanes in which some node is making a call. Looked for only if one of the rows has waited long in a lane. */
   readonly busyLanes: readonly (string | null)[] | null;
-}
-
-/** Whether a task's monitor is scheduled, or has a wake out. */
-export function mayWake(s: string, task: string): string {
-  return `exists (select from ${s}.entities m where (m.tenant, m.kind, m.id) = (${task}.tenant, 'monitor', ${task}.id)
-    and (m.status = 'scheduled' or m.snapshot#>>'{context,wake}' is not null))`;
-}
-
-export function isIdle(s: string, e: string): string {
-  return `case when ${e}.kind = 'task' and ${e}.status = 'in_progress'
-    then ${e}.snapshot#>>'{context,owner}' is null and not ${mayWake(s, e)} else false end`;
 }
 
 /** Claims expire within minutes, which keeps this to the near end of the index. */
@@ -54,7 +41,7 @@ export function withSchedules(s: string, picked: string, order = "e.id"): string
     select json_build_object('now', ${s}.now_ms(), 'rows', coalesce(json_agg(json_build_object(
       'kind', e.kind, 'id', e.id, 'version', e.version, 'status', e.status, 'created', e.created_ms,
       'since', e.since_ms, 'snapshot', e.snapshot,
-      'idle', ${isIdle(s, "e")}, 'schedule', to_json(c)
+      'schedule', to_json(c)
     ) order by ${order}), '[]'), 'busyLanes', case
       when min(c.queued) filter (where c.lane is not null) < ${s}.now_ms() - ${pacing.overdueMs} then ${busyLanes(s)} end
     )::text as out

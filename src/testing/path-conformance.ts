@@ -1,16 +1,16 @@
 import type { Driver } from "../drivers/driver.ts";
 import type { Hooks } from "../hooks.ts";
-import { type Kind, kinds } from "../machines/core/entity.ts";
-import { lifecycles } from "../machines/lifecycles.ts";
+import { kinds, lifecycles } from "../kinds/index.ts";
+import type { Kind } from "../machines/core/protocols.ts";
 import type { Origin } from "../machines/workspace/storage.ts";
 import type { Provider } from "../providers/provider.ts";
 import { fakeDriver } from "./fake-driver.ts";
 import { fakeProvider } from "./fake-provider.ts";
 import { type Path, survey } from "./paths/graph.ts";
 import { type Crash, crashes, Replay } from "./paths/replay.ts";
+import { openRig } from "./paths/rig.ts";
 import { dawn } from "./paths/samples.ts";
 import { SharedClock } from "./paths/shared-clock.ts";
-import { openTheatre } from "./paths/theatre.ts";
 
 /** The integration that paths are run against. A fake stands in for whatever is left out. */
 interface PathConformanceOptions {
@@ -55,16 +55,16 @@ async function replayAll(
   options: PathConformanceOptions,
 ) {
   const { driver = fakeDriver, provider = fakeProvider, spec = {}, source, hooks = {}, atOnce = 8 } = options;
-  const theatre = await openTheatre(options.databaseUrl, hooks, hooked);
+  const rig = await openRig(options.databaseUrl, hooks, hooked);
   const queue = [...paths];
   const users = Math.max(1, Math.min(Math.floor(atOnce), paths.length));
-  const clock = new SharedClock(dawn, users, (to, byMs) => theatre.setClock(to, byMs));
+  const clock = new SharedClock(dawn, users, (to, byMs) => rig.setClock(to, byMs));
   const failures: unknown[] = [];
   const work = async () => {
     try {
       for (let path = queue.shift(); path !== undefined && failures.length === 0; path = queue.shift()) {
         const integration = { driver: await driver(), provider: await provider(), spec, source };
-        await new Replay(theatre, clock, integration, path, crash).run();
+        await new Replay(rig, clock, integration, path, crash).run();
       }
     } catch (error) {
       failures.push(error);
@@ -72,7 +72,7 @@ async function replayAll(
     clock.leave();
   };
   await Promise.all(Array.from({ length: users }, work));
-  await theatre[Symbol.asyncDispose]();
+  await rig[Symbol.asyncDispose]();
   if (failures.length > 0) throw failures[0];
 }
 
@@ -85,7 +85,7 @@ export function pathConformance(
 ): ReadonlyArray<{ name: string; run(this: void): Promise<void> }> {
   return (options.machines ?? kinds).flatMap((kind) => {
     if (!kinds.includes(kind)) throw new Error(`machines: there is no ${kind}; there are ${kinds.join(", ")}`);
-    const makesCalls = [...lifecycles[kind].askers.keys()].some((action) => action !== "send");
+    const makesCalls = lifecycles[kind].effects.length > 0;
     return [null, ...(makesCalls ? crashes : [])].map((crash) => ({
       name: `every path of the ${kind} machine${crash === null ? "" : `, ${titles[crash]}`}`,
       run: async () => {

@@ -1,9 +1,9 @@
 import * as Schema from "effect/Schema";
-import { Time } from "../api/scalars.ts";
 import { limits } from "../limits.ts";
 import { Id, text } from "../machines/core/text.ts";
 import { RecoveryPolicy } from "../machines/monitor/protocol.ts";
 import { Verdict } from "../machines/run/protocol.ts";
+import { Time } from "../scalars.ts";
 
 const described = <S extends Schema.Top>(description: string, schema: S) => schema.annotate({ description });
 /** Models send null for what they would leave out, and some providers make them. */

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { Explanation } from "../../src/api/views.ts";
+import type { Explanation } from "../../src/kinds/index.ts";
 import { freshDatabase } from "../support/database.ts";
 import { commit, git, makeProject, write } from "../support/git.ts";
 import { eventually, expectRefusal, Shell } from "./program.ts";

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { Explanation, Page } from "../../src/api/views.ts";
+import type { Page } from "../../src/api/views.ts";
 import { createMoorline, type Moorline } from "../../src/index.ts";
+import type { Explanation } from "../../src/kinds/index.ts";
 import { limits } from "../../src/limits.ts";
 import { exampleAgent } from "../runner/rig.ts";
 import { freshDatabase } from "../support/database.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { kinds } from "../../src/machines/core/entity.ts";
+import { kinds } from "../../src/kinds/index.ts";
 import { survey } from "../../src/testing/paths/graph.ts";
 import { sabotaged } from "./sabotage.ts";
 

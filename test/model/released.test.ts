@@ -2,9 +2,9 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { type Entity, keyOf, kinds } from "../../src/machines/core/entity.ts";
+import { kinds, lifecycles } from "../../src/kinds/index.ts";
+import { type Entity, keyOf } from "../../src/machines/core/entity.ts";
 import { fromSnapshot } from "../../src/machines/core/snapshot.ts";
-import { lifecycles } from "../../src/machines/lifecycles.ts";
 import { outcomeOf } from "../../src/machines/run/outcomes.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { seats } from "../../src/runner/state/seats.ts";

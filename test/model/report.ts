@@ -1,6 +1,6 @@
 // Prints how much the model-based tests cover, exploring the world as it goes. Exits with 1 if anything is amiss.
 import { parseArgs } from "node:util";
-import { kinds } from "../../src/machines/core/entity.ts";
+import { kinds } from "../../src/kinds/index.ts";
 import { pathsOf } from "../../src/testing/path-conformance.ts";
 import { type Path, survey } from "../../src/testing/paths/graph.ts";
 import { crashes } from "../../src/testing/paths/replay.ts";

@@ -1,6 +1,6 @@
-import type { Kind } from "../../src/machines/core/entity.ts";
+import { lifecycles } from "../../src/kinds/index.ts";
 import { defineLifecycle, type Lifecycle } from "../../src/machines/core/lifecycle.ts";
-import { lifecycles } from "../../src/machines/lifecycles.ts";
+import type { Kind } from "../../src/machines/core/protocols.ts";
 
 /** A lifecycle with some of its guards or delays replaced, to show that a check can fail. */
 export function sabotaged(kind: Kind, replacements: object): Lifecycle {

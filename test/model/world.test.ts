@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { Kind } from "../../src/machines/core/entity.ts";
-import { lifecycles } from "../../src/machines/lifecycles.ts";
+import { lifecycles } from "../../src/kinds/index.ts";
+import type { Kind } from "../../src/machines/core/protocols.ts";
 import { sabotaged } from "./sabotage.ts";
 import { bounds } from "./world/bounds.ts";
 import { Counterexample, Exploration } from "./world/explore.ts";

@@ -47,10 +47,8 @@ const spoil: Record<Check, () => unknown> = {
   run_runner: () => wreck.scene.site.alter("run", wreck.b, "context.runner.id", "another"),
 
   earlier_run_missing: () => wreck.scene.site.sql(`delete from $s.entities where kind = 'run' and id = '${wreck.a}'`),
-  async earlier_run_active() {
-    await alterEarlier("state", { work: { running: { managed: "watching" } }, custody: "keeping" });
-    await alterEarlier("context.status", null);
-  },
+  earlier_run_active: () =>
+    alterEarlier("state", { status: "running", work: { running: { managed: "watching" } }, custody: "keeping" }),
   earlier_run_scope: () => alterEarlier("context.workspace", { id: "another", path: null }),
   earlier_run_agent: () => alterEarlier("context.agent", "another"),
   earlier_run_runner: () => alterEarlier("context.runner.id", "another"),

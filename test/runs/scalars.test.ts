@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Duration, parse, Time } from "../../src/api/scalars.ts";
 import { limits } from "../../src/limits.ts";
+import { Duration, parse, Time } from "../../src/scalars.ts";
 
 /** The value, or the refusal's message. */
 const read = (schema: typeof Duration | typeof Time) => (input: unknown) =>

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import type { Driver } from "../../src/index.ts";
+import { lifecycles } from "../../src/kinds/index.ts";
 import { limits } from "../../src/limits.ts";
-import { lifecycles } from "../../src/machines/lifecycles.ts";
 import { fakeDriver } from "../../src/testing/index.ts";
 import { startKit } from "../support/kit.ts";
 import {

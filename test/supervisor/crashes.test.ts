@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Logger from "effect/Logger";
 import * as References from "effect/References";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { NodeState } from "../../src/actors/node.ts";
+import { Lanes } from "../../src/actors/lanes.ts";
 import { Moorline } from "../../src/effect.ts";
 import { write } from "../../src/sql/routines/write.ts";
 import { scenario } from "../runs/scenario.ts";
@@ -15,7 +15,7 @@ const crash = () => {
 };
 
 test.for([
-  ["the scan", () => vi.spyOn(NodeState.prototype, "offer").mockImplementationOnce(crash)],
+  ["the scan", () => vi.spyOn(Lanes.prototype, "offer").mockImplementationOnce(crash)],
   ["the committer", () => vi.spyOn(write, "sql").mockImplementationOnce(crash)],
 ] as const)("a defect in %s is reported, degrades health, and stops no work", async ([loop, sabotage]) => {
   const onError = vi.fn();

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
+import { lifecycles } from "../../src/kinds/index.ts";
 import { limits } from "../../src/limits.ts";
-import type { StoredSnapshot } from "../../src/machines/core/lifecycle.ts";
-import { lifecycles } from "../../src/machines/lifecycles.ts";
+import type { StoredSnapshot } from "../../src/machines/core/snapshot.ts";
 import type { TestKit } from "../../src/testing/index.ts";
 import { startKit } from "../support/kit.ts";
 import {

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { logPath } from "../../src/actors/logs.ts";
 import type { Change } from "../../src/index.ts";
+import { logPath } from "../../src/kinds/run/log-files.ts";
 import { waiting } from "../monitors/agent.ts";
 import { refusal, scenario } from "../runs/scenario.ts";
 import { begin, eventually, startRunning } from "./support.ts";

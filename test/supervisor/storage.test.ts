@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
+import { lifecycles } from "../../src/kinds/index.ts";
 import { limits, pacing } from "../../src/limits.ts";
-import { lifecycles } from "../../src/machines/lifecycles.ts";
 import { schemaVersion } from "../../src/sql/migrate.ts";
 import { startKit } from "../support/kit.ts";
 import { callsOf, finish, sql, start, startProxiedKit, startRunning } from "./support.ts";

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Collected, Explanation } from "../../src/api/views.ts";
+import type { Collected } from "../../src/api/views.ts";
+import type { Explanation } from "../../src/kinds/index.ts";
 import { eventually } from "../cli/program.ts";
 import { git, makeProject, sh, write } from "../support/git.ts";
 import type { Node, Site } from "./site.ts";

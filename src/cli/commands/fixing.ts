@@ -1,5 +1,5 @@
 import * as Command from "effect/cli/Command";
-import type { EntityAnswer } from "../../api/fixes.ts";
+import type { EntityAnswer } from "../../kinds/core/kind.ts";
 import { Disposition } from "../../machines/lease/protocol.ts";
 import { TaskStatus, WorkMode } from "../../machines/task/protocol.ts";
 import { misuse } from "../failure.ts";

@@ -1,6 +1,6 @@
 import { text as readText } from "node:stream/consumers";
 import * as Command from "effect/cli/Command";
-import type { Summary } from "../../api/views.ts";
+import type { Summary } from "../../kinds/core/view.ts";
 import { cliLimits } from "../../limits.ts";
 import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
 import { logOf } from "../following.ts";

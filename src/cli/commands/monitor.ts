@@ -1,5 +1,5 @@
 import * as Command from "effect/cli/Command";
-import type { MonitorAnswer } from "../../api/monitors.ts";
+import type { MonitorAnswer } from "../../kinds/monitor/commands.ts";
 import { RecoveryPolicy } from "../../machines/monitor/protocol.ts";
 import { misuse } from "../failure.ts";
 import { choice, duration, integer, optional, seen, taskId, text } from "../flags.ts";

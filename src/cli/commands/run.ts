@@ -1,5 +1,5 @@
 import * as Command from "effect/cli/Command";
-import type { Explanation } from "../../api/views.ts";
+import type { Explanation } from "../../kinds/index.ts";
 import { pacing } from "../../limits.ts";
 import { anchorCommand } from "../command-paths.ts";
 import { failure, misuse } from "../failure.ts";

@@ -5,9 +5,9 @@ import { pathToFileURL } from "node:url";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { resolveOptions } from "../../api/options.ts";
-import { between, parse } from "../../api/scalars.ts";
 import { Line } from "../../machines/core/text.ts";
 import { embeddedUrl } from "../../postgres/url.ts";
+import { between, parse } from "../../scalars.ts";
 import type { ServeConfig } from "../define-config.ts";
 import { type Failure, failure, misuse, toFailure } from "../failure.ts";
 

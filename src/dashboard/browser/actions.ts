@@ -1,4 +1,5 @@
-import type { Action, Explanation } from "../../api/views.ts";
+import type { Action } from "../../kinds/core/view.ts";
+import type { Explanation } from "../../kinds/index.ts";
 import { describe, post } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { sentence } from "./parts.ts";

@@ -1,4 +1,4 @@
-import type { Explanation } from "../../api/views.ts";
+import type { Explanation } from "../../kinds/index.ts";
 import type { Ref } from "../../machines/core/entity.ts";
 import { actionButton } from "./actions.ts";
 import { get } from "./api.ts";

@@ -1,5 +1,6 @@
-import type { Explanation } from "../../api/views.ts";
-import type { Kind, Ref } from "../../machines/core/entity.ts";
+import type { Explanation } from "../../kinds/index.ts";
+import type { Ref } from "../../machines/core/entity.ts";
+import type { Kind } from "../../machines/core/protocols.ts";
 import { type Content, h } from "./dom.ts";
 import { badge, link, sentence } from "./parts.ts";
 import { exact } from "./time.ts";

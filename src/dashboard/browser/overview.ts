@@ -1,5 +1,6 @@
-import type { Health, Status, Summary } from "../../api/views.ts";
-import type { Kind } from "../../machines/core/entity.ts";
+import type { Health, Status } from "../../api/views.ts";
+import type { Summary } from "../../kinds/core/view.ts";
+import type { Kind } from "../../machines/core/protocols.ts";
 import { get, Refused } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { badge, count, link, sentence, toneOf, type View } from "./parts.ts";

@@ -1,5 +1,6 @@
 import type { Status } from "../../api/views.ts";
-import type { Kind, Ref } from "../../machines/core/entity.ts";
+import type { Ref } from "../../machines/core/entity.ts";
+import type { Kind } from "../../machines/core/protocols.ts";
 import { type Content, h, visible } from "./dom.ts";
 import { entityAddress } from "./routes.ts";
 

@@ -1,4 +1,4 @@
-import type { Kind } from "../../machines/core/entity.ts";
+import type { Kind } from "../../machines/core/protocols.ts";
 import { queryOf } from "./api.ts";
 
 /** Each kind's heading, in the order of the menu. */

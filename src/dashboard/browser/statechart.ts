@@ -1,4 +1,4 @@
-import type { Kind } from "../../machines/core/entity.ts";
+import type { Kind } from "../../machines/core/protocols.ts";
 import { request } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { card } from "./parts.ts";

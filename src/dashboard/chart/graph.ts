@@ -1,4 +1,5 @@
 import type { AnyStateMachine, AnyStateNode } from "xstate";
+import { eventLabel } from "../../machines/core/timers.ts";
 
 /** A state of a machine. Its path is as in an explanation's `state`, and empty for the machine itself. */
 export interface ChartState {
@@ -42,7 +43,7 @@ function stateOf(node: AnyStateNode): ChartState {
 function arrowsOf(node: AnyStateNode): ChartArrow[] {
   const labels = new Map<AnyStateNode, Set<string>>();
   for (const { eventType, guard, target = [] } of [...node.transitions.values(), node.always ?? []].flat()) {
-    const event = eventType.replace(/^xstate\.after\.(\w+).*/, "after $1");
+    const event = eventLabel(eventType);
     const label = typeof guard === "string" ? `${event} [${guard}]`.trim() : event;
     for (const to of target) labels.set(to, (labels.get(to) ?? new Set<string>()).add(label));
   }

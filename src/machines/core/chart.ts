@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../../errors.ts";
-import type { Kind, Message, Moment } from "./entity.ts";
+import type { Message, Moment } from "./entity.ts";
 
 /** For each effect of a machine: what it is given, and each result that it can have. */
 export type Calls = Record<string, { params: { lane: string }; results: Record<string, object> }>;
@@ -19,8 +19,19 @@ type ResultEvent<C extends Calls> = {
   }[keyof C[K]["results"] & string];
 }[keyof C & string];
 
+/** How an earlier attempt at a call was cut short, so that it may have been made without an answer. */
+export type Interruption = "crash" | "graceful";
+
+/** Offered to a machine just before each attempt at a call. If the state takes it, the call is not made. */
+export interface Starting<Name extends string = string, Params = unknown> {
+  readonly type: `${Name}.starting`;
+  readonly params: Params;
+  readonly interrupted: Interruption | null;
+}
+
 /** Everything that a machine can be sent. */
-export type ChartEvent<Event, C extends Calls> = (Event | ResultEvent<C>) & Moment;
+export type ChartEvent<Event, C extends Calls> = (Event | ResultEvent<C> | StartingEvent<C>) & Moment;
+type StartingEvent<C extends Calls> = { [K in keyof C & string]: Starting<K, C[K]["params"]> }[keyof C & string];
 
 export interface Refusal {
   readonly code: ErrorCode;
@@ -29,7 +40,7 @@ export interface Refusal {
 
 /** Gives one entity a copy of another's payload, without reading it. */
 export interface PayloadCopy {
-  readonly kind: Kind;
+  readonly kind: string;
   readonly name: string;
   readonly from: string;
   readonly to: string;
@@ -48,7 +59,7 @@ interface Builtins {
 type Declared<Params> = { [K in keyof Params]: (args: unknown, params: Params[K]) => void };
 
 /** Declares a machine's named actions. They have no bodies: `step` returns them as data, and actors perform them. */
-export function effects<C extends Calls>(): Declared<Builtins & { [K in keyof C]: C[K]["params"] }> {
+export function declareEffects<C extends Calls>(): Declared<Builtins & { [K in keyof C]: C[K]["params"] }> {
   return {} as never;
 }
 

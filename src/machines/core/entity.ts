@@ -1,25 +1,8 @@
 import type { StateValue } from "xstate";
 
-/** Every kind of entity, with its place in the lock order. A task shares its lock with the kinds of rank 0. */
-export const ranks = {
-  task: 0,
-  run: 0,
-  monitor: 0,
-  handover: 0,
-  source: 1,
-  workspace: 2,
-  lease: 3,
-  sweep: 4,
-  errand: 5,
-} as const;
-
-/** A kind of entity. */
-export type Kind = keyof typeof ranks;
-export const kinds = Object.keys(ranks) as Kind[];
-
 /** Names an entity within a tenant. */
 export interface Ref {
-  readonly kind: Kind;
+  readonly kind: string;
   readonly id: string;
 }
 
@@ -35,6 +18,10 @@ export interface Message extends Ref {
   readonly event: AnyEvent;
   /** The context to start from if the entity does not exist. */
   readonly create?: object;
+  /** The snapshot format that `create` was written in. It is set when the message is stored, and 1 if it is not. */
+  readonly format?: number;
+  /** If the entity does not accept the event just now, it keeps it until it does. */
+  readonly patient?: true;
   /** The entity cannot exist yet, so there is nothing to read or lock. */
   readonly fresh?: true;
   /** What is sent instead if the entity has been pruned. */
@@ -51,20 +38,25 @@ export interface Call {
 }
 
 /** What an entity is waiting to do. */
-interface Pending {
+export interface Pending {
   readonly call: Call | null;
   /** The due time of each `after` event. */
   readonly timers: Readonly<Record<string, number>>;
   /** Messages that could not be applied in the step that sent them, oldest first. */
   readonly outbox: readonly { readonly message: Message; readonly at: number }[];
+  /** The events of patient messages that no state has accepted yet, oldest first. */
+  readonly inbox?: readonly AnyEvent[] | undefined;
 }
 
-export interface Entity<Context = unknown> extends Ref {
+export interface Entity<Context = unknown, Tag extends string = string, Status extends string = string> extends Ref {
   /** Rises with every step. Zero until the first. */
   readonly version: number;
   readonly state: StateValue;
   readonly context: Context;
   readonly pending: Pending;
+  /** What its active states declare. */
+  readonly status: Status;
+  readonly tags: readonly Tag[];
   /** When the status last changed. */
   readonly since: number;
   /** When it got stuck. A try that is under way does not end that. */

@@ -5,18 +5,9 @@
 export const needs = {
   /** Reads our own tables. Every node serves it. */
   database: "database",
-  runner: "runner",
-  watch: "watch",
-  acquire: (driver: string): string => `acquire:${driver}`,
-  launch: (driver: string): string => `launch:${driver}`,
-  release: (driver: string): string => `release:${driver}`,
-  checkout: (provider: string): string => `checkout:${provider}`,
-  /** A run's calls on a checkout that exists, which must not queue behind clones. */
-  use: (provider: string): string => `use:${provider}`,
-  cleanup: (provider: string): string => `cleanup:${provider}`,
-  /** Cleanup that can be judged only by a provider that tells merge ancestry. */
-  ancestry: (provider: string): string => `ancestry:${provider}`,
   hook: (name: string): string => `hook:${name}`,
+  /** One of the host's own kinds. */
+  kind: (name: string): string => `kind:${name}`,
 } as const;
 
 export function lane(need: string, host: string | null = null): string {

@@ -1,146 +1,116 @@
-import * as Schema from "effect/Schema";
-import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler";
-import { type AnyMachineSnapshot, type AnyStateMachine, type AnyStateNode, type StateValue } from "xstate";
-import { type Entity, type Kind, nothingPending } from "./entity.ts";
+import type { StandardSchemaV1 } from "effect/StandardSchema";
+import type { AnyStateMachine, AnyStateNode, StateValue } from "xstate";
+import { refusal } from "../../errors.ts";
+import type { Entity, Message, Ref } from "./entity.ts";
+import { nothingPending } from "./entity.ts";
+import { effectsOf, flawsOf } from "./flaws.ts";
+import type { Position, View, Wait } from "./states.ts";
+import { metaOf, positions, stateName } from "./states.ts";
 
-/** An entity as a lifecycle's own functions see it. */
-export interface View<Context> {
-  readonly context: Context;
-  /** Whether the entity is in this state, given as a dotted path. */
-  readonly is: (path: string) => boolean;
-}
-
-/** Why an entity is not at rest. */
-export interface Wait {
-  readonly reason: string;
-  /** It has failed, or needs a person. */
-  readonly stuck?: boolean;
-  /** The arguments of the `moorline` command that moves it on. */
-  readonly fix?: readonly string[];
-}
-
-/** A machine, and how its entities are stored and shown. */
-interface Definition<Context> {
-  readonly kind: Kind;
-  readonly machine: AnyStateMachine;
-  readonly context: Schema.Codec<Context, unknown>;
-  /** Entry n turns a snapshot of format n + 1 into the next. The current format is one more than their number. */
-  readonly upgrades?: readonly ((stored: StoredSnapshot) => StoredSnapshot)[];
-  readonly statuses: readonly string[];
-  /** Events too frequent to be worth a journal entry. */
-  readonly unjournalled?: readonly string[];
-  status(view: View<Context>): string;
-  /** Nothing more is owed for it or can come of it, so it may be pruned when it is old. */
-  isHistory(view: View<Context>): boolean;
-  /** A run that must not be pruned for as long as this entity is not history. */
-  pins?(view: View<Context>): string | null;
-  wait(view: View<Context>): Wait | null;
-  /** What a destructive command would act on. A caller that saw something else is refused. */
-  stakes?(view: View<Context>): unknown;
-  /** The task whose lock it shares. */
-  task?(context: Context): string;
-  /** What it can be found by, apart from its id. */
-  lookup?(view: View<Context>): string | null;
-  /** What is wrong with it, if anything. Asked before every write and after every read. */
-  violation?(view: View<Context>): string | null;
-}
-
-export interface Lifecycle<Context = unknown> extends Definition<Context> {
-  readonly format: number;
-  readonly initialState: StateValue;
-  readonly isContext: (value: unknown) => boolean;
-  /** The XState snapshot of a stored state and context. */
-  readonly restore: (state: StateValue, context: unknown) => AnyMachineSnapshot;
-  /** For each named entry action, the states that have it. */
-  readonly askers: ReadonlyMap<string, readonly string[]>;
-}
-
-/** A snapshot as it is stored. */
-export interface StoredSnapshot {
-  readonly format: number;
+/** The part of a snapshot that an upgrade reshapes. */
+export interface Stored {
   readonly state: StateValue;
   readonly context: unknown;
-  readonly pending: Entity["pending"];
-  readonly stuckSince?: number | undefined;
+}
+
+/** A machine, and what the engine must know of it beyond what its states declare. */
+export interface Chart<Context = unknown, Tag extends string = string> {
+  readonly name: string;
+  readonly machine: AnyStateMachine;
+  readonly context: StandardSchemaV1<unknown, Context>;
+  /** Entry n turns a snapshot of format n + 1 into the next. The current format is one more than their number. */
+  readonly upgrades?: readonly ((stored: Stored) => Stored)[] | undefined;
+  /** Its place in the lock order. Lower ranks are locked first. */
+  readonly rank: number;
+  /** Needed only if a state works its status out from the context. */
+  readonly statuses?: readonly string[];
+  /** Events too frequent to be worth a journal entry. */
+  readonly unjournalled?: readonly string[];
+  /** The host wrote it. Its effects name no lane, and all that it stores must first prove that it survives as JSON. */
+  readonly isOwn?: true;
+  /** Other entities share its lock, and it is not pruned while any of them is left. */
+  readonly leads?: true;
+  /** The entity whose lock it shares, which is itself if it leads. */
+  leader?(context: Context): Ref;
+  /** The id of an entity that must not be pruned for as long as this one is not history. */
+  pins?(view: View<Context, Tag>): string | null;
+  /** What a destructive command would act on. A caller that saw something else is refused. */
+  stakes?(entity: Entity<Context, Tag>): unknown;
+  /** What it can be found by, apart from its id. */
+  lookup?(view: View<Context, Tag>): string | null;
+  /** What is wrong with it, if anything. Asked before every write and after every read. */
+  violation?(entity: Pick<Entity<Context, Tag>, "context" | "tags" | "status">): string | null;
+  /** A message that it sends as it is made, and one as it becomes history, whatever its chart does. */
+  readonly notices?: { made(entity: Entity<Context>): Message; over(entity: Entity<Context>): Message };
+}
+
+/** A chart that has been read, and is ready to be stepped. */
+export interface Lifecycle extends Chart {
+  readonly format: number;
+  readonly statuses: readonly string[];
+  readonly effects: readonly string[];
+  readonly initialState: StateValue;
+  readonly position: (state: StateValue) => Position;
+}
+
+/** The kinds that a process knows, by name. */
+export type Lifecycles = Readonly<Record<string, Lifecycle>>;
+
+/** A state with no status of its own has its parent's, and at the top its name. */
+function statusesUnder(node: AnyStateNode, inherited?: string): string[] {
+  const { status = inherited } = metaOf(node) as { status?: string };
+  const children = Object.values<AnyStateNode>(node.states);
+  if (children.length === 0) return status === undefined ? [] : [status];
+  const isNaming = node.parent === undefined && node.type === "compound";
+  return children.flatMap((child) => statusesUnder(child, status ?? (isNaming ? child.key : undefined)));
+}
+
+/** Throws, naming the cause, if the engine could not honour the chart. */
+export function defineLifecycle(chart: Chart): Lifecycle {
+  const { name, machine, upgrades = [] } = chart;
+  const effects = effectsOf(machine, chart.isOwn === true);
+  const [flaw] = flawsOf(chart, effects);
+  if (flaw !== undefined) throw refusal("invalid_options", `the kind ${name}: ${flaw}`);
+  const position = positions(machine, effects);
+  return {
+    ...chart,
+    format: upgrades.length + 1,
+    statuses: chart.statuses ?? [...new Set(statusesUnder(machine.root))],
+    effects,
+    initialState: position({}).state,
+    position,
+  };
 }
 
 /** An upgrade that gives a context the fields that it lacks. */
 export function adding<Context>(
-  fields: (stored: View<Context>) => Partial<Context>,
-): (stored: StoredSnapshot) => StoredSnapshot {
-  return (stored) => {
-    const context = stored.context as Context;
-    return { ...stored, context: { ...context, ...fields(viewOf({ state: stored.state, context })) } };
-  };
-}
-
-/** `Schema.is`, compiled on first use, for what is checked on every read. */
-export function quickGuard(schema: Schema.Top): (value: unknown) => boolean {
-  const type = Schema.toType(schema);
-  SchemaJITCompiler.enable(type.ast);
-  return Schema.is(type);
-}
-
-export function stateNodes(node: AnyStateNode): AnyStateNode[] {
-  return [node, ...Object.values<AnyStateNode>(node.states).flatMap(stateNodes)];
-}
-
-export function defineLifecycle<Context>(definition: Definition<Context>): Lifecycle<Context> {
-  const askers = new Map<string, string[]>();
-  for (const node of stateNodes(definition.machine.root)) {
-    for (const action of node.entry) {
-      if (typeof action === "object")
-        askers.set(action.type, [...(askers.get(action.type) ?? []), node.path.join(".")]);
-    }
-  }
-  // Resolving a state walks the chart, and there are only so many states.
-  const resolved = new Map<string, AnyMachineSnapshot>();
-  const restore: Lifecycle["restore"] = (value, context) => {
-    const key = JSON.stringify(value);
-    const snapshot = resolved.get(key) ?? definition.machine.resolveState({ value, context: {} });
-    resolved.set(key, snapshot);
-    return { ...snapshot, context };
-  };
-  return {
-    ...definition,
-    restore,
-    format: (definition.upgrades?.length ?? 0) + 1,
-    initialState: definition.machine.resolveState({ value: {}, context: {} }).value,
-    isContext: quickGuard(definition.context),
-    askers,
-  };
-}
-
-/** XState's `matchesState`, without parsing the path anew each time: every write asks this dozens of times. */
-function isIn(state: StateValue, path: string): boolean {
-  let inner: StateValue | undefined = state;
-  for (const key of (paths[path] ??= path.split("."))) {
-    inner = typeof inner === "string" ? (inner === key ? {} : undefined) : inner[key];
-    if (inner === undefined) return false;
-  }
-  return true;
-}
-const paths: Record<string, readonly string[]> = {};
-
-export function viewOf<Context>({ state, context }: Pick<Entity<Context>, "state" | "context">): View<Context> {
-  return { context, is: (path) => isIn(state, path) };
+  fields: (context: Context, state: StateValue) => Partial<Context>,
+): (stored: Stored) => Stored {
+  return ({ state, context }) => ({
+    state,
+    context: { ...(context as Context), ...fields(context as Context, state) },
+  });
 }
 
 /** An entity before its first step. */
-export function unborn(lifecycle: Lifecycle, id: string, context: unknown): Entity {
-  const { kind, initialState } = lifecycle;
-  return { kind, id, version: 0, state: initialState, context, pending: nothingPending, since: 0 };
+export function unborn({ name: kind, initialState: state }: Lifecycle, id: string, context: unknown): Entity {
+  return { kind, id, version: 0, state, context, pending: nothingPending, status: "", tags: [], since: 0 };
 }
 
-/** The active leaf states as text, such as `pending_cleanup.stopping`. */
-export function stateName(state: StateValue): string {
-  if (typeof state === "string") return state;
-  return Object.keys(state)
-    .sort()
-    .flatMap((key) =>
-      stateName(state[key] ?? "")
-        .split(" ")
-        .map((inner) => `${key}.${inner}`),
-    )
-    .join(" ");
+/** Why an entity is not at rest, or null if it is. */
+export function waitOf(lifecycle: Lifecycle, entity: Entity): Wait | null {
+  const { kind, id, state, tags, pending } = entity;
+  const position = lifecycle.position(state);
+  const stuck = tags.includes("stuck");
+  const wait =
+    position.wait(entity) ??
+    (stuck ? `it is in the state ${stateName(state)}` : pending.call && `its effect ${pending.call.type} is under way`);
+  if (typeof wait !== "string") return wait;
+  return stuck
+    ? { reason: wait, stuck, fix: position.events.has("retry") ? ["retry", kind, id] : undefined }
+    : { reason: wait };
+}
+
+export function isHistory(lifecycle: Lifecycle, entity: Entity): boolean {
+  return entity.version > 0 && lifecycle.position(entity.state).isHistory(entity);
 }

@@ -1,11 +1,27 @@
 import * as Schema from "effect/Schema";
-import type { StateValue } from "xstate";
-import { type Entity, kinds, type Ref } from "./entity.ts";
-import { type Lifecycle, quickGuard, type StoredSnapshot, viewOf } from "./lifecycle.ts";
+import type { AnyStateNode, StateValue } from "xstate";
+import { firstLineOf } from "../../causes.ts";
+import { MoorlineError, refusal } from "../../errors.ts";
+import { checkContext, quickGuard } from "./context.ts";
+import type { Entity, Pending, Ref } from "./entity.ts";
+import type { Lifecycle, Stored } from "./lifecycle.ts";
+import { rehomeTimers } from "./timers.ts";
 
-/** An entity whose snapshot this code cannot use. A `newer` one is fine, and is left for a newer node. */
+/** A snapshot as it is stored. */
+export interface StoredSnapshot extends Stored {
+  readonly format: number;
+  readonly pending: Pending;
+  readonly stuckSince?: number | undefined;
+}
+
+/** An entity whose snapshot this code cannot use. Only a `corrupt` one is at fault: the others are for another node. */
 export interface Unreadable extends Ref {
-  readonly unreadable: "corrupt" | "newer";
+  readonly unreadable: "corrupt" | "newer" | "unknown kind";
+  readonly why: string;
+}
+
+export function unreadableError({ kind, id, why }: Unreadable): MoorlineError {
+  return refusal("unreadable", `${kind} ${id} cannot be read: ${why}`);
 }
 
 const isPending = quickGuard(
@@ -18,21 +34,23 @@ const isPending = quickGuard(
         at: Schema.Finite,
       }),
     ),
+    inbox: Schema.optional(Schema.Array(Schema.Struct({ type: Schema.String }))),
     timers: Schema.Record(Schema.String, Schema.Finite),
     outbox: Schema.Array(
       Schema.Struct({
-        message: Schema.Struct({ kind: Schema.Literals(kinds), id: Schema.String }),
+        message: Schema.Struct({ kind: Schema.String, id: Schema.String }),
         at: Schema.Finite,
       }),
     ),
   }),
 );
 
-function isState(node: Lifecycle["machine"]["root"] | undefined, state: StateValue | undefined): boolean {
-  if (node === undefined || state === undefined) return false;
-  if (typeof state === "string") return node.type === "compound" && node.states[state]?.type === "atomic";
+function isState(node: AnyStateNode | undefined, state: StateValue | undefined): boolean {
+  if (node === undefined || state === undefined || state === null) return false;
+  if (typeof state === "string")
+    return node.type === "compound" && /^(atomic|final)$/.test(node.states[state]?.type ?? "");
   const keys = Object.keys(state);
-  const expected = node.type === "parallel" ? Object.keys(node.states).length : 1;
+  const expected = node.type === "compound" ? 1 : Object.keys(node.states).length;
   return keys.length === expected && keys.every((key) => isState(node.states[key], state[key]));
 }
 
@@ -40,27 +58,62 @@ export function toSnapshot(lifecycle: Lifecycle, { state, context, pending, stuc
   return { format: lifecycle.format, state, context, pending, stuckSince };
 }
 
+/** Takes what was stored in a format through every later upgrade. */
+export function upgraded({ upgrades = [] }: Lifecycle, format: number, stored: Stored): Stored {
+  return upgrades.slice(format - 1).reduce((snapshot, upgrade) => upgrade(snapshot), stored);
+}
+
+type Row = Ref & { readonly version: number; readonly since: number; readonly snapshot: unknown };
+
+/** The entity, or what is wrong with its snapshot. */
+function restore(lifecycle: Lifecycle, { kind, id, version, since }: Row, stored: StoredSnapshot): Entity | string {
+  if (!(stored.format >= 1) || !isPending(stored.pending)) return "it is not a snapshot";
+  const latest = upgraded(lifecycle, stored.format, stored);
+  if (!isState(lifecycle.machine.root, latest.state))
+    return `its machine has no state ${JSON.stringify(latest.state)}; a renamed state needs an upgrade`;
+  const checked = checkContext(lifecycle.context, latest.context);
+  if ("problem" in checked) return checked.problem;
+  const position = lifecycle.position(latest.state);
+  const { call } = stored.pending;
+  if (call !== null && !position.effects.has(call.type))
+    return `it owes the effect ${call.type}, which its state does not have`;
+  const view = { context: checked.context, tags: position.tags };
+  const entity = {
+    kind,
+    id,
+    version,
+    state: position.state,
+    context: view.context,
+    pending: { ...stored.pending, timers: rehomeTimers(stored.pending.timers, position) },
+    status: position.status(view),
+    tags: view.tags,
+    since,
+    stuckSince: typeof stored.stuckSince === "number" ? stored.stuckSince : undefined,
+  };
+  return lifecycle.violation?.(entity) ?? entity;
+}
+
 /** Upgrades and checks a stored snapshot. It never throws: one bad row must not take its neighbours with it. */
-export function fromSnapshot(
-  lifecycle: Lifecycle,
-  row: Ref & { readonly version: number; readonly since: number; readonly snapshot: unknown },
-): Entity | Unreadable {
-  const { kind, id, version, since } = row;
-  try {
-    const stored = row.snapshot as StoredSnapshot;
-    if (stored.format > lifecycle.format) return { kind, id, unreadable: "newer" };
-    const upgrades = lifecycle.upgrades?.slice(stored.format - 1) ?? [];
-    const { state, context, pending } = upgrades.reduce((snapshot, upgrade) => upgrade(snapshot), stored);
-    const sound =
-      stored.format >= 1 &&
-      isState(lifecycle.machine.root, state) &&
-      lifecycle.isContext(context) &&
-      isPending(pending) &&
-      !lifecycle.violation?.(viewOf({ state, context }));
-    if (!sound) return { kind, id, unreadable: "corrupt" };
-    const stuckSince = typeof stored.stuckSince === "number" ? stored.stuckSince : undefined;
-    return { kind, id, version, since, stuckSince, state, context, pending };
-  } catch {
-    return { kind, id, unreadable: "corrupt" };
+export function fromSnapshot(lifecycle: Lifecycle | undefined, row: Row): Entity | Unreadable {
+  const { kind, id } = row;
+  const corrupt = (why: string) =>
+    ({ kind, id, unreadable: "corrupt", why: `its snapshot is corrupt (${why})` }) as const;
+  if (lifecycle === undefined) return unknownKind(row);
+  const stored = (row.snapshot ?? {}) as StoredSnapshot;
+  if (stored.format > lifecycle.format) {
+    const why = lifecycle.isOwn
+      ? "newer code wrote it, with more upgrades"
+      : "a newer Moorline wrote it; upgrade this one";
+    return { kind, id, unreadable: "newer", why };
   }
+  try {
+    const restored = restore(lifecycle, row, stored);
+    return typeof restored === "string" ? corrupt(restored) : restored;
+  } catch (error) {
+    return corrupt(`reading format ${stored.format} threw: ${firstLineOf(error)}`);
+  }
+}
+
+export function unknownKind({ kind, id }: Ref): Unreadable {
+  return { kind, id, unreadable: "unknown kind", why: `this process was not given the kind ${kind}` };
 }

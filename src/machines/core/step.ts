@@ -1,8 +1,13 @@
-import { type AnyActorScope, type AnyMachineSnapshot, type AnyStateMachine, createEmptyActor } from "xstate";
+import type { AnyMachineSnapshot } from "xstate";
 import { refusal } from "../../errors.ts";
 import type { Outgoing, PayloadCopy, Refusal } from "./chart.ts";
-import type { AnyEvent, Call, Entity, Message, Moment } from "./entity.ts";
-import { type Lifecycle, viewOf } from "./lifecycle.ts";
+import { asStored, checkContext } from "./context.ts";
+import type { AnyEvent, Call, Entity, Message, Moment, Ref } from "./entity.ts";
+import { needs } from "./lanes.ts";
+import type { Lifecycle } from "./lifecycle.ts";
+import { waitOf } from "./lifecycle.ts";
+import { delayOf } from "./timers.ts";
+import { transition } from "./transition.ts";
 
 /** What one event does to one entity. */
 interface Step {
@@ -12,96 +17,97 @@ interface Step {
   readonly copies: readonly PayloadCopy[];
 }
 
-interface Action {
-  readonly type: string;
-  readonly params: unknown;
+function restore(lifecycle: Lifecycle, { state, context }: Entity): AnyMachineSnapshot {
+  return { ...lifecycle.position(state).snapshot, context };
 }
 
-const self = createEmptyActor();
-const idle = () => {};
+/** Whether an active state names the event, and has a transition for it whose guard holds. */
+export function accepts(lifecycle: Lifecycle, entity: Entity, event: AnyEvent, { now, hooks }: Moment): boolean {
+  if (!lifecycle.position(entity.state).events.has(event.type)) return false;
+  const stamped = { ...event, now, hooks };
+  return restore(lifecycle, entity).can(stamped);
+}
 
-/**
- * XState's pure `transition()`, less the actor and the two actor systems that it makes and drops on each call.
- * These machines invoke and spawn nothing, so one inert actor serves for all of them.
- */
-function transition(
-  machine: AnyStateMachine,
-  snapshot: AnyMachineSnapshot,
-  event: AnyEvent & Moment,
-): [AnyMachineSnapshot, Action[]] {
-  const actions: Action[] = [];
-  const scope: AnyActorScope = {
-    self,
-    system: self.system,
-    id: "",
-    sessionId: "",
-    logger: idle,
-    defer: idle,
-    stopChild: idle,
-    emit: idle,
-    actionExecutor: (action) => void actions.push(action),
-  };
-  return [machine.transition(snapshot, event, scope), actions];
+/** Takes what a machine means to store through JSON if the host wrote it. The built-in kinds store only JSON. */
+function storable(lifecycle: Lifecycle, { kind, id }: Ref, name: string, value: unknown): unknown {
+  const stored = lifecycle.isOwn ? asStored(name, value) : { value };
+  if ("problem" in stored) throw refusal("invalid_input", `${kind} ${id}: ${stored.problem}`);
+  return stored.value;
+}
+
+/** The context that is written is one that can be read back. */
+function contextOf(lifecycle: Lifecycle, before: Entity, next: AnyMachineSnapshot): unknown {
+  if (next.context === before.context && before.version > 0) return before.context;
+  const checked = checkContext(lifecycle.context, storable(lifecycle, before, "context", next.context));
+  if ("problem" in checked) throw refusal("invalid_input", `${before.kind} ${before.id}: ${checked.problem}`);
+  return checked.context;
 }
 
 /**
  * Takes one transition, and turns XState's actions into data: timers to store, a call to make, messages to send.
  * Throws a `MoorlineError` when the machine refuses the event or has no transition for it.
+ * A host's own entity starts as XState would start it, from the `input` of its first event.
  */
 export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, moment: Moment): Step {
-  const snapshot = lifecycle.restore(before.state, before.context);
-  const [next, actions] = transition(lifecycle.machine, snapshot, { ...event, now: moment.now, hooks: moment.hooks });
+  const { kind, id, pending } = before;
+  const snapshot = lifecycle.isOwn && before.version === 0 ? null : restore(lifecycle, before);
+  const stamped = { ...event, now: moment.now, hooks: moment.hooks };
+  const [next, actions] =
+    snapshot?.status === "done" ? [snapshot, []] : transition(lifecycle.machine, snapshot, stamped);
   if (next.status === "error") throw next.error;
-  const status = lifecycle.status(viewOf(before));
   if (next === snapshot && actions.length === 0) {
-    throw refusal("not_accepted", `${before.kind} ${before.id} is ${status}, and does not accept "${event.type}" now`);
+    throw refusal("not_accepted", `${kind} ${id} is ${before.status}, and does not accept "${event.type}" now`);
   }
 
   const version = before.version + 1;
+  const position = lifecycle.position(next.value);
   const messages: Message[] = [];
   const copies: PayloadCopy[] = [];
-  const timers = { ...before.pending.timers };
-  const view = viewOf({ state: next.value, context: next.context });
-  const isWanted = (type: string) => lifecycle.askers.get(type)?.some(view.is) === true;
+  const timers = { ...pending.timers };
   // A timer fires once and a call is answered once, whatever the machine makes of them.
-  const answered = before.pending.call !== null && event.type.startsWith(`${before.pending.call.type}.`);
-  let changed = next !== snapshot || answered || event.type in timers;
-  let call =
-    !answered && before.pending.call !== null && isWanted(before.pending.call.type) ? before.pending.call : null;
+  const isAnswer = pending.call !== null && event.type.startsWith(`${pending.call.type}.`);
+  let changed = next !== snapshot || isAnswer || event.type in timers;
+  let call = !isAnswer && pending.call !== null && position.effects.has(pending.call.type) ? pending.call : null;
   delete timers[event.type];
 
   for (const { type, params } of actions) {
-    if (type === "refuse") throw refusal((params as Refusal).code, (params as Refusal).message);
-    else if (type === "ignore") continue;
+    if (lifecycle.effects.includes(type)) {
+      // A state that was only passed through has withdrawn its call already.
+      if (!position.effects.has(type)) continue;
+      if (call !== null && call.type !== type) throw new Error(`${kind} asks for ${type} during ${call.type}`);
+      const own = lifecycle.isOwn && { lane: needs.kind(kind), given: storable(lifecycle, before, type, params) };
+      call = { type, params: own ?? (params as Call["params"]), version, at: moment.now };
+      changed = true;
+    } else if (type === "xstate.raise") {
+      const { id: name, delay } = params as { id: string; delay: number | undefined };
+      if (delay !== undefined && Number.isNaN(delay))
+        throw new Error(`${kind} ${id}: the delay ${delayOf(name)} is NaN`);
+      if (delay !== undefined && delay < Infinity) timers[name] = moment.now + Math.ceil(Math.max(delay, -moment.now));
+      changed = true;
+    } else if (type === "xstate.cancel") delete timers[(params as { sendId: string }).sendId];
+    else if (type === "refuse") throw refusal((params as Refusal).code, (params as Refusal).message);
     else if (type === "send") messages.push(...[params as Outgoing].flat().filter((message) => message !== null));
     else if (type === "copy") copies.push(params as PayloadCopy);
-    else if (type === "xstate.cancel") delete timers[(params as { sendId: string }).sendId];
-    else if (type === "xstate.raise") {
-      const { id, delay } = params as { id: string; delay: number };
-      if (Number.isFinite(delay)) timers[id] = moment.now + Math.ceil(delay);
-      changed = true;
-    } else if (isWanted(type)) {
-      if (call !== null && call.type !== type) throw new Error(`${before.kind} asks for ${type} during ${call.type}`);
-      call = { type, params: params as Call["params"], version, at: moment.now };
-      changed = true;
-    }
+    else if (type !== "ignore") throw new Error(`${kind} ${id} has the action ${type}, which nothing would carry out`);
   }
   if (!changed) return { entity: before, messages, copies };
 
-  const violation = lifecycle.violation?.(view);
-  if (violation) throw new Error(`${before.kind} ${before.id} after ${event.type}: ${violation}`);
-  const keptStatus = before.version > 0 && lifecycle.status(view) === status;
-  const { stuckSince } = before;
-  const isTrying = keptStatus && call !== null;
-  const entity: Entity = {
-    kind: before.kind,
-    id: before.id,
+  const view = { context: contextOf(lifecycle, before, next), tags: position.tags };
+  const status = position.status(view);
+  const entity = {
+    kind,
+    id,
     version,
-    state: next.value,
-    context: next.context,
-    pending: { call, timers, outbox: before.pending.outbox },
-    since: keptStatus ? before.since : moment.now,
-    stuckSince: lifecycle.wait(view)?.stuck ? (stuckSince ?? moment.now) : isTrying ? stuckSince : undefined,
+    state: position.state,
+    context: view.context,
+    pending: { call, timers, outbox: pending.outbox, inbox: next.status === "done" ? undefined : pending.inbox },
+    status,
+    tags: view.tags,
+    since: status === before.status ? before.since : moment.now,
+    stuckSince: status === before.status && call !== null ? before.stuckSince : undefined,
   };
+  const violation = lifecycle.violation?.(entity);
+  if (violation) throw new Error(`${kind} ${id} after ${event.type}: ${violation}`);
+  if (waitOf(lifecycle, entity)?.stuck) entity.stuckSince = before.stuckSince ?? moment.now;
   return { entity, messages, copies };
 }

@@ -18,3 +18,6 @@ export function text(min: number, max: number): Schema.String {
 
 export const Id = text(1, limits.idCharsMax);
 export const Line = text(1, limits.lineCharsMax);
+
+/** Finds, in JSON, the escape of a character that Postgres cannot hold. */
+export const unstorableEscape: RegExp = /(?<!\\)(\\\\)*\\u(0000|d[89a-f])/;

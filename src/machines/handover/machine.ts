@@ -1,15 +1,25 @@
 import { assign, setup } from "xstate";
-import { type ChartEvent, effects, handlingEveryResult, ignore, send } from "../core/chart.ts";
-import { lane, needs } from "../core/lanes.ts";
-import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
-import { to } from "../protocols.ts";
+import { type ChartEvent, declareEffects, handlingEveryResult, ignore, send } from "../core/chart.ts";
+import { quickSchema } from "../core/context.ts";
+import { lane } from "../core/lanes.ts";
+import type { ChartOf } from "../core/protocols.ts";
+import { to } from "../core/protocols.ts";
+import type { View, Wait } from "../core/states.ts";
+import { runnerNeeds } from "../run/needs.ts";
 import { refusalCode } from "./proof.ts";
+import type { HandoverMeta, HandoverTag } from "./protocol.ts";
 import { type HandoverCalls, HandoverContext, type HandoverEvent } from "./protocol.ts";
 import { handoverId } from "./receipt.ts";
 
 const chart = setup({
-  types: {} as { context: HandoverContext; input: HandoverContext; events: ChartEvent<HandoverEvent, HandoverCalls> },
-  actions: effects<HandoverCalls>(),
+  types: {} as {
+    context: HandoverContext;
+    input: HandoverContext;
+    events: ChartEvent<HandoverEvent, HandoverCalls>;
+    tags: HandoverTag;
+    meta: HandoverMeta;
+  },
+  actions: declareEffects<HandoverCalls>(),
   guards: {
     carriesItsId: ({ context: { receipt }, event }) =>
       event.type === "confirm.done" && receipt !== null && event.handoverId === handoverId(receipt),
@@ -19,7 +29,7 @@ const chart = setup({
 });
 
 const params = ({ context }: { context: HandoverContext }) => ({
-  lane: lane(needs.runner, context.host),
+  lane: lane(runnerNeeds.runner, context.host),
   handover: context,
 });
 const noteCheck = chart.assign(({ event }) => ({ refusedBy: "check" in event ? event.check : "completion_id" }));
@@ -37,6 +47,7 @@ const addRoute = (side: "from" | "to") =>
 /** The runner died in mid-handover. A new one is admitted a step at a time, and then the handover rolls forward. */
 const recovering = chart.createStateConfig({
   initial: "routing_earlier_run",
+  meta: { status: "recovering" },
   on: {
     "route.refused": refused,
     "bootstrap.refused": refused,
@@ -65,8 +76,15 @@ const recovering = chart.createStateConfig({
   },
 });
 
+function wait({ context: { id, from }, tags }: View<HandoverContext, HandoverTag>): Wait | null {
+  return tags.includes("ended")
+    ? null
+    : { reason: `the agent of run ${from.run} is being handed over`, fix: ["cancel", id] };
+}
+
 const states = chart.createStateConfig({
   initial: "new",
+  meta: { status: "pending", wait },
   on: { abort: ".abandoned" },
   states: {
     new: { on: { open: "attaching" } },
@@ -97,6 +115,7 @@ const states = chart.createStateConfig({
       },
     },
     stranded: {
+      meta: { status: "recovering" },
       entry: send(({ context }) => to("run", context.id, { type: "handover.stranded" })),
       on: {
         recover: {
@@ -107,10 +126,14 @@ const states = chart.createStateConfig({
     },
     recovering,
     confirmed: {
+      tags: "ended",
+      meta: { status: "confirmed", history: true },
       entry: send(({ context: { id, runner } }) => to("run", id, { type: "handover.done", runner })),
       on: { abort: ignore },
     },
     refused: {
+      tags: "ended",
+      meta: { status: "refused", history: true },
       entry: [
         assign({ routes: [] }),
         send(({ context: { id, refusedBy: check }, event }) => {
@@ -123,25 +146,19 @@ const states = chart.createStateConfig({
       ],
       on: { abort: ignore },
     },
-    abandoned: { on: { abort: ignore } },
+    abandoned: { tags: "ended", meta: { status: "abandoned", history: true }, on: { abort: ignore } },
   },
 });
 
-const ends = ["confirmed", "refused", "abandoned"];
-
 /** A warm agent's passage from one run to the next: a commit between node and runner, bound by a receipt. */
-export const handover: Lifecycle<HandoverContext> = defineLifecycle({
-  kind: "handover",
+export const handoverChart: ChartOf<"handover"> = {
+  name: "handover",
+  rank: 0,
   machine: chart.createMachine({
     id: "handover",
     context: ({ input }) => input,
     ...handlingEveryResult<HandoverCalls>()(states),
   }),
-  context: HandoverContext,
-  statuses: ["pending", "recovering", ...ends],
-  status: ({ is }) => ends.find(is) ?? (is("stranded") || is("recovering") ? "recovering" : "pending"),
-  isHistory: ({ is }) => ends.some(is),
-  wait: ({ context: { id, from }, is }) =>
-    ends.some(is) ? null : { reason: `the agent of run ${from.run} is being handed over`, fix: ["cancel", id] },
-  task: ({ task }) => task,
-});
+  context: quickSchema(HandoverContext),
+  leader: ({ task }) => ({ kind: "task", id: task }),
+};

@@ -6,11 +6,12 @@ import type { HandoverContext } from "./protocol.ts";
 import type { HandoverState, Receipt } from "./receipt.ts";
 
 /** All that a recovery is judged on. It is gathered afresh before every step. */
-interface Exhibits {
+interface Facts {
   readonly handover: HandoverContext;
   /** Both runs and the time, read while holding their task's lock. */
   readonly run: RunContext | null;
   readonly earlier: RunContext | null;
+  readonly earlierHasEnded: boolean;
   readonly now: number;
   readonly node: string;
   readonly directory: HandoverState;
@@ -33,7 +34,7 @@ const checks = {
     run?.runner?.id === handover.runner.id && handover.to.runner === handover.runner.id,
 
   earlier_run_missing: ({ earlier }) => earlier !== null,
-  earlier_run_active: ({ earlier }) => Boolean(earlier?.status),
+  earlier_run_active: ({ earlierHasEnded }) => earlierHasEnded,
   earlier_run_scope: ({ earlier, run }) => earlier !== null && run !== null && scopeOf(earlier) === scopeOf(run),
   earlier_run_agent: ({ earlier, run }) => earlier?.agent === run?.agent,
   earlier_run_runner: ({ earlier, handover }) => earlier?.runner?.id === handover.runner.id,
@@ -52,13 +53,13 @@ const checks = {
     directory.journal?.credential.revocationEpoch === handover.receipt?.credential.revocationEpoch,
 
   program_changed: ({ program, handover }) => program.digest === handover.receipt?.program.digest,
-} satisfies Record<string, (exhibits: Exhibits) => boolean>;
+} satisfies Record<string, (facts: Facts) => boolean>;
 
 export type Check = keyof typeof checks;
 
 /** The first check that fails, or null if recovery is admitted. */
-export function disprove(exhibits: Exhibits): Check | null {
-  return (Object.keys(checks) as Check[]).find((check) => !checks[check](exhibits)) ?? null;
+export function disprove(facts: Facts): Check | null {
+  return (Object.keys(checks) as Check[]).find((check) => !checks[check](facts)) ?? null;
 }
 
 /**

@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import type { WarmAgent } from "../lease/protocol.ts";
-import { Claim } from "../run/recovery.ts";
+import { Recovery } from "../run/recovery.ts";
 import { LocalIdentity, Runner } from "../run/runner.ts";
 import { Receipt } from "./receipt.ts";
 
@@ -15,7 +16,7 @@ export const HandoverContext = Schema.Struct({
   runner: Runner,
   receipt: Schema.NullOr(Receipt),
   /** The claim under which a dead runner's handover is being recovered. */
-  claim: Schema.NullOr(Claim),
+  claim: Schema.NullOr(Recovery),
   /** The journal as the recovery's first proof found it. */
   journalDigest: Schema.NullOr(Schema.String),
   /** The runs under whose identity a new runner may connect. */
@@ -29,7 +30,7 @@ export function newHandover(host: string | null, { identity, runner }: WarmAgent
   return { id: to.run, task: to.task, host, from: identity, to, runner, receipt: null, ...recovery };
 }
 
-export type HandoverEvent = { type: "open" } | { type: "recover"; claim: Claim | null } | { type: "abort" };
+export type HandoverEvent = { type: "open" } | { type: "recover"; claim: Recovery | null } | { type: "abort" };
 
 type Params = { lane: string; handover: HandoverContext };
 /** A step of a recovery, which is taken only if the whole proof holds just before it. */
@@ -51,8 +52,18 @@ export type HandoverCalls = {
   authenticate: Proved<Nothing>;
 };
 
-export interface HandoverProtocol {
-  context: HandoverContext;
-  event: HandoverEvent;
-  calls: HandoverCalls;
+export type HandoverTag = "ended";
+export type HandoverStatus = "pending" | "recovering" | "confirmed" | "refused" | "abandoned";
+export type HandoverMeta = Meta<HandoverContext, HandoverTag, HandoverStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    handover: {
+      context: HandoverContext;
+      event: HandoverEvent;
+      calls: HandoverCalls;
+      tag: HandoverTag;
+      status: HandoverStatus;
+    };
+  }
 }

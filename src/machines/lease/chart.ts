@@ -1,19 +1,25 @@
 import { setup } from "xstate";
 import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
-import { type ChartEvent, effects, until } from "../core/chart.ts";
+import { type ChartEvent, declareEffects, until } from "../core/chart.ts";
 import type { Message, Moment } from "../core/entity.ts";
 import { lane } from "../core/lanes.ts";
+import { to, toNew } from "../core/protocols.ts";
 import { announce } from "../errand/protocol.ts";
-import { to, toNew } from "../protocols.ts";
 import { newSweep } from "../sweep/protocol.ts";
 import { driverFailures } from "./failure.ts";
-import type { LeaseCalls, LeaseContext, LeaseEvent, ResourceParams } from "./protocol.ts";
+import type { LeaseCalls, LeaseContext, LeaseEvent, LeaseMeta, LeaseTag, ResourceParams } from "./protocol.ts";
 import { holdsUnexportedWork, isReusable, plan } from "./rules.ts";
 
 export const chart = setup({
-  types: {} as { context: LeaseContext; input: LeaseContext; events: ChartEvent<LeaseEvent, LeaseCalls> },
-  actions: effects<LeaseCalls>(),
+  types: {} as {
+    context: LeaseContext;
+    input: LeaseContext;
+    events: ChartEvent<LeaseEvent, LeaseCalls>;
+    tags: LeaseTag;
+    meta: LeaseMeta;
+  },
+  actions: declareEffects<LeaseCalls>(),
   guards: {
     isFromHolder: ({ context, event }) => "run" in event && event.run === context.holder.run,
     isFromHeir: ({ context, event }) => event.type === "settle" && event.run === context.heir?.run,

@@ -1,8 +1,7 @@
 import { type AnyStateMachine, assign, not } from "xstate";
 import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
-import { needs } from "../core/lanes.ts";
+import { to } from "../core/protocols.ts";
 import { clearRunner } from "../errand/protocol.ts";
-import { to } from "../protocols.ts";
 import {
   announceSettled,
   chart,
@@ -17,7 +16,10 @@ import {
   tellReady,
   turnAway,
 } from "./chart.ts";
+import { driverNeeds } from "./needs.ts";
 import { type LeaseCalls, newLease } from "./protocol.ts";
+import { finalStatus } from "./rules.ts";
+import { leaseWaits } from "./waits.ts";
 
 const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
 const noteSettlement = chart.assign(({ event }) => (event.type === "settle" ? { settlement: event.settlement } : {}));
@@ -39,13 +41,14 @@ const writeOff = { target: "#lease.destroyed", actions: [giveUp, end("unknown")]
 /** A call that may be under way is always seen through: a run's end is only noted until it is answered. */
 const acquiring = chart.createStateConfig({
   initial: "creating",
+  meta: { wait: leaseWaits.acquiring },
   on: { discard: { guard: "hasFailed", actions: giveUp }, write_off: writeOff },
   states: {
     creating: {
       entry: {
         type: "acquire",
         params: ({ context }) => ({
-          ...resourceParams(needs.acquire, context),
+          ...resourceParams(driverNeeds.acquire, context),
           spec: context.terms.spec,
           workspacePath: context.workspacePath,
         }),
@@ -89,7 +92,7 @@ const acquiring = chart.createStateConfig({
       on: { retry: "creating" },
     },
     resuming: {
-      entry: { type: "resume", params: ({ context }) => resourceParams(needs.acquire, context) },
+      entry: { type: "resume", params: ({ context }) => resourceParams(driverNeeds.acquire, context) },
       on: {
         "resume.done": { target: "#lease.active", actions: recordAnswer },
         "resume.gone": {
@@ -121,6 +124,7 @@ const acquiring = chart.createStateConfig({
 /** Stopping and destroying are separate states, so that no retry or restart can turn one into the other. */
 const pendingCleanup = chart.createStateConfig({
   initial: "stopping",
+  meta: { wait: leaseWaits.destroying },
   entry: [
     send(({ context: { warm } }) => warm && clearRunner(warm.runner, warm.host)),
     assign({ keptUntil: null, warm: null }),
@@ -139,7 +143,9 @@ const pendingCleanup = chart.createStateConfig({
   },
   states: {
     stopping: {
-      entry: { type: "stop", params: ({ context }) => resourceParams(needs.release, context) },
+      tags: "on_offer",
+      meta: { wait: leaseWaits.stopping },
+      entry: { type: "stop", params: ({ context }) => resourceParams(driverNeeds.release, context) },
       on: {
         "stop.done": {
           target: "#lease.stopped",
@@ -156,11 +162,13 @@ const pendingCleanup = chart.createStateConfig({
       },
     },
     waiting_to_stop: {
+      tags: "on_offer",
+      meta: { wait: leaseWaits.stopping },
       after: { cleanupRetry: "stopping" },
       on: { retry: "stopping", take: { guard: "isReusable", actions: nameHeir } },
     },
     destroying: {
-      entry: { type: "destroy", params: ({ context }) => resourceParams(needs.release, context) },
+      entry: { type: "destroy", params: ({ context }) => resourceParams(driverNeeds.release, context) },
       on: {
         discard: { actions: giveUp },
         "destroy.done": destroyed,
@@ -173,9 +181,11 @@ const pendingCleanup = chart.createStateConfig({
       on: { retry: "destroying" },
     },
     awaiting_export: {
+      meta: { wait: leaseWaits.export },
       always: { guard: not("holdsUnexportedWork"), target: "destroying" },
     },
     on_hold: {
+      meta: { wait: leaseWaits.hold },
       on: {
         settle: { guard: "isFromHolder", target: "resolved", actions: noteSettlement },
       },
@@ -186,9 +196,12 @@ const pendingCleanup = chart.createStateConfig({
 
 const stopped = chart.createStateConfig({
   initial: "kept",
+  meta: { status: ({ context }) => finalStatus(context) },
   on: { discard: { guard: not("hasHeir"), ...discard }, write_off: writeOff },
   states: {
     kept: {
+      tags: "on_offer",
+      meta: { wait: leaseWaits.stopped },
       always: [
         { guard: "holdsUnexportedWork", target: "awaiting_export" },
         { guard: "hasHeir", target: "promised" },
@@ -201,11 +214,13 @@ const stopped = chart.createStateConfig({
       },
     },
     awaiting_export: {
+      meta: { wait: leaseWaits.export },
       entry: [send(({ context }) => turnAway(context, context.heir?.run, false)), assign({ heir: null })],
       always: { guard: not("holdsUnexportedWork"), target: "kept", actions: keepFor("stoppedMs") },
     },
     // An unanswered stop could still arrive, and end the heir's processes. So the heir waits out its deadline.
     promised: {
+      meta: { wait: leaseWaits.promised },
       always: [
         { guard: "holdsUnexportedWork", target: "awaiting_export" },
         { guard: not("hasHeir"), target: "kept" },
@@ -241,6 +256,7 @@ const states = chart.createStateConfig({
     },
     acquiring,
     active: {
+      meta: { wait: leaseWaits.active },
       entry: [assign({ resource: "running" }), send(({ context }) => (context.settlement ? null : tellReady(context)))],
       on: {
         settle: {
@@ -255,6 +271,8 @@ const states = chart.createStateConfig({
       ],
     },
     retained: {
+      tags: "on_offer",
+      meta: { wait: leaseWaits.warm },
       entry: [keepFor("warmMs"), send(({ context, event }) => announceSettled(context, event))],
       always: { guard: not("staysWarm"), target: "pending_cleanup.stopping" },
       after: { retention: "pending_cleanup.stopping" },
@@ -268,6 +286,8 @@ const states = chart.createStateConfig({
     pending_cleanup: pendingCleanup,
     stopped,
     destroyed: {
+      tags: "ended",
+      meta: { status: ({ context }) => finalStatus(context), history: true },
       entry: [
         assign({ keptUntil: null }),
         send(({ context, event }) => [

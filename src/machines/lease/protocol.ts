@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import type { WriteOff } from "../core/write-off.ts";
 import { LocalIdentity, Runner } from "../run/runner.ts";
 import { DriverFailureReason } from "./failure.ts";
@@ -119,21 +120,38 @@ export type LeaseEvent =
 export type DriverParams = { lane: string; driver: string; generation: number } & Holder;
 export type ResourceParams = DriverParams & { ref: string };
 /** `quietAt` is set when this or an earlier attempt went unanswered. */
-type Doubt = { quietAt: number | null };
-type Failed = Doubt & { reason: DriverFailureReason };
+type Unanswered = { quietAt: number | null };
+type Failed = Unanswered & { reason: DriverFailureReason };
 
 export type LeaseCalls = {
   acquire: {
     params: DriverParams & Pick<LeaseTerms, "spec"> & { workspacePath: string | null };
-    results: { done: Doubt & { ref: string; host: string | null }; failed: Failed & { host: string | null } };
+    results: { done: Unanswered & { ref: string; host: string | null }; failed: Failed & { host: string | null } };
   };
-  resume: { params: ResourceParams; results: { done: Doubt; gone: Nothing; failed: Failed } };
-  stop: { params: ResourceParams; results: { done: Doubt; gone: Nothing; failed: Failed } };
+  resume: { params: ResourceParams; results: { done: Unanswered; gone: Nothing; failed: Failed } };
+  stop: { params: ResourceParams; results: { done: Unanswered; gone: Nothing; failed: Failed } };
   destroy: { params: ResourceParams; results: { done: Nothing; failed: Failed } };
 };
 
-export interface LeaseProtocol {
-  context: LeaseContext;
-  event: LeaseEvent;
-  calls: LeaseCalls;
+export type LeaseTag =
+  | "ended"
+  /** Another run may ask for its resource, if its terms allow. */
+  | "on_offer";
+
+export const leaseStatuses = [
+  "acquiring",
+  "active",
+  "pending_cleanup",
+  "retained",
+  "released",
+  "expired",
+  "failed",
+] as const;
+export type LeaseStatus = (typeof leaseStatuses)[number];
+export type LeaseMeta = Meta<LeaseContext, LeaseTag, LeaseStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    lease: { context: LeaseContext; event: LeaseEvent; calls: LeaseCalls; tag: LeaseTag; status: LeaseStatus };
+  }
 }

@@ -1,6 +1,6 @@
 import { derivedId } from "../core/digest.ts";
-import type { View } from "../core/lifecycle.ts";
-import type { Disposition, LeaseContext, LeaseTerms } from "./protocol.ts";
+import type { View } from "../core/states.ts";
+import type { Disposition, LeaseContext, LeaseTag, LeaseTerms } from "./protocol.ts";
 
 /** What two runs must share for one to reuse the other's resource, or null if nobody may. */
 export function reuseKey(
@@ -48,6 +48,10 @@ export function isReusable(context: LeaseContext): boolean {
  * Whether a listed resource with this lease's label is none of its business. While it is acquiring, any may yet be.
  * Another ref proves a twin only beside the lease's own: alone, it may be the same resource under a new name.
  */
-export function isOrphan(ref: string, listed: readonly string[], { context, is }: View<LeaseContext>): boolean {
-  return is("destroyed") || (context.ref !== null && context.ref !== ref && listed.includes(context.ref));
+export function isOrphan(
+  ref: string,
+  listed: readonly string[],
+  { context, tags }: View<LeaseContext, LeaseTag>,
+): boolean {
+  return tags.includes("ended") || (context.ref !== null && context.ref !== ref && listed.includes(context.ref));
 }

@@ -1,8 +1,9 @@
-import { type AnyStateMachine, assign, enqueueActions, setup, stateIn } from "xstate";
+import { type AnyStateMachine, and, assign, enqueueActions, not, setup, stateIn } from "xstate";
 import { limits } from "../../limits.ts";
-import { type ChartEvent, effects, ignore, type Nothing, refuse, send, until } from "../core/chart.ts";
-import { to } from "../protocols.ts";
-import type { MonitorContext, MonitorEvent, WakeReason } from "./protocol.ts";
+import { type ChartEvent, declareEffects, ignore, type Nothing, refuse, send, until } from "../core/chart.ts";
+import { to } from "../core/protocols.ts";
+import type { View, Wait } from "../core/states.ts";
+import type { MonitorContext, MonitorEvent, MonitorMeta, WakeReason } from "./protocol.ts";
 import {
   advanceYields,
   deliver,
@@ -15,16 +16,23 @@ import {
   weigh,
 } from "./rules.ts";
 
-type Internal = { type: "wake"; reason: WakeReason } | { type: "abandon" } | { type: "answered" };
+type Internal = { type: "wake"; reason: WakeReason } | { type: "abandon" } | { type: "answered" } | { type: "review" };
 
 const chart = setup({
-  types: {} as { context: MonitorContext; input: MonitorContext; events: ChartEvent<MonitorEvent | Internal, Nothing> },
-  actions: effects<Nothing>(),
+  types: {} as {
+    context: MonitorContext;
+    input: MonitorContext;
+    events: ChartEvent<MonitorEvent | Internal, Nothing>;
+
+    meta: MonitorMeta;
+  },
+  actions: declareEffects<Nothing>(),
   guards: {
     isIneligible: ({ context }) => context.task !== null && ineligibility(context.task, context.agent) !== null,
     isTaskFree: ({ context }) => context.task?.owner === null,
     isPastTimeout: ({ context, event }) => (context.schedule?.timeoutAt ?? Infinity) <= event.now,
     hasSpentAttempts: ({ context }) => context.attempts >= (context.schedule?.maxAttempts ?? Infinity),
+    isSpent: and([not(stateIn({ schedule: "scheduled" })), stateIn({ wake: "idle" })]),
     isWokenRun: ({ context, event }) => "key" in event && event.key === startKey(context),
   },
   delays: {
@@ -35,6 +43,21 @@ const chart = setup({
 
 const raise = (internal: Internal) => chart.raise(({ event: { now, hooks } }) => ({ ...internal, now, hooks }));
 const because = (reason: string) => chart.assign({ clearedBecause: reason });
+
+/** Has the task told whether a wake may still come. The last one in a step finds both regions at rest. */
+const review = raise({ type: "review" });
+
+const tellTask = (mayWake: boolean) =>
+  chart.enqueueActions(({ context, enqueue }) =>
+    enqueue({ type: "send", params: to("task", context.id, { type: "monitor.changed", mayWake }) }),
+  );
+
+const untilTriggered =
+  (reason: (context: MonitorContext) => string) =>
+  ({ context }: View<MonitorContext>): Wait => ({
+    reason: reason(context),
+    fix: ["monitor", "trigger", `--task=${context.id}`],
+  });
 
 const fire = (reason: WakeReason) => [
   chart.assign(({ context }) => ({
@@ -85,9 +108,10 @@ const schedule = chart.createStateConfig({
     },
   },
   states: {
-    none: {},
+    none: { meta: { status: "cleared" } },
     scheduled: {
       initial: "armed",
+      meta: { status: "scheduled" },
       always: { guard: "isIneligible", target: "cleared", actions: lapse },
       after: { timeout: { target: "cleared", actions: giveUp("timed_out") } },
       on: {
@@ -112,9 +136,10 @@ const schedule = chart.createStateConfig({
         },
       },
       states: {
-        armed: { after: { check: "due" } },
+        armed: { meta: { wait: untilTriggered(() => "its next check is not yet due") }, after: { check: "due" } },
         // It waits here, at no cost in attempts, while a run has the task.
         due: {
+          meta: { wait: untilTriggered(({ task }) => `it is due, and run ${task?.owner} still has the task`) },
           always: [
             { guard: "isIneligible", target: "#cleared", actions: lapse },
             { guard: "isPastTimeout", target: "#cleared", actions: giveUp("timed_out") },
@@ -125,6 +150,7 @@ const schedule = chart.createStateConfig({
     },
     triggered: {
       id: "triggered",
+      meta: { status: "triggered" },
       // A wake that nobody acts on times out too. A woken run that is at work is left to it.
       after: {
         timeout: [
@@ -144,7 +170,8 @@ const schedule = chart.createStateConfig({
     },
     cleared: {
       id: "cleared",
-      entry: assign({ yields: ({ context }) => advanceYields(context, "waiting", { fate: "cleared" }) }),
+      meta: { status: "cleared" },
+      entry: [assign({ yields: ({ context }) => advanceYields(context, "waiting", { fate: "cleared" }) }), review],
     },
   },
 });
@@ -188,8 +215,9 @@ const wake = chart.createStateConfig({
     ],
   },
   states: {
-    idle: { entry: assign({ wake: null }) },
+    idle: { entry: [assign({ wake: null }), review] },
     sent: {
+      meta: { wait: ({ context }) => `its wake is out, and no run with the key ${startKey(context)} has the task yet` },
       entry: send(({ context, event }) => deliver(context, event)),
       on: {
         "run.admitted": {
@@ -207,7 +235,7 @@ const wake = chart.createStateConfig({
         undeliverable: { target: "idle", actions: giveUpWaking("the monitor fell due, and no run could be started") },
       },
     },
-    taken: {},
+    taken: { meta: { wait: "the run that it woke has not yet reported" } },
   },
 });
 
@@ -217,7 +245,8 @@ export const monitorMachine: AnyStateMachine = chart.createMachine({
   type: "parallel",
   states: { schedule, wake },
   on: {
-    "task.changed": { actions: assign({ task: ({ event }) => event.task }) },
+    "task.changed": { actions: [assign({ task: ({ event }) => event.task }), review] },
+    review: [{ guard: "isSpent", actions: tellTask(false) }, { actions: tellTask(true) }],
     weigh: { actions: send(({ context, event }) => to("run", event.run, weigh(context, event.run))) },
     "run.admitted": ignore,
     undeliverable: ignore,

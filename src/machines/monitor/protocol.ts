@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import { TaskStatus, WorkMode } from "../task/protocol.ts";
 
 /** What is done when a monitor times out or has spent its attempts. */
@@ -84,8 +85,12 @@ export type MonitorEvent =
   | { type: "run.ended"; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
   | { type: "undeliverable" };
 
-export interface MonitorProtocol {
-  context: MonitorContext;
-  event: MonitorEvent;
-  calls: Nothing;
+export type MonitorTag = never;
+export type MonitorStatus = "scheduled" | "triggered" | "cleared";
+export type MonitorMeta = Meta<MonitorContext, MonitorTag, MonitorStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    monitor: { context: MonitorContext; event: MonitorEvent; calls: Nothing; tag: MonitorTag; status: MonitorStatus };
+  }
 }

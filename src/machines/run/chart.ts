@@ -1,31 +1,49 @@
 import { and, not, setup, stateIn } from "xstate";
 import { delays } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
-import { type ChartEvent, effects, until } from "../core/chart.ts";
-import type { Outcome, RunCalls, RunContext, RunEvent } from "./protocol.ts";
-import type { Claim } from "./recovery.ts";
+import { type ChartEvent, declareEffects, until } from "../core/chart.ts";
+import { deadlineAt, mayTakeOver } from "./at-runner.ts";
+import type { Outcome, RunCalls, RunContext, RunEvent, RunMeta, RunTag } from "./protocol.ts";
+import { EndStatus } from "./protocol.ts";
 
-const plus = (at: number | null, ms: number | null) => (at === null || ms === null ? null : at + ms);
-
-export function deadlineAt({ startedAt, spec }: RunContext): number | null {
-  return plus(startedAt, spec.deadlineMs);
-}
+/** Raised by the `work` region, to move the `status` region. */
+type Internal = { type: "started" } | { type: EndStatus };
 
 export const chart = setup({
-  types: {} as { context: RunContext; input: RunContext; events: ChartEvent<RunEvent, RunCalls> },
-  actions: effects<RunCalls>(),
+  types: {} as {
+    context: RunContext;
+    input: RunContext;
+    events: ChartEvent<RunEvent | Internal, RunCalls>;
+    tags: RunTag;
+    meta: RunMeta;
+  },
+  actions: declareEffects<RunCalls>(),
   guards: {
     isHosted: ({ context }) => context.spec.execution === "hosted",
     hasResult: ({ context }) => context.result !== null,
     isInterrupted: ({ context: { outcome } }) => outcome?.status === "cancelled" || outcome?.status === "timed_out",
     isSpawning: and([stateIn("#spawning"), not("isInterrupted")]),
     hasRunner: ({ context }) => context.runner !== null,
-    hasEnded: ({ context }) => context.status !== null,
+    hasEnded: stateIn({ status: "ended" }),
+    isFirstTry: ({ context }) => context.retryOf === null,
+    needsNoWorkspace: ({ context }) => context.spec.source === null,
+    hasEveryLease: ({ context }) => context.leases.every(({ ready }) => ready !== null),
+    mayTakeOver: ({ context }) => mayTakeOver(context),
+    foundWarmAgent: ({ context }) => context.warm !== null,
+    wasInterrupted: ({ event }) => event.type === "watch.starting" && event.interrupted !== null,
+    hasExited: ({ context }) => context.exit !== null,
+    runnerIsAlive: ({ event }) => event.type === "examine.done" && event.evidence.runner === "alive",
+    hasSurvivors: ({ event }) => event.type === "terminate.done" && event.survivors.length > 0,
+    needsExport: ({ context }) => context.workspace !== null && !context.exported,
+    hasYielded: ({ context }) => context.result?.verdict === "yielded",
+    hasArbiter: ({ event }) => event.hooks.includes("arbiter"),
     isCommitted: ({ context }) => context.decision !== null,
     isHeld: ({ context }) => context.hold !== null,
     losesExport: ({ context, event }) =>
       event.type === "host.retired" && event.withWorkspace && context.startedAt !== null && !context.exported,
-    claims: ({ context }, kind: Claim["kind"]) => context.claim?.kind === kind,
+    isBlocked: ({ context }) => context.claim?.kind === "blocked",
+    canResume: ({ context }) => context.claim?.kind === "resume_dead_runner",
+    neverStarted: ({ context }) => context.claim?.kind === "bootstrap_incomplete",
   },
   delays: {
     queue: ({ context }) => context.spec.queueMs,
@@ -34,7 +52,8 @@ export const chart = setup({
     launchRetry: ({ context }) =>
       backoff(context.id, context.launchWaits, delays.firstLaunchRetryMs, delays.lastLaunchRetryMs),
     heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
-    progress: ({ context, event }) => until(plus(context.progressAt, context.spec.noProgressMs), event),
+    progress: ({ context: { progressAt, spec }, event }) =>
+      until((progressAt ?? Infinity) + (spec.noProgressMs ?? Infinity), event),
     finalizationRetry: ({ context }) =>
       typeof context.failure === "string"
         ? backoff(context.id, context.attempts, delays.firstRetryMs, delays.lastRetryMs)

@@ -1,15 +1,17 @@
 import { and, assign, stateIn } from "xstate";
 import { ignore, send } from "../core/chart.ts";
-import { to } from "../protocols.ts";
+import { to } from "../core/protocols.ts";
+import { atRunner } from "./at-runner.ts";
 import { chart } from "./chart.ts";
-import { atRunner } from "./managed.ts";
 import { survivorsHold } from "./outcomes.ts";
-import { recallMessages, releaseMessages, retryOf, settleLeases } from "./settlement.ts";
+import { owesExport, recallMessages, releaseMessages, retryOf, settleLeases } from "./settlement.ts";
+import { runWaits } from "./waits.ts";
 
 const lift = { target: "keeping", actions: chart.assign({ hold: null }) } as const;
 const noteHold = chart.assign(({ event }) => (event.type === "hold" ? { hold: event.reason } : {}));
 
 const whileHeld = chart.createStateConfig({
+  meta: { wait: runWaits.hold },
   on: {
     hold: ignore,
     resolve: lift,
@@ -44,19 +46,26 @@ export const custody = chart.createStateConfig({
     },
     held: whileHeld,
     verifying: {
+      meta: { wait: runWaits.hold },
       entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
       on: {
         "terminate.done": [
-          { guard: ({ event }) => event.survivors.length === 0, ...lift },
-          { target: "unverifiable", actions: assign({ hold: ({ event }) => survivorsHold(event.survivors) }) },
+          {
+            guard: "hasSurvivors",
+            target: "unverifiable",
+            actions: assign({ hold: ({ event }) => survivorsHold(event.survivors) }),
+          },
+          lift,
         ],
         resolve: lift,
         "host.retired": lift,
       },
     },
     // A cancel could neither end its processes nor prove them gone, so only a person can say.
-    unverifiable: whileHeld,
+    unverifiable: { ...whileHeld, meta: { wait: runWaits.word } },
     released: {
+      tags: "released",
+      meta: { history: ({ context, tags }) => tags.includes("ended") && !owesExport(context) },
       entry: letGo,
       on: {
         hold: {

@@ -2,10 +2,11 @@ import { and, assign, not } from "xstate";
 import { limits } from "../../limits.ts";
 import { ignore, send } from "../core/chart.ts";
 import { needs } from "../core/lanes.ts";
-import { to } from "../protocols.ts";
+import { to } from "../core/protocols.ts";
 import type { TaskStatus } from "../task/protocol.ts";
 import { chart, forgoExport } from "./chart.ts";
 import type { RunContext, Verdict } from "./protocol.ts";
+import { runWaits } from "./waits.ts";
 
 const followed: Record<Verdict, TaskStatus | null> = {
   done: "done",
@@ -39,6 +40,7 @@ const noteFailure = chart.assign(({ context, event }) => ({
 /** From an accepted result to a committed decision. It can be gone through again, and never decides twice. */
 export const finalizing = chart.createStateConfig({
   initial: "observed",
+  meta: { wait: runWaits.decision },
   on: {
     retry: ignore,
     cancel: ".giving_up",
@@ -48,13 +50,15 @@ export const finalizing = chart.createStateConfig({
     observed: {
       id: "observed",
       always: [
-        { guard: ({ context }) => context.workspace !== null && !context.exported, target: "workspace_finalizing" },
+        { guard: "needsExport", target: "workspace_finalizing" },
         { guard: "isCommitted", target: "#committed" },
         { guard: not("hasResult"), target: "#unreported" },
         { target: "arbitrating" },
       ],
     },
     workspace_finalizing: {
+      tags: "workspace_finalizing",
+      meta: { wait: runWaits.export },
       entry: send(
         ({ context: { id, agent, workspace } }) =>
           workspace && to("workspace", workspace.id, { type: "export", holder: { run: id, agent } }),
@@ -76,12 +80,13 @@ export const finalizing = chart.createStateConfig({
       },
     },
     arbitrating: {
+      tags: "arbitrating",
       initial: "choosing",
       states: {
         choosing: {
           always: [
-            { guard: ({ context }) => context.result?.verdict === "yielded", target: "asking_monitor" },
-            { guard: ({ event }) => event.hooks.includes("arbiter"), target: "asking_host" },
+            { guard: "hasYielded", target: "asking_monitor" },
+            { guard: "hasArbiter", target: "asking_host" },
             { target: "#committed", actions: decide },
           ],
         },
@@ -111,6 +116,7 @@ export const finalizing = chart.createStateConfig({
     },
     retryable_failure: {
       id: "retryable_failure",
+      tags: "retryable_failure",
       after: { finalizationRetry: "observed" },
       on: { retry: "observed" },
     },

@@ -1,173 +1,20 @@
-import { type AnyStateMachine, and, assign, enqueueActions, not, stateIn } from "xstate";
+import { type AnyStateMachine, and, assign, enqueueActions } from "xstate";
 import { limits } from "../../limits.ts";
 import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
 import { derivedId } from "../core/digest.ts";
-import { announce } from "../errand/protocol.ts";
+import { to, toEnsured } from "../core/protocols.ts";
 import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
-import { newMonitor } from "../monitor/protocol.ts";
-import { to, toEnsured } from "../protocols.ts";
-import { describeFailure } from "../workspace/failure.ts";
-import { chart, conclude, forgoExport } from "./chart.ts";
-import { block, spendAttempt, stakeClaim } from "./claims.ts";
+import { chart } from "./chart.ts";
 import { custody } from "./custody.ts";
+import { ended } from "./ended.ts";
 import { finalizing } from "./finalizing.ts";
-import { managed, stopping } from "./managed.ts";
-import { cancelled, failed, hostRetired, noProgress, pastDeadline, succeeded, timedOut } from "./outcomes.ts";
 import { newRun, type RunCalls } from "./protocol.ts";
 import { placeOf, queued } from "./queued.ts";
-import {
-  endMessages,
-  hasLetGo,
-  mayFinalizeAgain,
-  owesExport,
-  saveDisposition,
-  settleLeases,
-  startMessages,
-} from "./settlement.ts";
-
-const acceptResult = chart.enqueueActions(({ context, event, enqueue }) => {
-  if (event.type !== "report") return;
-  const { digest, verdict, status, disposition } = event;
-  enqueue.assign({
-    result: { digest, verdict },
-    outcome: status === "succeeded" ? succeeded : failed("reported_failure", "it reported a failure", "nothing"),
-    ...(disposition === null ? {} : { exportDisposition: saveDisposition(disposition) }),
-  });
-  if (verdict !== "yielded") return;
-  // The monitor refuses if there is nothing to yield to, and that refuses the result.
-  const yielded = { type: "yield", run: context.id, agent: context.agent } as const;
-  enqueue({ type: "send", params: toEnsured("monitor", newMonitor(context.task), yielded) });
-});
-
-/** A run that the host executes and reports on. */
-const hosted = chart.createStateConfig({
-  initial: "alive",
-  after: { deadline: { target: "concluding", actions: conclude(pastDeadline) } },
-  always: { guard: "hasResult", target: "concluding" },
-  on: {
-    cancel: { target: "concluding", actions: conclude(cancelled) },
-    fail: {
-      target: "concluding",
-      actions: assign({
-        outcome: ({ event }) => failed("host_failure", event.detail, event.permanent ? "nothing" : "retry"),
-      }),
-    },
-  },
-  states: {
-    alive: {
-      after: {
-        heartbeat: {
-          target: "#concluding",
-          actions: conclude(timedOut("heartbeat_lost", "its host stopped sending heartbeats")),
-        },
-        progress: { target: "#concluding", actions: conclude(noProgress) },
-      },
-      on: {
-        heartbeat: {
-          target: "alive",
-          reenter: true,
-          actions: assign(({ context, event }) => ({
-            progressAt: event.progress ? event.now : context.progressAt,
-            session: event.session ?? context.session,
-          })),
-        },
-        recover: { target: "classified", actions: stakeClaim },
-      },
-    },
-    classified: {
-      always: [
-        { guard: { type: "claims", params: "blocked" }, target: "#concluding", actions: block },
-        { target: "alive", actions: [spendAttempt, assign({ progressAt: ({ event }) => event.now })] },
-      ],
-    },
-  },
-});
-
-const endWithHost = chart.assign({ outcome: ({ context }) => context.outcome ?? hostRetired });
-
-const running = chart.createStateConfig({
-  id: "running",
-  initial: "starting",
-  entry: [
-    assign(({ event }) => ({ startedAt: event.now, progressAt: event.now })),
-    send(({ context: { id, task, agent }, event }) =>
-      announce(event, "onRunStarted", [id], { runId: id, taskId: task, agent }),
-    ),
-  ],
-  on: {
-    report: { guard: and([not("hasResult"), not("isInterrupted")]), actions: acceptResult },
-    "host.retired": [
-      { guard: and(["losesExport", "hasResult"]), target: "#terminal_failure", actions: forgoExport },
-      { guard: "losesExport", target: ".concluding", actions: [forgoExport, endWithHost] },
-      { target: ".concluding", actions: endWithHost },
-    ],
-  },
-  states: {
-    starting: { always: [{ guard: "isHosted", target: "hosted" }, { target: "managed" }] },
-    hosted,
-    managed,
-    stopping,
-    concluding: {
-      id: "concluding",
-      always: [{ guard: "hasResult", target: "#observed" }, { target: "#unreported" }],
-    },
-  },
-});
-
-/** A run ends once. When it comes back here after another export, only its status and its leases can change. */
-const end = (committed: boolean) =>
-  chart.enqueueActions(({ context, event, enqueue }) => {
-    const { failure, result, outcome, id, task } = context;
-    const gaveUp = !committed && result !== null;
-    const ended = { ...context, status: gaveUp ? "failed" : (outcome?.status ?? "failed") } as const;
-    enqueue.assign({ status: ended.status });
-    if (context.status === null) enqueue({ type: "send", params: endMessages(ended, event) });
-    if (hasLetGo(context)) enqueue({ type: "send", params: settleLeases(ended) });
-    if (gaveUp && typeof failure === "object" && failure !== null) {
-      const reason = `run ${id}'s workspace could not be exported: ${describeFailure(failure)}`;
-      enqueue({ type: "send", params: to("task", task, { type: "block", run: id, reason }) });
-    }
-  });
-
-const ended = chart.createStateConfig({
-  initial: "unreported",
-  on: {
-    retry: {
-      guard: and([
-        not(stateIn({ custody: "verifying" })),
-        ({ context, event }) => mayFinalizeAgain(context, event.disposition !== undefined),
-      ]),
-      target: "finalizing",
-      actions: [
-        assign(({ context, event }) => ({
-          exported: context.workspace === null && context.exported,
-          attempts: 0,
-          ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
-        })),
-        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
-      ],
-    },
-    // An operator writes off an export that will never succeed, and the leases are settled as if it had.
-    discard: {
-      guard: ({ context }) => owesExport(context),
-      actions: [
-        assign(({ context }) => ({ exported: true, failure: context.decision === null ? context.failure : null })),
-        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
-      ],
-    },
-    "host.retired": {
-      guard: "losesExport",
-      actions: [forgoExport, send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null))],
-    },
-    cancel: { guard: ({ context }) => context.status === "cancelled", ...ignore },
-  },
-  states: {
-    unreported: { id: "unreported", entry: end(false) },
-    committed: { id: "committed", entry: end(true) },
-    terminal_failure: { id: "terminal_failure", entry: end(false) },
-  },
-});
+import { classifyRestart } from "./recovering.ts";
+import { running } from "./running.ts";
+import { hasLetGo, settleLeases, startMessages } from "./settlement.ts";
+import { statusRegion } from "./status.ts";
 
 const register = chart.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== "register") return;
@@ -187,9 +34,14 @@ const register = chart.enqueueActions(({ context, event, enqueue }) => {
   if (hasLetGo(context)) enqueue({ type: "send", params: settleLeases({ ...context, leases }).slice(-1) });
 });
 
+/**
+ * `work` is the run's life: it queues, runs, finalizes and ends. `status` is what that looks like from outside, and
+ * `custody` decides when it lets go of what it holds.
+ */
 const states = chart.createStateConfig({
   type: "parallel",
   states: {
+    status: statusRegion,
     work: { initial: "new", states: { new: { on: { open: "queued" } }, queued, running, finalizing, ended } },
     custody,
   },
@@ -201,7 +53,7 @@ const states = chart.createStateConfig({
         actions: refuse("conflict", ({ context }) => `run ${context.id} already has a different result`),
       },
     ],
-    recover: { guard: and(["isHosted", "hasResult"]), actions: stakeClaim },
+    recover: { guard: and(["isHosted", "hasResult"]), actions: classifyRestart },
     register: [
       { guard: ({ context, event }) => context.leases.some(({ id }) => id === event.lease), ...ignore },
       { guard: ({ context }) => context.leases.length < limits.leasesPerRunMax, actions: register },

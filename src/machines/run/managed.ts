@@ -1,11 +1,9 @@
 import { assign, not } from "xstate";
-import { send } from "../core/chart.ts";
-import { derivedId } from "../core/digest.ts";
-import { lane, needs } from "../core/lanes.ts";
-import { newHandover } from "../handover/protocol.ts";
-import { to, toNew } from "../protocols.ts";
-import { chart, conclude, deadlineAt } from "./chart.ts";
-import { block, spendAttempt, stakeClaim } from "./claims.ts";
+import { lane } from "../core/lanes.ts";
+import { driverNeeds } from "../lease/needs.ts";
+import { atRunner, identityOf, watchParams } from "./at-runner.ts";
+import { chart, conclude } from "./chart.ts";
+import { handingOver } from "./handing-over.ts";
 import {
   cancelled,
   failed,
@@ -16,45 +14,9 @@ import {
   runnerFailed,
   survivorsHold,
 } from "./outcomes.ts";
-import type { Outcome, RunCalls, RunContext } from "./protocol.ts";
-import type { LocalIdentity } from "./runner.ts";
-import { savedDisposition, scopeOf } from "./settlement.ts";
-
-export function atRunner({ host, runner }: RunContext): RunCalls["setAside"]["params"] {
-  return { lane: lane(needs.runner, host), runner };
-}
-
-function identityOf({ id, agent, task, turn, runner, leases }: RunContext): LocalIdentity {
-  return { agent, task, run: id, turn, runner: runner?.id ?? derivedId("runner", id), lease: leases[0]?.id ?? "" };
-}
-
-/** A session passes only to the same agent and task, in the same workspace, with the same command and tools. */
-function mayTakeOver(context: RunContext): boolean {
-  const { warm, agent, task, spec } = context;
-  const sameWork = warm?.identity.agent === agent && warm.identity.task === task && warm.scope === scopeOf(context);
-  // An agent whose checkout was rebuilt is still in the directory that is gone.
-  return spec.execution === "acp" && sameWork && !context.checkoutRebuilt && warm.toolContract === spec.toolContract;
-}
-
-function watchParams(context: RunContext): RunCalls["watch"]["params"] {
-  const { host, runner, session, spec, leases, workspace, wake, stateLost, checkoutRebuilt } = context;
-  const [terms] = spec.leases;
-  return {
-    lane: lane(needs.watch, host),
-    runner,
-    session,
-    wake,
-    stateLost,
-    checkoutRebuilt,
-    identity: identityOf(context),
-    resource: { driver: terms?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
-    cwd: workspace?.path ?? null,
-    deadlineAt: deadlineAt(context),
-    noProgressMs: spec.noProgressMs,
-    warmMs: terms?.warmMs ?? null,
-    keepWarm: savedDisposition(context) === "keep_running",
-  };
-}
+import type { Outcome } from "./protocol.ts";
+import { block, classifyRestart, spendAttempt } from "./recovering.ts";
+import { runWaits } from "./waits.ts";
 
 const recordExit = chart.assign(({ context, event }) => {
   const { exit, checkpoint } =
@@ -69,68 +31,6 @@ const recordExit = chart.assign(({ context, event }) => {
     result: context.result ?? (isResult(exit) ? { digest: "exit", verdict: null } : null),
     hold: survivorsHold(exit.survivors) ?? context.hold,
   };
-});
-
-const tellHandover = (type: "recover" | "abort") =>
-  chart.enqueueActions(({ context: { id, claim }, enqueue }) =>
-    enqueue({ type: "send", params: to("handover", id, type === "recover" ? { type, claim } : { type }) }),
-  );
-
-/** Taking a warm agent over. Until the handover reports that it is done, no turn is begun. */
-const handingOver = chart.createStateConfig({
-  initial: "waiting",
-  entry: [
-    assign(({ context: { warm } }) => ({
-      runner: warm?.runner,
-      session: warm?.session,
-      turn: (warm?.identity.turn ?? 0) + 1,
-    })),
-    send(
-      ({ context }) =>
-        context.warm &&
-        toNew("handover", newHandover(context.host, context.warm, identityOf(context)), { type: "open" }),
-    ),
-  ],
-  exit: tellHandover("abort"),
-  states: {
-    waiting: {
-      on: {
-        "handover.done": { target: "#watching", actions: assign({ runner: ({ event }) => event.runner }) },
-        "handover.abandoned": { target: "#evicting", actions: assign({ runner: null, session: null, turn: 1 }) },
-        "handover.stranded": "examining",
-        "handover.refused": {
-          target: "#concluding",
-          actions: assign(({ context, event: { reason, check, alive } }) => ({
-            hold: alive ? "its processes may still be alive" : context.hold,
-            outcome: failed(
-              reason,
-              `its handover cannot be recovered (${check}); check its work, then start a new run`,
-              "block",
-            ),
-          })),
-        },
-      },
-    },
-    examining: {
-      entry: {
-        type: "examine",
-        params: ({ context }) => ({
-          ...atRunner(context),
-          task: context.task,
-          agent: context.agent,
-          mode: context.mode,
-          restart: "runner_lost",
-        }),
-      },
-      on: { "examine.done": { target: "classified", actions: stakeClaim } },
-    },
-    classified: {
-      always: [
-        { guard: { type: "claims", params: "blocked" }, target: "#concluding", actions: block },
-        { target: "waiting", actions: [spendAttempt, tellHandover("recover")] },
-      ],
-    },
-  },
 });
 
 const recordRunner = chart.assign(({ event }) =>
@@ -152,8 +52,8 @@ export const managed = chart.createStateConfig({
   states: {
     placing: {
       always: [
-        { guard: ({ context }) => mayTakeOver(context), target: "handing_over" },
-        { guard: ({ context }) => context.warm !== null, target: "evicting" },
+        { guard: "mayTakeOver", target: "handing_over" },
+        { guard: "foundWarmAgent", target: "evicting" },
         { target: "spawning" },
       ],
     },
@@ -171,7 +71,7 @@ export const managed = chart.createStateConfig({
       on: {
         "terminate.done": [
           {
-            guard: ({ event }) => event.survivors.length > 0,
+            guard: "hasSurvivors",
             target: "#concluding",
             actions: assign(({ event }) => ({
               outcome: failed(
@@ -192,7 +92,7 @@ export const managed = chart.createStateConfig({
       entry: {
         type: "spawn",
         params: ({ context }) => ({
-          lane: lane(needs.launch(context.spec.leases[0]?.driver ?? ""), context.host),
+          lane: lane(driverNeeds.launch(context.spec.leases[0]?.driver ?? ""), context.host),
           identity: identityOf(context),
           directory: context.runner?.directory ?? null,
         }),
@@ -215,6 +115,8 @@ export const managed = chart.createStateConfig({
       id: "watching",
       entry: { type: "watch", params: ({ context }) => watchParams(context) },
       on: {
+        // After a restart, nothing is begun before the run has been classified.
+        "watch.starting": { guard: "wasInterrupted", target: "examining" },
         "watch.checkpoint": {
           target: "watching",
           reenter: true,
@@ -246,26 +148,30 @@ export const managed = chart.createStateConfig({
           task: context.task,
           agent: context.agent,
           mode: context.mode,
-          restart: event.type === "watch.lost" ? event.restart : "runner_lost",
+          restart: (event.type === "watch.starting" && event.interrupted) || "runner_lost",
         }),
       },
-      on: { "examine.done": { target: "classified", actions: [stakeClaim, recordExit] } },
+      on: { "examine.done": { target: "classified", actions: [classifyRestart, recordExit] } },
     },
     classified: {
       always: [
-        { guard: { type: "claims", params: "blocked" }, target: "#concluding", actions: block },
-        { guard: { type: "claims", params: "resume_dead_runner" }, target: "spawning", actions: spendAttempt },
-        { guard: { type: "claims", params: "bootstrap_incomplete" }, target: "setting_aside", actions: spendAttempt },
-        { guard: ({ context }) => context.exit !== null, target: "#concluding" },
+        { guard: "isBlocked", target: "#concluding", actions: block },
+        { guard: "canResume", target: "spawning", actions: spendAttempt },
+        { guard: "neverStarted", target: "setting_aside", actions: spendAttempt },
+        { guard: "hasExited", target: "#concluding" },
         {
-          guard: ({ event }) => event.type === "examine.done" && event.evidence.runner === "alive",
+          guard: "runnerIsAlive",
           target: "watching",
         },
         // It has reported and lost its runner, so all that is left is to end whatever it started.
         { target: "#stopping" },
       ],
     },
-    waiting_to_launch: { after: { launchRetry: "watching" }, on: { retry: "watching" } },
+    waiting_to_launch: {
+      meta: { wait: runWaits.launch },
+      after: { launchRetry: "watching" },
+      on: { retry: "watching" },
+    },
     setting_aside: {
       entry: { type: "setAside", params: ({ context }) => atRunner(context) },
       on: { "setAside.done": { target: "spawning", actions: assign({ session: null }) } },
@@ -275,6 +181,7 @@ export const managed = chart.createStateConfig({
 
 export const stopping = chart.createStateConfig({
   id: "stopping",
+  meta: { wait: runWaits.stop },
   entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
   always: { guard: not("hasRunner"), target: "#concluding" },
   on: {

@@ -1,13 +1,14 @@
 import * as Schema from "effect/Schema";
 import type { DiskFault } from "../../causes.ts";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import type { Wake } from "../errand/notices.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
 import { type Disposition, LeaseTerms, WarmAgent } from "../lease/protocol.ts";
 import { WakeReason } from "../monitor/protocol.ts";
 import { Binding, type TaskStatus, WorkMode } from "../task/protocol.ts";
 import { WorkspaceFailure } from "../workspace/failure.ts";
-import { Claim, type Restart, type Standing } from "./recovery.ts";
+import { Recovery, type Restart, type Standing } from "./recovery.ts";
 import { type Checkpoint, type Evidence, Exit, type LocalIdentity, Runner } from "./runner.ts";
 
 /** How a run ended. */
@@ -91,7 +92,8 @@ export const RunContext = Schema.Struct({
   launchFailure: Schema.NullOr(DriverFailureReason),
   turn: Schema.Int,
   session: Schema.NullOr(Schema.String),
-  claim: Schema.NullOr(Claim),
+  /** How it was last recovered. It has nothing to do with a node's claim, but is stored under this name. */
+  claim: Schema.NullOr(Recovery),
   exit: Schema.NullOr(Exit),
   outcome: Schema.NullOr(Outcome),
 
@@ -107,8 +109,6 @@ export const RunContext = Schema.Struct({
   ),
   /** Set once, by the commit. */
   decision: Schema.NullOr(Schema.String),
-  /** Set when the run ends. A later export does not unset it. */
-  status: Schema.NullOr(EndStatus),
   hold: Schema.NullOr(Schema.String),
   /** It has let go of its task, workspace and leases. */
   released: Schema.Boolean,
@@ -152,7 +152,6 @@ export function newRun(
     attempts: 0,
     failure: null,
     decision: null,
-    status: null,
     hold: null,
     released: false,
   };
@@ -183,6 +182,8 @@ export type RunEvent =
   | { type: "register"; lease: string; terms: LeaseTerms; ref: string; host: string | null }
   | { type: "admit"; mode: WorkMode; spent: number; binding: Binding | null }
   | { type: "disown" }
+  /** Refused unless its agent may change that task's monitor. It changes nothing. */
+  | { type: "monitor.ask"; task: string; serviceName: string | null }
   | { type: "succeed"; wake: Wake }
   | { type: "workspace.bound"; workspace: string }
   | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean }
@@ -229,7 +230,7 @@ export type RunCalls = {
     results: {
       checkpoint: { session: string };
       exited: { exit: Exit; checkpoint: Checkpoint | null };
-      lost: { restart: Restart };
+      lost: Nothing;
       unresponsive: Nothing;
       /** The driver cannot launch it just now. */
       unreachable: { reason: DriverFailureReason };
@@ -248,8 +249,34 @@ export type RunCalls = {
   };
 };
 
-export interface RunProtocol {
-  context: RunContext;
-  event: RunEvent;
-  calls: RunCalls;
+/** How far a run's finalization has come. */
+export const phases = [
+  "observed",
+  "workspace_finalizing",
+  "arbitrating",
+  "committed",
+  "retryable_failure",
+  "terminal_failure",
+] as const;
+
+export type RunTag =
+  /** It has no more work to do, unless an operator has it export again. */
+  | "ended"
+  /** It has let go of its task, its workspace and its leases. */
+  | "released"
+  | (typeof phases)[number];
+
+export const RunStatus = Schema.Literals(["queued", "running", ...EndStatus.literals]);
+/** Where a run stands. */
+export type RunStatus = typeof RunStatus.Type;
+export function hasEnded(status: string): boolean {
+  return status !== "queued" && status !== "running";
+}
+
+export type RunMeta = Meta<RunContext, RunTag, RunStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    run: { context: RunContext; event: RunEvent; calls: RunCalls; tag: RunTag; status: RunStatus };
+  }
 }

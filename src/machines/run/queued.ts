@@ -2,14 +2,15 @@ import { assign, enqueueActions } from "xstate";
 import { send } from "../core/chart.ts";
 import { derivedId } from "../core/digest.ts";
 import { needs } from "../core/lanes.ts";
+import { to, toNew } from "../core/protocols.ts";
 import { driverFailures } from "../lease/failure.ts";
 import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
-import { to, toNew } from "../protocols.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { chart, conclude } from "./chart.ts";
 import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
+import { runWaits } from "./waits.ts";
 
 export function placeOf({ task, workspace, host }: RunContext): Parameters<typeof reuseKey>[1] {
   return { task, workspace: workspace?.id ?? null, path: workspace?.path ?? null, host };
@@ -57,6 +58,7 @@ const requestLeases = chart.enqueueActions(({ context, event, enqueue }) => {
 /** A run is queued until it has its task, then its workspace, then its leases. */
 export const queued = chart.createStateConfig({
   initial: "waiting",
+  meta: { wait: runWaits.leases },
   after: {
     queue: { target: "#unreported", actions: conclude(timedOut("queue_expired", "it never started", "nothing")) },
   },
@@ -67,6 +69,7 @@ export const queued = chart.createStateConfig({
   },
   states: {
     waiting: {
+      meta: { wait: runWaits.task },
       on: {
         admit: {
           target: "backing_off",
@@ -75,16 +78,18 @@ export const queued = chart.createStateConfig({
       },
     },
     backing_off: {
-      always: { guard: ({ context }) => context.retryOf === null, target: "preparing" },
+      meta: { wait: runWaits.backoff },
+      always: { guard: "isFirstTry", target: "preparing" },
       after: { retryBackoff: "preparing" },
     },
     preparing: {
+      meta: { wait: runWaits.workspace },
       entry: send(({ context: { id, agent, task, spec, binding } }) => {
         if (spec.source === null) return null;
         const request = { holder: { run: id, agent }, task, branch: spec.source.branch, binding };
         return to("source", binding?.chosen ? binding.source : spec.source.id, { type: "provision", ...request });
       }),
-      always: { guard: ({ context }) => context.spec.source === null, target: "leasing" },
+      always: { guard: "needsNoWorkspace", target: "leasing" },
       on: {
         "workspace.ready": {
           target: "leasing",
@@ -139,7 +144,7 @@ export const queued = chart.createStateConfig({
         },
         acquiring: {
           entry: requestLeases,
-          always: { guard: ({ context }) => context.leases.every(({ ready }) => ready !== null), target: "#running" },
+          always: { guard: "hasEveryLease", target: "#running" },
         },
       },
     },

@@ -33,7 +33,7 @@ export const blockedReasons = {
 type BlockedReason = keyof typeof blockedReasons;
 
 /** The decision about a run after a restart. */
-export const Claim = Schema.Struct({
+export const Recovery = Schema.Struct({
   kind: Schema.Literals([
     "already_finalized",
     "reattach_existing_runner",
@@ -42,14 +42,14 @@ export const Claim = Schema.Struct({
     "blocked",
   ]),
   reason: Schema.NullOr(Schema.Literals(Object.keys(blockedReasons) as BlockedReason[])),
-  /** The run's controller generation, which every claim raises. */
+  /** The run's controller generation, which every recovery raises. */
   generation: Schema.Int,
   owner: Schema.String,
   expiresAt: Schema.Finite,
   restart: Restart,
 });
 /** The decision about a run after a restart. */
-export type Claim = typeof Claim.Type;
+export type Recovery = typeof Recovery.Type;
 
 /** What the database knows of the run that is being classified. */
 interface Subject extends Pick<Checkpoint, "tenant" | "agent" | "task" | "run"> {
@@ -71,20 +71,20 @@ export function mayBeAlive({ runner, processes }: Evidence): boolean {
 }
 
 /** Decides what a restart means for a run. The first line that applies wins. */
-export function classify(subject: Subject, evidence: Evidence): Pick<Claim, "kind" | "reason"> {
-  const claim = (kind: Claim["kind"]) => ({ kind, reason: null });
+export function classify(subject: Subject, evidence: Evidence): Pick<Recovery, "kind" | "reason"> {
+  const decided = (kind: Recovery["kind"]) => ({ kind, reason: null });
   const blocked = (reason: BlockedReason) => ({ kind: "blocked", reason }) as const;
   const { checkpoint, started } = evidence;
 
-  if (subject.hasResult || evidence.exit !== null) return claim("already_finalized");
+  if (subject.hasResult || evidence.exit !== null) return decided("already_finalized");
   if (subject.standing !== "current") return blocked(`task_${subject.standing}`);
   if (checkpoint?.failed) return blocked("checkpoint_failed");
-  if (evidence.runner === "alive") return claim("reattach_existing_runner");
+  if (evidence.runner === "alive") return decided("reattach_existing_runner");
   if (mayBeAlive(evidence)) return blocked("processes_alive");
   if (subject.spent >= limits.recoveryAttemptsMax) return blocked("attempts_spent");
   if (checkpoint !== null && matches(checkpoint, subject) && started) {
-    return checkpoint.resumable ? claim("resume_dead_runner") : blocked("resume_unsupported");
+    return checkpoint.resumable ? decided("resume_dead_runner") : blocked("resume_unsupported");
   }
-  if (checkpoint === null && !started) return claim("bootstrap_incomplete");
+  if (checkpoint === null && !started) return decided("bootstrap_incomplete");
   return blocked(subject.isPlainCommand ? "outcome_unknown" : "checkpoint_mismatch");
 }

@@ -1,10 +1,10 @@
 import * as Schema from "effect/Schema";
 import { derivedId } from "../core/digest.ts";
 import type { Message, Moment } from "../core/entity.ts";
+import { to, toNew } from "../core/protocols.ts";
 import { announce, clearRunner } from "../errand/protocol.ts";
 import { Disposition, type Settlement, type WarmAgent } from "../lease/protocol.ts";
-import { to, toNew } from "../protocols.ts";
-import { newRun, type RunContext } from "./protocol.ts";
+import { EndStatus, newRun, type RunContext } from "./protocol.ts";
 
 const isSaved = Schema.is(Schema.Struct({ version: Schema.Literal(1), value: Disposition }));
 
@@ -30,15 +30,20 @@ export function owesExport({ startedAt, failure, exported, workspace }: RunConte
 
 /** Whether `retry` has anything to do for a run that has ended. It never runs the agent again. */
 export function mayFinalizeAgain(context: RunContext, isAskedFor: boolean): boolean {
-  const { startedAt, workspace, result, decision, status } = context;
+  const { startedAt, workspace, result, decision } = context;
   if (startedAt === null) return false;
   if (owesExport(context) || isUnexported(context) || (result !== null && decision === null)) return true;
-  return workspace !== null && (status === "succeeded" || isAskedFor);
+  return workspace !== null && (endStatus(context) === "succeeded" || isAskedFor);
 }
 
 /** It has let go, and no hold has taken that back. */
 export function hasLetGo({ released, hold }: RunContext): boolean {
   return released && hold === null;
+}
+
+/** How a run that has ended did so. A result that was never committed counts as a failure. */
+export function endStatus({ result, decision, outcome }: RunContext): EndStatus {
+  return result !== null && decision === null ? "failed" : (outcome?.status ?? "failed");
 }
 
 function settlementOf(context: RunContext, index: number): Settlement {
@@ -47,7 +52,7 @@ function settlementOf(context: RunContext, index: number): Settlement {
   return {
     disposition: committed ? savedDisposition(context) : "stop_and_retain",
     unused: context.startedAt === null && index < context.spec.leases.length,
-    outcome: context.status ?? "failed",
+    outcome: endStatus(context),
     unexported,
     exportFailed: !committed && unexported && context.result !== null,
   };
@@ -102,11 +107,11 @@ function blockage({ id, outcome, spec, result }: RunContext): string | null {
 
 /** What the task is told as the run ends, even if the run is held. */
 export function endMessages(context: RunContext, moment: Moment): (Message | null)[] {
-  const { id, task, status } = context;
+  const { id, task } = context;
   const reason = retryOf(context) === null ? blockage(context) : null;
   return [
     reason === null ? null : to("task", task, { type: "block", run: id, reason }),
-    status && announce(moment, "onRunEnded", [id], { runId: id, taskId: task, status }),
+    announce(moment, "onRunEnded", [id], { runId: id, taskId: task, status: endStatus(context) }),
   ];
 }
 

@@ -1,16 +1,24 @@
 import { assign, enqueueActions, setup } from "xstate";
-import { type ChartEvent, effects, ignore, type Nothing, send } from "../core/chart.ts";
+import { type ChartEvent, declareEffects, ignore, type Nothing, send } from "../core/chart.ts";
+import { quickSchema } from "../core/context.ts";
 import { canonical, derivedId } from "../core/digest.ts";
 import type { Message } from "../core/entity.ts";
-import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
-import { to, toEnsured } from "../protocols.ts";
+import type { ChartOf } from "../core/protocols.ts";
+import { to, toEnsured } from "../core/protocols.ts";
 import { workspaceFailure } from "../workspace/failure.ts";
 import { newWorkspace } from "../workspace/protocol.ts";
+import type { SourceMeta } from "./protocol.ts";
 import { SourceContext, type SourceEvent } from "./protocol.ts";
 
 const chart = setup({
-  types: {} as { context: SourceContext; input: SourceContext; events: ChartEvent<SourceEvent, Nothing> },
-  actions: effects<Nothing>(),
+  types: {} as {
+    context: SourceContext;
+    input: SourceContext;
+    events: ChartEvent<SourceEvent, Nothing>;
+
+    meta: SourceMeta;
+  },
+  actions: declareEffects<Nothing>(),
 });
 
 const same = (a: unknown, b: unknown) => canonical(a) === canonical(b);
@@ -37,7 +45,7 @@ const machine = chart.createMachine({
   context: ({ input }) => input,
   initial: "new",
   states: {
-    new: { on: { define: "active" } },
+    new: { meta: { status: "active" }, on: { define: "active" } },
     active: {
       on: {
         define: [
@@ -82,12 +90,9 @@ const machine = chart.createMachine({
 });
 
 /** A repository's settings. It is never pruned: its revision must not start again. */
-export const source: Lifecycle<SourceContext> = defineLifecycle({
-  kind: "source",
+export const sourceChart: ChartOf<"source"> = {
+  name: "source",
+  rank: 1,
   machine,
-  context: SourceContext,
-  statuses: ["active", "deleted"],
-  status: ({ is }) => (is("deleted") ? "deleted" : "active"),
-  isHistory: () => false,
-  wait: () => null,
-});
+  context: quickSchema(SourceContext),
+};

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import type { Holder } from "../lease/protocol.ts";
 import type { Binding } from "../task/protocol.ts";
 import { Mode, Strategy } from "../workspace/storage.ts";
@@ -44,8 +45,12 @@ export type SourceEvent =
   | { type: "delete"; workspaces: readonly string[] }
   | { type: "provision"; holder: Holder; task: string; branch: string | null; binding: Binding | null };
 
-export interface SourceProtocol {
-  context: SourceContext;
-  event: SourceEvent;
-  calls: Nothing;
+export type SourceTag = never;
+export type SourceStatus = "active" | "deleted";
+export type SourceMeta = Meta<SourceContext, SourceTag, SourceStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    source: { context: SourceContext; event: SourceEvent; calls: Nothing; tag: SourceTag; status: SourceStatus };
+  }
 }

@@ -1,16 +1,26 @@
 import { assign, setup } from "xstate";
 import { delays } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
-import { type ChartEvent, effects, handlingEveryResult, ignore, until } from "../core/chart.ts";
-import { lane, needs } from "../core/lanes.ts";
-import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
+import { type ChartEvent, declareEffects, handlingEveryResult, ignore, until } from "../core/chart.ts";
+import { quickSchema } from "../core/context.ts";
+import { lane } from "../core/lanes.ts";
+import type { ChartOf } from "../core/protocols.ts";
+import type { View, Wait } from "../core/states.ts";
 import { orWriteOff } from "../core/write-off.ts";
 import { driverFailures } from "../lease/failure.ts";
+import { driverNeeds } from "../lease/needs.ts";
+import type { SweepMeta, SweepTag } from "./protocol.ts";
 import { type SweepCalls, SweepContext, type SweepEvent } from "./protocol.ts";
 
 const chart = setup({
-  types: {} as { context: SweepContext; input: SweepContext; events: ChartEvent<SweepEvent, SweepCalls> },
-  actions: effects<SweepCalls>(),
+  types: {} as {
+    context: SweepContext;
+    input: SweepContext;
+    events: ChartEvent<SweepEvent, SweepCalls>;
+    tags: SweepTag;
+    meta: SweepMeta;
+  },
+  actions: declareEffects<SweepCalls>(),
   guards: { hasTwins: ({ context }) => context.twins.length > 0 },
   delays: {
     listLag: ({ context, event }) => until(context.lookAt, event),
@@ -21,10 +31,25 @@ const chart = setup({
 const recordFailure = chart.assign(({ context, event }) =>
   "reason" in event ? { failures: context.failures + 1, failure: event.reason } : {},
 );
-const through = ({ driver, host, lease }: SweepContext) => ({ lane: lane(needs.release(driver), host), driver, lease });
+const through = ({ driver, host, lease }: SweepContext) => ({
+  lane: lane(driverNeeds.release(driver), host),
+  driver,
+  lease,
+});
+
+function wait({ context: { id, failure }, tags }: View<SweepContext, SweepTag>): Wait | null {
+  if (tags.includes("ended")) return null;
+  if (failure === null) return { reason: "a call to acquire went unanswered, and may have left a twin" };
+  return {
+    reason: `${driverFailures[failure].message}. ${orWriteOff("sweep", id)}`,
+    stuck: true,
+    fix: ["retry", "sweep", id],
+  };
+}
 
 const states = chart.createStateConfig({
   initial: "new",
+  meta: { status: "pending", wait },
   on: { open: ignore, write_off: ".done", "host.retired": ".done" },
   states: {
     new: { on: { open: [{ guard: "hasTwins", target: "destroying" }, { target: "lagging" }] } },
@@ -49,28 +74,24 @@ const states = chart.createStateConfig({
     },
     waiting_to_list: { after: { retry: "listing" }, on: { retry: "listing" } },
     waiting_to_destroy: { after: { retry: "destroying" }, on: { retry: "destroying" } },
-    done: { on: { open: { guard: "hasTwins", target: "destroying" } } },
+    done: {
+      tags: "ended",
+      meta: { status: "done", history: true },
+      on: { open: { guard: "hasTwins", target: "destroying" } },
+    },
   },
 });
 
 /** Finds, records and destroys whatever a lease's unanswered `acquire` made besides its resource, or an orphan that `gc` found. */
-export const sweep: Lifecycle<SweepContext> = defineLifecycle({
-  kind: "sweep",
+export const sweepChart: ChartOf<"sweep"> = {
+  name: "sweep",
+  rank: 4,
   machine: chart.createMachine({
     id: "sweep",
     context: ({ input }) => input,
     ...handlingEveryResult<SweepCalls>()(states),
   }),
-  context: SweepContext,
+  context: quickSchema(SweepContext),
   // Only its reasons for failing are new.
   upgrades: [(stored) => stored],
-  statuses: ["pending", "done"],
-  status: ({ is }) => (is("done") ? "done" : "pending"),
-  isHistory: ({ is }) => is("done"),
-  wait: ({ context, is }) => {
-    if (is("done")) return null;
-    if (context.failure === null) return { reason: "a call to acquire went unanswered, and may have left a twin" };
-    const reason = `${driverFailures[context.failure].message}. ${orWriteOff("sweep", context.id)}`;
-    return { reason, stuck: true, fix: ["retry", "sweep", context.id] };
-  },
-});
+};

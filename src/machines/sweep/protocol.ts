@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import type { WriteOff } from "../core/write-off.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
 
@@ -40,8 +41,12 @@ export type SweepCalls = {
   };
 };
 
-export interface SweepProtocol {
-  context: SweepContext;
-  event: SweepEvent;
-  calls: SweepCalls;
+export type SweepTag = "ended";
+export type SweepStatus = "pending" | "done";
+export type SweepMeta = Meta<SweepContext, SweepTag, SweepStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    sweep: { context: SweepContext; event: SweepEvent; calls: SweepCalls; tag: SweepTag; status: SweepStatus };
+  }
 }

@@ -1,25 +1,25 @@
-import { defineLifecycle, type Lifecycle } from "../core/lifecycle.ts";
+import { quickSchema } from "../core/context.ts";
+import { adding } from "../core/lifecycle.ts";
+import type { ChartOf } from "../core/protocols.ts";
 import { taskMachine } from "./machine.ts";
-import { isOpen } from "./news.ts";
-import { TaskContext, TaskStatus } from "./protocol.ts";
+import { TaskContext } from "./protocol.ts";
 
 /** The host's unit of work: its status, and which one run owns it. */
-export const task: Lifecycle<TaskContext> = defineLifecycle({
-  kind: "task",
+export const taskChart: ChartOf<"task"> = {
+  name: "task",
+  rank: 0,
   machine: taskMachine,
-  context: TaskContext,
-  statuses: TaskStatus.literals,
-  status: ({ context }) => context.status,
-  isHistory: ({ context }) => !isOpen(context) && context.owner === null && !context.monitored,
-  wait: ({ context: { id, owner, blockedBy } }) => {
-    if (owner !== null) return { reason: `run ${owner.run} owns it`, fix: ["task", id, "--release"] };
-    return blockedBy === null ? null : { reason: blockedBy, stuck: true, fix: ["task", id, "--status", "todo"] };
-  },
+  context: quickSchema(TaskContext),
+  // A monitor that is spent says so when it next hears from its task.
+  upgrades: [adding<TaskContext>(({ monitored }) => ({ mayWake: monitored, followers: [] }))],
+  unjournalled: ["monitor.changed"],
+  leads: true,
+  leader: ({ id }) => ({ kind: "task", id }),
   stakes: ({ context }) => context.owner?.run ?? null,
-  task: ({ id }) => id,
-  pins: ({ context }) => context.template,
-  violation: ({ context, is }) => {
-    if (!is(`status.${context.status}`)) return "its status and its state disagree";
-    return is("ownership.owned") === (context.owner !== null) ? null : "its owner and its state disagree";
+  // A wake's run is modelled on it.
+  pins: ({ context }) => (context.mayWake ? context.template : null),
+  violation: ({ context, status, tags }) => {
+    if (status !== context.status) return "its status and its state disagree";
+    return tags.includes("owned") === (context.owner !== null) ? null : "its owner and its state disagree";
   },
-});
+};

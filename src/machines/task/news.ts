@@ -1,7 +1,7 @@
 import { limits } from "../../limits.ts";
 import type { Message } from "../core/entity.ts";
+import { to } from "../core/protocols.ts";
 import type { TaskView } from "../monitor/protocol.ts";
-import { to } from "../protocols.ts";
 import { type Binding, isFinished, type TaskContext } from "./protocol.ts";
 
 export function isOpen({ status, openChildren }: TaskContext): boolean {

@@ -1,5 +1,7 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Ref } from "../core/entity.ts";
+import type { Meta } from "../core/states.ts";
 import type { Wake } from "../errand/notices.ts";
 import type { Schedule } from "../monitor/protocol.ts";
 
@@ -66,6 +68,10 @@ export const TaskContext = Schema.Struct({
   choice: Schema.NullOr(Schema.Struct({ key: Schema.String, binding: Binding })),
   workspaces: Schema.Array(Schema.String),
   monitored: Schema.Boolean,
+  /** Its monitor is scheduled, or has a wake out. */
+  mayWake: Schema.Boolean,
+  /** The host's own entities that are to be told when it ends. */
+  followers: Schema.Array(Schema.Struct({ kind: Schema.String, id: Schema.String })),
 });
 export type TaskContext = typeof TaskContext.Type;
 
@@ -92,6 +98,8 @@ export function newTask(
     choice: null,
     workspaces: [],
     monitored: false,
+    mayWake: false,
+    followers: [],
   };
 }
 
@@ -105,6 +113,13 @@ export type TaskEvent =
   | { type: "release" }
   | { type: "choose"; key: string; revision: number; binding: Binding }
   | { type: "monitor.set"; schedule: Schedule }
+  | { type: "monitor.changed"; mayWake: boolean }
+  /** Refused unless this agent, or with null an operator, may give the task a monitor. It changes nothing. */
+  | { type: "monitor.permit"; agent: string | null }
+  /** Refused unless this run owns the task. It changes nothing. */
+  | { type: "vouch"; run: string }
+  | { type: "follow"; follower: Ref }
+  | { type: "unfollow"; follower: Ref }
   | { type: "apply"; applicant: Applicant; onBusy: "queue" | "refuse"; retryOf?: string }
   | { type: "bind"; binding: Binding }
   | { type: "spend"; cause: string }
@@ -117,8 +132,12 @@ export type TaskEvent =
   | { type: "unwake"; key: string }
   | { type: "child.changed"; open: boolean };
 
-export interface TaskProtocol {
-  context: TaskContext;
-  event: TaskEvent;
-  calls: Nothing;
+export type TaskTag = "owned";
+
+export type TaskMeta = Meta<TaskContext, TaskTag, TaskStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    task: { context: TaskContext; event: TaskEvent; calls: Nothing; tag: TaskTag; status: TaskStatus };
+  }
 }

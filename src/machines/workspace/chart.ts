@@ -1,11 +1,19 @@
 import { setup } from "xstate";
 import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
-import { type ChartEvent, effects } from "../core/chart.ts";
-import { lane, needs } from "../core/lanes.ts";
+import { type ChartEvent, declareEffects } from "../core/chart.ts";
+import { lane } from "../core/lanes.ts";
 import { intendRemoval, judge, losesNoMore, originOf } from "./judge.ts";
-import type { ProviderParams, WorkspaceCalls, WorkspaceContext, WorkspaceEvent } from "./protocol.ts";
-import type { Inspection, Prepared } from "./storage.ts";
+import { providerNeeds } from "./needs.ts";
+import type {
+  ProviderParams,
+  WorkspaceCalls,
+  WorkspaceContext,
+  WorkspaceEvent,
+  WorkspaceMeta,
+  WorkspaceTag,
+} from "./protocol.ts";
+import { Inspection, Prepared } from "./storage.ts";
 
 const isHeld = ({ holders, exports }: WorkspaceContext) => holders.length + exports.length > 0;
 const cleanupRetry = ({ id, attempts }: WorkspaceContext) =>
@@ -20,8 +28,10 @@ export const chart = setup({
     context: WorkspaceContext;
     input: WorkspaceContext;
     events: ChartEvent<WorkspaceEvent, WorkspaceCalls>;
+    tags: WorkspaceTag;
+    meta: WorkspaceMeta;
   },
-  actions: effects<WorkspaceCalls>(),
+  actions: declareEffects<WorkspaceCalls>(),
   guards: {
     isHeld: ({ context }) => isHeld(context),
     isWanted: ({ context }) => isHeld(context) || context.openTasks.length > 0,
@@ -37,6 +47,14 @@ export const chart = setup({
     hasFailed: ({ context }) => context.failure !== null,
     isHopeless: ({ context: { failure, attempts } }) =>
       failure?.retryable === false || attempts >= limits.prepareAttemptsMax,
+    /** The run that it was for has gone before anything had been sent. */
+    isNeedless: ({ context, event }) =>
+      event.type === "prepare.starting" &&
+      event.params.forRun &&
+      event.interrupted === null &&
+      !context.doubted &&
+      !context.reopened &&
+      !isHeld(context),
     madeNothing: ({ context }) => !context.doubted,
     mayRemove: ({ context, event }) => event.type === "assess.done" && judge(event.assessment, context.rules).remove,
     hostApproves: ({ event }) => event.hooks.includes("approveRemoval"),
@@ -101,7 +119,7 @@ export function providerParams(need: (provider: string) => string, context: Work
  */
 export function assessParams(
   context: WorkspaceContext,
-  need = context.finalizedHead === null && !context.owedInspection ? needs.ancestry : needs.cleanup,
+  need = context.finalizedHead === null && !context.owedInspection ? providerNeeds.ancestry : providerNeeds.cleanup,
 ): WorkspaceCalls["assess"]["params"] {
   return { ...providerParams(need, context), binding: context.storage?.binding ?? "" };
 }

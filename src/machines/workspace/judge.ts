@@ -4,7 +4,7 @@ import type { Assessment, RemovalIntent, WorkspaceContext } from "./protocol.ts"
 import { describeRisk } from "./risks.ts";
 import type { Inspection, Origin } from "./storage.ts";
 
-interface Verdict {
+interface Judgement {
   readonly remove: boolean;
   readonly reason: string;
 }
@@ -14,7 +14,7 @@ export function isClean({ dirty, untracked, localOnlyData }: Inspection): boolea
 }
 
 /** Whether a workspace's work is safe and delivered. Cleanup and the dry run of `gc` both ask here. */
-export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }: CleanupRules): Verdict {
+export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }: CleanupRules): Judgement {
   const { head, mergedIntoBase, remotelyRecoverable, risks = [] } = inspection;
   const keep = (otherwise: string) => ({ remove: false, reason: risks.map(describeRisk).join(" ") || otherwise });
   if (!isClean(inspection)) return keep("It holds changes or files that exist nowhere else. Commit and push them.");

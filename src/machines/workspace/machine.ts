@@ -1,8 +1,8 @@
 import { type AnyStateMachine, and, assign, not } from "xstate";
 import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
-import { lane, needs } from "../core/lanes.ts";
+import { lane } from "../core/lanes.ts";
+import { to } from "../core/protocols.ts";
 import { announce } from "../errand/protocol.ts";
-import { to } from "../protocols.ts";
 import {
   addHolder,
   busy,
@@ -15,13 +15,16 @@ import {
   whileCalling,
 } from "./chart.ts";
 import { workspaceFailure } from "./failure.ts";
+import { providerNeeds } from "./needs.ts";
 import { preparation } from "./preparing.ts";
 import type { WorkspaceCalls } from "./protocol.ts";
 import { closed, ready } from "./stored.ts";
+import { workspaceWaits } from "./waits.ts";
 
 /** The intent is stored, and is seen through whatever happens. A run that comes now waits for a whole checkout. */
 const removing = chart.createStateConfig({
   initial: "calling",
+  meta: { wait: workspaceWaits.provider },
   exit: assign({ removal: null }),
   on: {
     reopen: { actions: busy },
@@ -35,7 +38,7 @@ const removing = chart.createStateConfig({
       entry: {
         type: "remove",
         params: ({ context: { place, host, removal } }) => ({
-          lane: lane(needs.cleanup(place.provider), host),
+          lane: lane(providerNeeds.cleanup(place.provider), host),
           provider: place.provider,
           removal,
         }),
@@ -61,7 +64,7 @@ const removing = chart.createStateConfig({
       },
     },
     waiting: { after: { cleanupRetry: "calling" }, on: { retry: "calling" } },
-    unsound: {},
+    unsound: { meta: { wait: workspaceWaits.unsound } },
   },
 });
 
@@ -93,6 +96,7 @@ const unbind = chart.assign({ host: null });
 /** The new generation has the provider refuse a `prepare` that is still on its way. */
 const unprepared = chart.createStateConfig({
   ...preparation,
+  meta: { wait: workspaceWaits.provider },
   on: {
     discard: [
       { guard: "isHeld", actions: inUse },
@@ -144,11 +148,12 @@ const states = chart.createStateConfig({
     "host.retired": { target: ".removed", actions: [writeOff, unbind] },
   },
   states: {
-    new: { on: { hold: { target: "reserved", actions: [addHolder, takeBranch] } } },
+    new: { meta: { status: "reserved" }, on: { hold: { target: "reserved", actions: [addHolder, takeBranch] } } },
     reserved: unprepared,
     ready,
     closed,
     removing,
+    // It can be reopened, so it is not history.
     removed: {
       always: { guard: "isHeld", target: "restoring", actions: nextGeneration },
       on: {
@@ -168,6 +173,8 @@ const states = chart.createStateConfig({
     },
     restoring: unprepared,
     retired: {
+      tags: "ended",
+      meta: { history: true },
       on: {
         reopen: {
           actions: refuse(

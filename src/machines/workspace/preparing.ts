@@ -1,8 +1,8 @@
 import { and, assign, not } from "xstate";
 import { ignore } from "../core/chart.ts";
-import { needs } from "../core/lanes.ts";
-import { to } from "../protocols.ts";
+import { to } from "../core/protocols.ts";
 import { addHolder, chart, providerParams, recordFailure, takeBranch, whileCalling } from "./chart.ts";
+import { providerNeeds } from "./needs.ts";
 import type { WorkspaceCalls, WorkspaceContext } from "./protocol.ts";
 
 function prepareParams(
@@ -11,7 +11,7 @@ function prepareParams(
 ): WorkspaceCalls["prepare"]["params"] {
   const { holders, exports, mode, strategy, branch, storage } = context;
   const forRun = holders.length + exports.length > 0;
-  const params = providerParams(forRun ? forRuns : needs.cleanup, context);
+  const params = providerParams(forRun ? forRuns : providerNeeds.cleanup, context);
   return { ...params, forRun, mode, strategy, branch, binding: storage?.binding ?? null };
 }
 
@@ -62,7 +62,7 @@ export const preparation = chart.createStateConfig({
   initial: "preparing",
   states: {
     preparing: {
-      entry: { type: "prepare", params: ({ context }) => prepareParams(needs.checkout, context) },
+      entry: { type: "prepare", params: ({ context }) => prepareParams(providerNeeds.checkout, context) },
       on: {
         ...whileCalling,
         reopen: ignore,
@@ -70,7 +70,7 @@ export const preparation = chart.createStateConfig({
           target: "#workspace.ready",
           actions: [assign({ owedInspection: ({ context }) => context.holders.length === 0 }), admit],
         },
-        "prepare.needless": "#workspace.removed",
+        "prepare.starting": { guard: "isNeedless", target: "#workspace.removed" },
         "prepare.failed": {
           target: "waiting",
           actions: [
@@ -110,13 +110,13 @@ export const checking = chart.createStateConfig({
     asking: {
       entry: {
         type: "prepare",
-        params: ({ context }) => ({ ...prepareParams(needs.use, context), visit: context.visits }),
+        params: ({ context }) => ({ ...prepareParams(providerNeeds.use, context), visit: context.visits }),
       },
       on: {
         ...whileCalling,
         reopen: ignore,
         "prepare.done": { target: "#workspace.ready.in_use", actions: admit },
-        "prepare.needless": "#workspace.ready.in_use",
+        "prepare.starting": { guard: "isNeedless", target: "#workspace.ready.in_use" },
         "prepare.failed": { target: "waiting", actions: recordFailure },
       },
     },

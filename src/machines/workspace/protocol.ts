@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
+import type { Meta } from "../core/states.ts";
 import type { WriteOff } from "../core/write-off.ts";
 import type { Holder } from "../lease/protocol.ts";
 import { CleanupRules, Place, type SourceContext } from "../source/protocol.ts";
@@ -139,8 +140,6 @@ export type WorkspaceCalls = {
     };
     results: {
       done: { storage: Prepared; host: string | null };
-      /** Its run went before anything had been sent. */
-      needless: Nothing;
       failed: Failed & { doubted: boolean; host: string | null };
     };
   };
@@ -162,8 +161,34 @@ export type WorkspaceCalls = {
   };
 };
 
-export interface WorkspaceProtocol {
-  context: WorkspaceContext;
-  event: WorkspaceEvent;
-  calls: WorkspaceCalls;
+export type WorkspaceTag =
+  | "ended"
+  /** Only the outcome of an inspection keeps it, so `gc` has it looked at again. */
+  | "collectable"
+  /** A discard waits for a fresh look. */
+  | "confirming";
+
+export const workspaceStatuses = [
+  "reserved",
+  "ready",
+  "closed",
+  "removing",
+  "removed",
+  "restoring",
+  "retired",
+] as const;
+
+export type WorkspaceStatus = (typeof workspaceStatuses)[number];
+export type WorkspaceMeta = Meta<WorkspaceContext, WorkspaceTag, WorkspaceStatus>;
+
+declare module "../core/protocols.ts" {
+  interface Protocols {
+    workspace: {
+      context: WorkspaceContext;
+      event: WorkspaceEvent;
+      calls: WorkspaceCalls;
+      tag: WorkspaceTag;
+      status: WorkspaceStatus;
+    };
+  }
 }

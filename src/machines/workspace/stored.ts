@@ -1,7 +1,7 @@
 import { assign, not } from "xstate";
 import { ignore, send } from "../core/chart.ts";
 import { lane, needs } from "../core/lanes.ts";
-import { to } from "../protocols.ts";
+import { to } from "../core/protocols.ts";
 import {
   assessParams,
   busy,
@@ -13,9 +13,12 @@ import {
   recordFailure,
   whileCalling,
 } from "./chart.ts";
+import { providerNeeds } from "./needs.ts";
 import { checking } from "./preparing.ts";
+import { workspaceWaits } from "./waits.ts";
 
 const inspecting = chart.createStateConfig({
+  tags: "collectable",
   entry: { type: "assess", params: ({ context }) => assessParams(context) },
   on: {
     // One that is parked has no call in flight, and trying again would not help.
@@ -29,7 +32,12 @@ const inspecting = chart.createStateConfig({
   },
 });
 
-const kept = chart.createStateConfig({ after: { recheck: "inspecting" }, on: { retry: "inspecting" } });
+const kept = chart.createStateConfig({
+  tags: "collectable",
+  meta: { wait: workspaceWaits.delivery },
+  after: { recheck: "inspecting" },
+  on: { retry: "inspecting" },
+});
 
 const keep = chart.assign(({ context, event }) =>
   event.type === "keep" ? { holders: [...context.holders, event.holder] } : {},
@@ -48,7 +56,9 @@ const confirming = chart.createStateConfig({
   initial: "looking",
   states: {
     looking: {
-      entry: { type: "assess", params: ({ context }) => assessParams(context, needs.cleanup) },
+      tags: "confirming",
+      meta: { wait: "it is looked at once more before it is discarded" },
+      entry: { type: "assess", params: ({ context }) => assessParams(context, providerNeeds.cleanup) },
       on: {
         ...whileCalling,
         "assess.done": [
@@ -62,6 +72,7 @@ const confirming = chart.createStateConfig({
       },
     },
     spared: {
+      meta: { wait: workspaceWaits.delivery },
       always: { guard: not("isWanted"), target: "#workspace.ready.idle.kept" },
       on: { retry: "#workspace.ready.in_use", reopen: "#checking" },
     },
@@ -70,9 +81,11 @@ const confirming = chart.createStateConfig({
 
 export const ready = chart.createStateConfig({
   initial: "in_use",
+  meta: { wait: workspaceWaits.provider },
   on: { keep: { actions: keep } },
   states: {
     in_use: {
+      meta: { wait: workspaceWaits.use },
       entry: assign({ assessment: null, objection: null, failure: null, attempts: 0 }),
       always: [
         { guard: "hasExports", target: "exporting" },
@@ -86,7 +99,7 @@ export const ready = chart.createStateConfig({
       entry: {
         type: "finalize",
         params: ({ context }) => ({
-          ...providerParams(needs.use, context),
+          ...providerParams(providerNeeds.use, context),
           binding: context.storage?.binding ?? "",
           holder: context.exports[0] ?? { run: "", agent: "" },
         }),
@@ -120,7 +133,10 @@ export const ready = chart.createStateConfig({
       always: { guard: "isWanted", target: "in_use" },
       on: { reopen: { target: "checking", actions: byHand }, "rules.changed": rulesChanged },
       states: {
-        cooling: { after: { cooldown: { target: "inspecting", actions: assign({ reopened: false }) } } },
+        cooling: {
+          meta: { wait: workspaceWaits.cooldown },
+          after: { cooldown: { target: "inspecting", actions: assign({ reopened: false }) } },
+        },
         inspecting,
         kept,
       },
@@ -133,6 +149,8 @@ const reopening = { guard: "isWanted", target: "#checking", actions: nextGenerat
 
 export const closed = chart.createStateConfig({
   initial: "approving",
+  tags: "collectable",
+  meta: { wait: workspaceWaits.provider },
   always: reopening,
   on: {
     keep: { actions: keep },
@@ -141,6 +159,7 @@ export const closed = chart.createStateConfig({
   },
   states: {
     approving: {
+      meta: { wait: workspaceWaits.approval },
       always: [reopening, { guard: not("hostApproves"), target: "#workspace.removing", actions: intend(false) }],
       entry: {
         type: "approve",

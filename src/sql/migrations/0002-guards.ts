@@ -47,5 +47,12 @@ when (${hasResource} and old.status in ('', 'acquiring')) execute function ${s}.
 execute function ${s}.file_resource()`,
     `insert into ${s}.resources select tenant, id, ${resourceOf("e")} from ${s}.entities e
 where kind = 'lease' and snapshot#>>'{context,ref}' is not null`,
+
+    // A task with no wake to come pins no run, and is idle if it is in progress and free.
+    `update ${s}.entities t set
+  pins = null, lookup = case when status = 'in_progress' and snapshot#>>'{context,owner}' is null then 'idle' end
+where kind = 'task' and history_ms is null and version > 0 and not exists (
+  select from ${s}.entities m where (m.tenant, m.kind, m.id) = (t.tenant, 'monitor', t.id)
+    and (m.status = 'scheduled' or m.snapshot#>>'{context,wake}' is not null))`,
   ];
 }

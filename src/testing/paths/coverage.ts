@@ -1,6 +1,7 @@
 import type { AnyStateMachine, AnyTransitionDefinition } from "xstate";
-import { type Lifecycle, stateNodes } from "../../machines/core/lifecycle.ts";
-import { delayName } from "./world.ts";
+import { type Lifecycle } from "../../machines/core/lifecycle.ts";
+import { stateNodes } from "../../machines/core/states.ts";
+import { eventLabel } from "../../machines/core/timers.ts";
 
 /** The name of every state and transition of a machine. */
 interface Parts {
@@ -12,7 +13,7 @@ export function partsOf({ root }: AnyStateMachine): Parts {
   const transitions = new Map<AnyTransitionDefinition, string>();
   for (const node of stateNodes(root)) {
     for (const [type, choices] of [...node.transitions, ["always", node.always ?? []] as const]) {
-      const trigger = delayName(type) === type ? type : `after ${delayName(type)}`;
+      const trigger = eventLabel(type);
       choices.forEach((choice, index) =>
         transitions.set(choice, `${node.path.join(".") || "anywhere"}: ${trigger} #${index + 1}`),
       );

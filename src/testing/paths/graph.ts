@@ -1,8 +1,10 @@
 import { fromTransition } from "xstate";
 import { getShortestPaths } from "xstate/graph";
-import { type Kind, keyOf } from "../../machines/core/entity.ts";
-import { type Lifecycle, stateName, viewOf } from "../../machines/core/lifecycle.ts";
-import { lifecycles } from "../../machines/lifecycles.ts";
+import { lifecycles } from "../../kinds/index.ts";
+import { keyOf } from "../../machines/core/entity.ts";
+import { type Lifecycle, waitOf } from "../../machines/core/lifecycle.ts";
+import type { Kind } from "../../machines/core/protocols.ts";
+import { stateName } from "../../machines/core/states.ts";
 import { partsOf, traced } from "./coverage.ts";
 import { hooksOf, type Move, movesOf, play } from "./moves.ts";
 import { dawn } from "./samples.ts";
@@ -50,7 +52,8 @@ export function isAtRest(scene: Scene, world: World): boolean {
   const entity = world.entities.get(keyOf(scene));
   if (entity === undefined || entity.pending.call !== null || Object.keys(entity.pending.timers).length > 0)
     return false;
-  return world.machines[scene.kind].wait(viewOf(entity)) === null;
+  const wait = waitOf(world.machines[scene.kind] as Lifecycle, entity);
+  return wait === null || wait.idle === true;
 }
 
 /** Anything at all can be written off, so that does not count as a way to rest. */

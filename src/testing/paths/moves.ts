@@ -1,8 +1,10 @@
 import { type ErrorCode, MoorlineError } from "../../errors.ts";
 import { type AnyEvent, type Entity, keyOf, type Message } from "../../machines/core/entity.ts";
+import { needs } from "../../machines/core/lanes.ts";
+import { eventLabel } from "../../machines/core/timers.ts";
 import { outcomesOf } from "./outcomes.ts";
 import type { Command, Scene } from "./scenes/scene.ts";
-import { delayName, deliver, fire, nextTimer, send, tell, type World } from "./world.ts";
+import { deliver, fire, nextTimer, send, tell, type World } from "./world.ts";
 
 /** One step of a path. Its label names it among all that can happen in one world. */
 export type Move = { readonly label: string } & (
@@ -53,7 +55,7 @@ export function movesOf(scene: Scene, world: World, doubted: boolean): Move[] {
       ? [
           {
             type: "wait",
-            label: `${timer.entity.kind} after ${delayName(timer.type)}`,
+            label: `${timer.entity.kind} ${eventLabel(timer.type)}`,
             until: timer.at + (scene.overslept ?? 0),
           } as const,
         ]
@@ -63,14 +65,16 @@ export function movesOf(scene: Scene, world: World, doubted: boolean): Move[] {
 }
 
 /** Does what actors would do unasked: deliver messages, fire the timers that are due, and run incidental errands. */
-function calm(scene: Scene, world: World): World {
+function settle(scene: Scene, world: World): World {
   const entities = [...world.entities.values()];
   const sender = entities.find(({ pending }) => pending.outbox.length > 0);
-  if (sender) return calm(scene, deliver(world, sender));
+  if (sender) return settle(scene, deliver(world, sender));
   const timer = nextTimer(world);
-  if (timer && timer.at <= world.now) return calm(scene, fire(world, timer));
-  const errand = entities.find(({ kind, pending }) => isIncidental(scene, kind) && pending.call !== null);
-  return errand ? calm(scene, tell(world, errand, { type: "perform.done" })) : world;
+  if (timer && timer.at <= world.now) return settle(scene, fire(world, timer));
+  // No node has the kind of a scene's made-up followers, so what is carried to them waits.
+  const isServed = ({ pending }: Entity) => pending.call?.params.lane.startsWith(needs.kind("")) === false;
+  const errand = entities.find((entity) => isIncidental(scene, entity.kind) && isServed(entity));
+  return errand ? settle(scene, tell(world, errand, { type: "perform.done" })) : world;
 }
 
 /** Only a command may be refused. Any other refusal throws. */
@@ -86,5 +90,5 @@ export function play(scene: Scene, world: World, move: Move): Played {
       throw error;
     }
   }
-  return { world: calm(scene, next), refusal: null };
+  return { world: settle(scene, next), refusal: null };
 }

@@ -1,8 +1,9 @@
-import type { Result } from "../../machines/core/chart.ts";
-import type { AnyEvent, Entity, Kind } from "../../machines/core/entity.ts";
-import { viewOf } from "../../machines/core/lifecycle.ts";
+import { lifecycles } from "../../kinds/index.ts";
+import type { Result, Starting } from "../../machines/core/chart.ts";
+import type { AnyEvent, Entity } from "../../machines/core/entity.ts";
+import type { Kind, Protocols } from "../../machines/core/protocols.ts";
+import { accepts } from "../../machines/core/step.ts";
 import { handoverId } from "../../machines/handover/receipt.ts";
-import type { Protocols } from "../../machines/protocols.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
 import { standingOf } from "../../machines/run/recovery.ts";
 import type { Evidence } from "../../machines/run/runner.ts";
@@ -11,7 +12,7 @@ import type { WorkspaceCalls } from "../../machines/workspace/protocol.ts";
 import { claimTtlMs, driverTimeoutMs, exit, host, merged, receipt, runner } from "./samples.ts";
 import { all, find, type World } from "./world.ts";
 
-interface Occasion {
+interface Situation {
   readonly world: World;
   readonly id: string;
   /** An earlier attempt at the call was cut short. */
@@ -19,21 +20,24 @@ interface Occasion {
 }
 
 type Calls<K extends Kind> = Protocols[K]["calls"];
-type Outcomes<Call> = Call extends { params: { lane: string }; results: Record<string, object> }
-  ? (params: Call["params"], occasion: Occasion) => { succeeds: Result<Call> } & Record<string, Result<Call>>
+/** A call's result, or the machine's own objection to its starting. */
+type Outcome<Call extends AnyCall> = Result<Call> | ({ type: "starting" } & Omit<Starting, "type">);
+type AnyCall = { params: { lane: string }; results: Record<string, object> };
+type Outcomes<Call> = Call extends AnyCall
+  ? (params: Call["params"], situation: Situation) => { succeeds: Outcome<Call> } & Record<string, Outcome<Call>>
   : never;
 
 const done = { type: "done" } as const;
 const gone = { type: "gone" } as const;
-const doubt = ({ world, doubted }: Occasion) => ({
+const doubt = ({ world, doubted }: Situation) => ({
   quietAt: doubted ? world.now + driverTimeoutMs + claimTtlMs : null,
 });
-const lostReply = (occasion: Occasion) =>
-  ({ type: "failed", reason: "outcome_unknown", ...doubt({ ...occasion, doubted: true }) }) as const;
-const change = (_: unknown, occasion: Occasion) => ({
-  succeeds: { ...done, ...doubt(occasion) },
+const lostReply = (situation: Situation) =>
+  ({ type: "failed", reason: "outcome_unknown", ...doubt({ ...situation, doubted: true }) }) as const;
+const change = (_: unknown, situation: Situation) => ({
+  succeeds: { ...done, ...doubt(situation) },
   "finds it gone": gone,
-  "loses its reply": lostReply(occasion),
+  "loses its reply": lostReply(situation),
 });
 const unanswered = { type: "failed", failure: workspaceFailure("provider") } as const;
 const denied = { type: "failed", failure: workspaceFailure("provider", "credential_unavailable") } as const;
@@ -74,16 +78,17 @@ const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart }, 
   };
 };
 
-const prepare: Outcomes<WorkspaceCalls["prepare"]> = ({ forRun }, { world, id, doubted }) => {
-  const now = find(world, "workspace", id)?.context;
-  const isWanted = now !== undefined && (now.holders.length + now.exports.length > 0 || now.doubted || now.reopened);
+const prepare: Outcomes<WorkspaceCalls["prepare"]> = (params, { world, id, doubted }) => {
+  const starting = { type: "starting", params, interrupted: doubted ? "crash" : null } as const;
+  const workspace = find(world, "workspace", id) as Entity;
+  const isCalledOff = accepts(lifecycles.workspace, workspace, { ...starting, type: "prepare.starting" }, world);
   const storage = { binding: merged.binding, branch: "work", baseCommit: "base" };
   const answered = {
     succeeds: { ...done, storage, host: null },
     "loses its reply": { ...unanswered, doubted: true, host: null },
     "is denied": { ...denied, doubted, host: null },
   };
-  return forRun && !isWanted && !doubted ? { succeeds: { type: "needless" } } : answered;
+  return isCalledOff ? { succeeds: starting } : answered;
 };
 
 /** For every effect, the ways in which it can turn out. An effect that is missing here is a compile error. */
@@ -92,17 +97,17 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
   monitor: {},
   source: {},
   lease: {
-    acquire: (_, occasion) => ({
-      succeeds: { ...done, ref: `${occasion.id}.box`, host: null, ...doubt(occasion) },
-      "loses its reply": { ...lostReply(occasion), host: null },
-      "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(occasion) },
+    acquire: (_, situation) => ({
+      succeeds: { ...done, ref: `${situation.id}.box`, host: null, ...doubt(situation) },
+      "loses its reply": { ...lostReply(situation), host: null },
+      "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(situation) },
     }),
-    resume: (params, occasion) => ({
-      ...change(params, occasion),
-      "finds its workspace moved": { type: "failed", reason: "workspace_moved", ...doubt(occasion) },
+    resume: (params, situation) => ({
+      ...change(params, situation),
+      "finds its workspace moved": { type: "failed", reason: "workspace_moved", ...doubt(situation) },
     }),
     stop: change,
-    destroy: (_, occasion) => ({ succeeds: done, "loses its reply": lostReply(occasion) }),
+    destroy: (_, situation) => ({ succeeds: done, "loses its reply": lostReply(situation) }),
   },
   sweep: {
     list: () => ({
@@ -127,7 +132,7 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
   run: {
     findLeases: ({ keys }, { world }) => {
       const filedUnder = (key: string | null) =>
-        all(world, "lease").find((lease) => key !== null && world.machines.lease.lookup?.(viewOf(lease)) === key);
+        all(world, "lease").find((lease) => key !== null && world.machines.lease?.lookup?.(lease) === key);
       return { succeeds: { ...done, found: keys.map((key) => filedUnder(key)?.id ?? null) } };
     },
     spawn: ({ identity }) => ({
@@ -141,7 +146,8 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
           : { type: "exited", exit: exit({ warm: keepWarm }), checkpoint: null },
       "sees it fail": { type: "exited", exit: exit({ code: 1 }), checkpoint: null },
       "sees survivors": { type: "exited", exit: exit({ survivors: [1001] }), checkpoint: null },
-      "loses the runner": { type: "lost", restart: "runner_lost" },
+      "loses the runner": { type: "lost" },
+      "is taken over": { type: "starting", params: null, interrupted: "crash" },
       "hears nothing": { type: "unresponsive" },
       "cannot reach the engine": { type: "unreachable", reason: "unavailable" },
       fails: { type: "failed", reason: "secret_missing", detail: "a secret is not set", permanent: true },
@@ -170,7 +176,7 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
   },
 };
 
-type AnyOutcomes = Record<string, (params: unknown, occasion: Occasion) => Record<string, AnyEvent>>;
+type AnyOutcomes = Record<string, (params: unknown, situation: Situation) => Record<string, AnyEvent>>;
 
 /** The events that could answer an entity's call, by the name of the outcome. The first is `succeeds`. */
 export function outcomesOf(
@@ -179,6 +185,6 @@ export function outcomesOf(
   doubted = false,
 ): [string, AnyEvent][] {
   if (call === null) return [];
-  const results = (outcomes[kind] as AnyOutcomes)[call.type]?.(call.params, { world, id, doubted }) ?? {};
+  const results = (outcomes[kind as Kind] as AnyOutcomes)[call.type]?.(call.params, { world, id, doubted }) ?? {};
   return Object.entries(results).map(([name, result]) => [name, { ...result, type: `${call.type}.${result.type}` }]);
 }

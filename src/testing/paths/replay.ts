@@ -1,18 +1,17 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { poke } from "../../actors/claim.ts";
 import { MoorlineError } from "../../errors.ts";
+import { lifecycles } from "../../kinds/index.ts";
 import { canonical } from "../../machines/core/digest.ts";
 import { type AnyEvent, type Entity, keyOf } from "../../machines/core/entity.ts";
-import { stateName } from "../../machines/core/lifecycle.ts";
 import type { Unreadable } from "../../machines/core/snapshot.ts";
-import { lifecycles } from "../../machines/lifecycles.ts";
+import { stateName } from "../../machines/core/states.ts";
 import { FarSide, type Integration } from "./far-side.ts";
 import { isWriteOff, type Path } from "./graph.ts";
 import { isIncidental, type Move, movesOf, play } from "./moves.ts";
+import type { Gate, Rig, Tenancy } from "./rig.ts";
 import type { SharedClock } from "./shared-clock.ts";
-import type { Gate, Seat, Theatre } from "./theatre.ts";
 import { find, type World } from "./world.ts";
 
 /** Where the actor dies at each call. With `twice` it only loses its claim, and answers beside its successor. */
@@ -51,30 +50,30 @@ const portrait = (entities: Iterable<Entity | Unreadable>) =>
 /** Takes one path through the real actors, with the pure machines beside them, and compares the two at every step. */
 export class Replay {
   readonly #tenant = `path-${randomBytes(6).toString("hex")}`;
-  readonly #theatre: Theatre;
+  readonly #rig: Rig;
   readonly #clock: SharedClock;
   readonly #path: Path;
   readonly #crash: Crash | null;
-  readonly #seat: Seat;
+  readonly #tenancy: Tenancy;
   #world: World;
   #stored: (Entity | Unreadable)[] = [];
   /** A write-off deletes nothing, so its resource may outlast the lease. */
   #writtenOff = false;
 
-  constructor(theatre: Theatre, clock: SharedClock, integration: Integration, path: Path, crash: Crash | null) {
-    this.#theatre = theatre;
+  constructor(rig: Rig, clock: SharedClock, integration: Integration, path: Path, crash: Crash | null) {
+    this.#rig = rig;
     this.#clock = clock;
     this.#path = path;
     this.#crash = crash;
-    this.#world = { machines: lifecycles, now: clock.now, hooks: theatre.hooks, entities: new Map() };
+    this.#world = { machines: lifecycles, now: clock.now, hooks: rig.hooks, entities: new Map() };
     const far = new FarSide(integration, this.#tenant);
-    this.#seat = { far, gates: new Set(), isIncidental: (kind) => isIncidental(path.scene, kind) };
+    this.#tenancy = { far, gates: new Set(), isIncidental: (kind) => isIncidental(path.scene, kind) };
   }
 
   async run(): Promise<void> {
-    const { far } = this.#seat;
+    const { far } = this.#tenancy;
     const taken: string[] = [];
-    this.#theatre.seats.set(this.#tenant, this.#seat);
+    this.#rig.tenancies.set(this.#tenant, this.#tenancy);
     try {
       for (const { label, state } of this.#path.steps) {
         taken.push(`${label} -> ${state}`);
@@ -87,7 +86,7 @@ export class Replay {
       const problem = error instanceof Error ? error.message : String(error);
       throw new Error(`${problem}\nThe path so far:\n  ${taken.join("\n  ")}`, { cause: far.error ?? error });
     } finally {
-      await this.#theatre.vacate(this.#tenant);
+      await this.#rig.vacate(this.#tenant);
       await far.cleanUp();
     }
   }
@@ -101,7 +100,7 @@ export class Replay {
     else if (move.type === "command") refusal = await this.#send(move);
     else {
       await this.#clock.reach(move.until);
-      for (const { claim } of this.#seat.gates) poke(claim);
+      for (const { actor } of this.#tenancy.gates) actor.poke();
     }
 
     this.#writtenOff ||= refusal === null && isWriteOff(move);
@@ -109,23 +108,23 @@ export class Replay {
     this.#world = expected.world;
     assert.equal(refusal, expected.refusal, `the command's refusal was ${refusal}, not ${expected.refusal}`);
     const wanted = portrait(this.#world.entities.values());
-    await this.#eventually(async () => portrait((this.#stored = await this.#theatre.read(this.#tenant))) === wanted);
+    await this.#eventually(async () => portrait((this.#stored = await this.#rig.read(this.#tenant))) === wanted);
     assert.deepEqual(JSON.parse(portrait(this.#stored)), JSON.parse(wanted));
     const reached = stateName(this.#world.entities.get(keyOf(scene))?.state ?? "");
     assert.equal(reached, state, `the ${scene.kind} is in ${reached}`);
-    assert.deepEqual(this.#seat.far.calls, [], "a call was made that no step asked for");
+    assert.deepEqual(this.#tenancy.far.calls, [], "a call was made that no step asked for");
   }
 
   async #send({ messages }: Move & { type: "command" }): Promise<string | null> {
-    for (const { event } of messages) if ("ref" in event) this.#seat.far.renew(String(event.ref));
-    return this.#theatre.send(this.#tenant, messages).then(
+    for (const { event } of messages) if ("ref" in event) this.#tenancy.far.renew(String(event.ref));
+    return this.#rig.send(this.#tenant, messages).then(
       () => null,
       (error: unknown) => (error instanceof MoorlineError ? error.code : Promise.reject(error)),
     );
   }
 
   async #answer({ entity, outcome, event }: Move & { type: "answer" }): Promise<AnyEvent> {
-    const { far } = this.#seat;
+    const { far } = this.#tenancy;
     const crash = this.#crash;
     const operation = outcome === "is unsound" ? undefined : operations[`${entity.kind}.${entity.pending.call?.type}`];
     const make = async (gate: Gate) => (operation === undefined ? event : gate.make());
@@ -136,27 +135,28 @@ export class Replay {
     const first = gate;
     const lost = crash === "after" || crash === "twice" ? await make(first) : null;
     if (crash !== null) {
-      if (crash !== "twice") await this.#theatre.kill(first.claim);
-      await this.#theatre.expire(first.claim);
+      if (crash !== "twice") await this.#rig.kill(first.actor);
+      await this.#rig.expire(first.actor);
       gate = await this.#gate(entity, first);
-      assert.equal(gate.claim.doubt, "crash", "the next actor was not told that the call may have been made");
+      assert.equal(
+        gate.actor.claim.interrupted,
+        "crash",
+        "the next actor was not told that the call may have been made",
+      );
     }
     const result = await make(gate);
     if (crash === "twice" && lost !== null) {
       const before = portrait(this.#stored);
       first.answer(lost);
-      await Promise.race([this.#theatre.ended(first.claim), this.#theatre.ended(gate.claim)]);
-      assert.ok(
-        portrait(await this.#theatre.read(this.#tenant)) === before,
-        "an actor wrote after it had lost its claim",
-      );
+      await Promise.race([this.#rig.ended(first.actor), this.#rig.ended(gate.actor)]);
+      assert.ok(portrait(await this.#rig.read(this.#tenant)) === before, "an actor wrote after it had lost its claim");
     }
 
     assert.equal(result.type, event.type, `the call's result was ${JSON.stringify(result)}, not ${event.type}`);
     const calls = far.calls.splice(0);
     // A first attempt that finds no need for its call makes none.
-    const most = !operation || event.type === "prepare.needless" ? 0 : lost === null ? 1 : 2;
-    const count = lost?.type === "prepare.needless" ? most - 1 : most;
+    const most = !operation || event.type === "prepare.starting" ? 0 : lost === null ? 1 : 2;
+    const count = lost?.type === "prepare.starting" ? most - 1 : most;
     const repeats = Array.from({ length: count }, () => ({ operation, operationId: calls[0]?.operationId }));
     assert.deepEqual(calls, repeats);
     gate.answer(result);
@@ -167,15 +167,15 @@ export class Replay {
   async #gate(entity: Entity, apartFrom?: Gate): Promise<Gate> {
     const { version, pending } = this.#stored.find((row) => keyOf(row) === keyOf(entity)) as Entity;
     const look = () =>
-      [...this.#seat.gates].find(
+      [...this.#tenancy.gates].find(
         (gate) =>
           gate !== apartFrom &&
-          keyOf(gate.claim) === keyOf(entity) &&
+          keyOf(gate.actor.claim) === keyOf(entity) &&
           gate.call.version === pending.call?.version &&
-          gate.claim.version >= version,
+          gate.actor.version >= version,
       );
     const nudge = () =>
-      this.#seat.gates.forEach((gate) => gate !== apartFrom && gate.claim.version < version && poke(gate.claim));
+      this.#tenancy.gates.forEach((gate) => gate !== apartFrom && gate.actor.version < version && gate.actor.poke());
     nudge();
     await this.#eventually(async () => look() !== undefined);
     const gate = look();
@@ -189,7 +189,7 @@ export class Replay {
       if (await holds()) return;
       await sleep(pauseMs);
     }
-    await this.#theatre.quiet();
+    await this.#rig.quiet();
     await holds();
   }
 }

@@ -1,18 +1,18 @@
+import { pacing } from "../../limits.ts";
 import { Cascade } from "../../machines/core/cascade.ts";
 import {
   type AnyEvent,
   type Entity,
   earliestTimer,
-  type Kind,
   keyOf,
   type Message,
   type Moment,
   type Ref,
 } from "../../machines/core/entity.ts";
-import type { Lifecycle } from "../../machines/core/lifecycle.ts";
-import type { ContextOf } from "../../machines/protocols.ts";
+import type { Lifecycles } from "../../machines/core/lifecycle.ts";
+import type { EntityOf, Kind } from "../../machines/core/protocols.ts";
 
-export type Machines = Readonly<Record<Kind, Lifecycle>>;
+export type Machines = Lifecycles;
 
 /** One tenant's entities, in memory. Every change gives a new world, and a refusal throws. */
 export interface World extends Moment {
@@ -20,12 +20,12 @@ export interface World extends Moment {
   readonly entities: ReadonlyMap<string, Entity>;
 }
 
-export function find<K extends Kind>(world: World, kind: K, id: string): Entity<ContextOf<K>> | undefined {
-  return world.entities.get(keyOf({ kind, id })) as Entity<ContextOf<K>> | undefined;
+export function find<K extends Kind>(world: World, kind: K, id: string): EntityOf<K> | undefined {
+  return world.entities.get(keyOf({ kind, id })) as EntityOf<K> | undefined;
 }
 
-export function all<K extends Kind>(world: World, kind: K): Entity<ContextOf<K>>[] {
-  return [...world.entities.values()].filter((entity) => entity.kind === kind) as Entity<ContextOf<K>>[];
+export function all<K extends Kind>(world: World, kind: K): EntityOf<K>[] {
+  return [...world.entities.values()].filter((entity) => entity.kind === kind) as EntityOf<K>[];
 }
 
 /** Rows are loaded only as they are asked for, since what is already locked decides which messages must wait. */
@@ -56,10 +56,9 @@ export function tell(world: World, { kind, id }: Ref, event: AnyEvent): World {
 /** Delivers the oldest message in an entity's outbox. */
 export function deliver(world: World, sender: Entity): World {
   const messages = sender.pending.outbox.slice(0, 1).map(({ message }) => message);
-  return transact(world, [...messages, sender], (cascade) => {
-    cascade.setOutbox(sender, (outbox) => outbox.slice(1));
-    for (const message of messages) if (cascade.held(message) || message.create) cascade.post(message);
-  });
+  return transact(world, [...messages, sender], (cascade) =>
+    cascade.deliver(sender, world.now + pacing.undeliverableMs),
+  );
 }
 
 interface Timer {
@@ -80,9 +79,4 @@ export function nextTimer(world: World): Timer | undefined {
 /** Lets time pass until a timer is due, and fires it. */
 export function fire(world: World, { entity, type, at }: Timer): World {
   return tell({ ...world, now: Math.max(world.now, at) }, entity, { type });
-}
-
-/** An `after` event by the name of its delay. */
-export function delayName(type: string): string {
-  return type.replace(/^xstate\.after\.(\w+).*/, "$1");
 }

@@ -1,10 +1,10 @@
+import { matchesState } from "xstate";
 import { MoorlineError } from "../../../src/errors.ts";
 import { type Entity, keyOf, type Message } from "../../../src/machines/core/entity.ts";
-import { viewOf } from "../../../src/machines/core/lifecycle.ts";
+import { to, toEnsured } from "../../../src/machines/core/protocols.ts";
 import type { Disposition } from "../../../src/machines/lease/protocol.ts";
 import type { Schedule } from "../../../src/machines/monitor/protocol.ts";
 import { ineligibility } from "../../../src/machines/monitor/rules.ts";
-import { to, toEnsured } from "../../../src/machines/protocols.ts";
 import { newRun, type RunSpec, type Verdict } from "../../../src/machines/run/protocol.ts";
 import { startMessages } from "../../../src/machines/run/settlement.ts";
 import type { SourceSettings } from "../../../src/machines/source/protocol.ts";
@@ -46,7 +46,7 @@ export function define(changes: Partial<SourceSettings> = {}): Command {
   return command(({ world }) => {
     const edited = { ...(find(world, "source", "app")?.context.settings ?? settings), ...changes };
     const workspaces = all(world, "workspace")
-      .filter((one) => !viewOf(one).is("retired"))
+      .filter((one) => !matchesState("retired", one.state))
       .map(({ id }) => id);
     return [
       toEnsured(
@@ -109,7 +109,7 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
         hold: event("hold", { reason: "unverified" }),
         "hold late": command(() => {
           const isUnsettled = all(world, "lease").some(
-            (lease) => lease.context.holder.run === id && viewOf(lease).is("pending_cleanup"),
+            (lease) => lease.context.holder.run === id && matchesState("pending_cleanup", lease.state),
           );
           const recall = { quietAt: world.now + driverTimeoutMs };
           return isUnsettled ? [to("run", id, { type: "hold", reason: "unverified", recall })] : null;
@@ -133,7 +133,7 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
       };
     case "workspace": {
       const isWorking = all(world, "run").some(
-        (run) => run.context.workspace?.id === id && viewOf(run).is("work.running"),
+        (run) => run.context.workspace?.id === id && matchesState("work.running", run.state),
       );
       return {
         ...(isWorking ? { edit: setCheckout(id, "clean", "dirty") } : {}),

@@ -1,10 +1,13 @@
 import { hash } from "node:crypto";
 import fc from "fast-check";
+import { matchesState } from "xstate";
+import { lifecycles } from "../../../src/kinds/index.ts";
 import { type Entity, keyOf } from "../../../src/machines/core/entity.ts";
-import { stateName, viewOf } from "../../../src/machines/core/lifecycle.ts";
-import { lifecycles } from "../../../src/machines/lifecycles.ts";
+import { waitOf } from "../../../src/machines/core/lifecycle.ts";
+import { stateName } from "../../../src/machines/core/states.ts";
+import { eventLabel } from "../../../src/machines/core/timers.ts";
 import { dawn } from "../../../src/testing/paths/samples.ts";
-import { delayName, deliver, fire, type Machines, nextTimer } from "../../../src/testing/paths/world.ts";
+import { deliver, fire, type Machines, nextTimer } from "../../../src/testing/paths/world.ts";
 import { commands, labelOfFix } from "./commands.ts";
 import { answers, lateArrivals } from "./far-side.ts";
 import { checkAlways, checkAtRest, observe } from "./promises.ts";
@@ -183,22 +186,21 @@ export class Exploration {
     }));
     const timer = nextTimer(world);
     const time = (timer ? [timer] : []).map((due) => ({
-      label: `${keyOf(due.entity)} after ${delayName(due.type)}`,
+      label: `${keyOf(due.entity)} ${eventLabel(due.type)}`,
       play: () => ({ ...state, world: fire(world, due) }),
     }));
 
     const possible = entities.flatMap((entity) => commands(state, entity));
     const named = (label: string) => possible.filter((move) => move.label === label);
-    const waits = entities.map((entity) => ({ entity, wait: world.machines[entity.kind].wait(viewOf(entity)) }));
+    const waits = entities.map((entity) => ({ entity, wait: waitOf(world.machines[entity.kind], entity) }));
     const fixes = waits.flatMap(({ entity, wait }) =>
       wait?.stuck && wait.fix ? [...named(`push ${keyOf(entity)}`), ...named(labelOfFix(wait.fix))] : [],
     );
     const reports = entities.flatMap((entity) =>
-      viewOf(entity).is("work.running.hosted") ? named(`complete ${keyOf(entity)}`) : [],
+      matchesState("work.running.hosted", entity.state) ? named(`complete ${keyOf(entity)}`) : [],
     );
     const closings = entities.flatMap((entity) => {
-      const isOpen =
-        entity.kind === "task" && !["done", "cancelled"].includes(world.machines.task.status(viewOf(entity)));
+      const isOpen = entity.kind === "task" && !["done", "cancelled"].includes(entity.status);
       return isOpen ? named(`finish ${keyOf(entity)}`) : [];
     });
     const healthy = calls.flatMap((moves) => moves.filter(({ label }) => /succeeds$|assess finds work$/.test(label)));

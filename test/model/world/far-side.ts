@@ -53,7 +53,7 @@ function perform(far: FarSide, entity: Entity, outcome: string, event: AnyEvent)
         event,
       ];
     case "workspace.prepare":
-      return [event.type === "prepare.needless" ? far : checkouts(far.checkouts[id] ?? "clean"), event];
+      return [event.type === "prepare.starting" ? far : checkouts(far.checkouts[id] ?? "clean"), event];
     case "workspace.finalize": {
       const { run } = (params as WorkspaceCalls["finalize"]["params"]).holder;
       return [withoutWork(far, (_, by) => by === run), event];

@@ -1,10 +1,11 @@
+import { matchesState } from "xstate";
 import type { Entity } from "../../../src/machines/core/entity.ts";
-import { viewOf } from "../../../src/machines/core/lifecycle.ts";
+import { waitOf } from "../../../src/machines/core/lifecycle.ts";
 import { fromSnapshot, toSnapshot } from "../../../src/machines/core/snapshot.ts";
 import { all, find } from "../../../src/testing/paths/world.ts";
 import { promise, type State } from "./state.ts";
 
-const atWork = ({ world }: State) => all(world, "run").filter((run) => viewOf(run).is("work.running"));
+const atWork = ({ world }: State) => all(world, "run").filter((run) => matchesState("work.running", run.state));
 const refsOf = ({ context }: ReturnType<typeof atWork>[number]) =>
   context.leases.flatMap(({ ready }) => ready?.ref ?? []);
 
@@ -30,7 +31,7 @@ export function checkAlways(state: State): void {
     const lifecycle = world.machines[entity.kind];
     const read = fromSnapshot(lifecycle, { ...entity, snapshot: toSnapshot(lifecycle, entity) });
     promise(!("unreadable" in read), `${entity.kind} ${entity.id} could not be read back`);
-    const wait = lifecycle.wait(viewOf(entity));
+    const wait = waitOf(lifecycle, entity);
     promise(!wait?.stuck || wait.fix !== undefined, `${entity.kind} ${entity.id} is stuck, and names no fix`);
     sound.add(entity);
   }
@@ -62,7 +63,7 @@ export function checkAlways(state: State): void {
 /** What must hold once nothing more can be done. */
 export function checkAtRest({ world, far }: State): void {
   for (const entity of world.entities.values()) {
-    const wait = world.machines[entity.kind].wait(viewOf(entity));
+    const wait = waitOf(world.machines[entity.kind], entity);
     promise(wait === null, `${entity.kind} ${entity.id} has no way to rest: ${wait?.reason}`);
   }
   const leaked = [...Object.keys(far.boxes), ...Object.keys(far.checkouts)];

@@ -1,4 +1,4 @@
-import type { Kind } from "../../../machines/core/entity.ts";
+import type { Kind } from "../../../machines/core/protocols.ts";
 import { leaseScenes, sweepScenes } from "./lease.ts";
 import { handoverScenes, runScenes } from "./run.ts";
 import type { Scene } from "./scene.ts";

@@ -1,5 +1,5 @@
+import { to, toEnsured, toNew } from "../../../machines/core/protocols.ts";
 import { type LeaseEvent, newLease, type Policy, type Settlement } from "../../../machines/lease/protocol.ts";
-import { to, toEnsured, toNew } from "../../../machines/protocols.ts";
 import { newSweep } from "../../../machines/sweep/protocol.ts";
 import { agent, minute, terms } from "../samples.ts";
 import { find, type World } from "../world.ts";

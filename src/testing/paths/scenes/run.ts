@@ -1,8 +1,8 @@
 import { limits } from "../../../limits.ts";
+import { to, toEnsured, toNew } from "../../../machines/core/protocols.ts";
 import { newHandover } from "../../../machines/handover/protocol.ts";
 import type { WarmAgent } from "../../../machines/lease/protocol.ts";
 import { newMonitor } from "../../../machines/monitor/protocol.ts";
-import { to, toEnsured, toNew } from "../../../machines/protocols.ts";
 import { newRun, type RunEvent, type RunSpec, type Verdict } from "../../../machines/run/protocol.ts";
 import type { Liveness } from "../../../machines/run/runner.ts";
 import { workspaceFailure } from "../../../machines/workspace/failure.ts";
@@ -45,8 +45,8 @@ const taskView = { status: "in_progress", assignee: agent, mode: "standard", own
 const about = {
   kind: "run",
   id: "r",
-  facets: facets("run", ({ result, runner, decision, exported, failure, outcome, status }, world) => [
-    [result !== null, runner !== null, decision !== null, exported, failure !== null, status !== null],
+  facets: facets("run", ({ result, runner, decision, exported, failure, outcome }, world) => [
+    [result !== null, runner !== null, decision !== null, exported, failure !== null],
     [result?.verdict === "yielded", outcome?.status === "cancelled", find(world, "monitor", "t")?.state],
   ]),
 } as const;
@@ -102,6 +102,7 @@ export const runScenes: readonly Scene[] = [
       "found alive": recover("alive"),
       "found dead": recover("dead"),
       "a successor is woken": tell({ type: "succeed", wake }),
+      "asks for a monitor": tell({ type: "monitor.ask", task: "t", serviceName: null }),
     },
   },
   { ...about, name: "a run with a deadline", opening: [open({ deadlineMs: hour }), admit], commands: {} },

@@ -1,5 +1,5 @@
-import type { Entity, Kind, Message } from "../../../machines/core/entity.ts";
-import type { ContextOf } from "../../../machines/protocols.ts";
+import type { Entity, Message } from "../../../machines/core/entity.ts";
+import type { ContextOf, Kind } from "../../../machines/core/protocols.ts";
 import type { World } from "../world.ts";
 
 /** The messages of one transaction. */

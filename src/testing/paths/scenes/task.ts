@@ -1,7 +1,8 @@
+import { limits } from "../../../limits.ts";
+import { to, toEnsured } from "../../../machines/core/protocols.ts";
 import { announce } from "../../../machines/errand/protocol.ts";
 import { type MonitorEvent, newMonitor, type Schedule } from "../../../machines/monitor/protocol.ts";
 import { startKey } from "../../../machines/monitor/rules.ts";
-import { to, toEnsured } from "../../../machines/protocols.ts";
 import { newTask, type TaskEvent, TaskStatus } from "../../../machines/task/protocol.ts";
 import { agent, hour, schedule, wake } from "../samples.ts";
 import { find, type World } from "../world.ts";
@@ -11,6 +12,8 @@ const tell = (event: TaskEvent) => to("task", "t", event);
 const create = toEnsured("task", newTask({ id: "t", assignee: agent }), { type: "create", status: "todo" });
 const applicant = (run: string) => ({ run, agent, mode: null, key: null, cause: "work" });
 const binding = { workspace: "w", source: "app", sourceRevision: 1, chosen: true };
+
+const follow = (id: number) => tell({ type: "follow", follower: { kind: "preview", id: `${id}` } });
 
 export const taskScenes: readonly Scene[] = [
   {
@@ -39,6 +42,39 @@ export const taskScenes: readonly Scene[] = [
       "a child opens": tell({ type: "child.changed", open: true }),
     },
     facets: facets("task", (context) => [context.binding !== null, context.choice !== null]),
+  },
+  {
+    name: "a task that is watched",
+    kind: "task",
+    id: "t",
+    opening: [create, tell({ type: "apply", applicant: applicant("a"), onBusy: "queue" })],
+    commands: {
+      "set to done": tell({ type: "update", status: "done" }),
+      "a ends": tell({ type: "run.ended", run: "a", key: null, fate: "reported" }),
+      "vouches for a": tell({ type: "vouch", run: "a" }),
+      "is asked for a monitor": tell({ type: "monitor.permit", agent }),
+      "its monitor is live": tell({ type: "monitor.changed", mayWake: true }),
+      "is followed": follow(0),
+      "is unfollowed": tell({ type: "unfollow", follower: { kind: "preview", id: "0" } }),
+    },
+    facets: facets("task", ({ mayWake, followers }) => [mayWake, followers.length > 0]),
+  },
+  {
+    name: "a task at its limits",
+    kind: "task",
+    id: "t",
+    opening: [
+      create,
+      ...Array.from({ length: limits.queuedRunsMax + 1 }, (_, run) =>
+        tell({ type: "apply", applicant: applicant(`${run}`), onBusy: "queue" }),
+      ),
+      ...Array.from({ length: limits.followersPerTaskMax }, (_, id) => follow(id)),
+    ],
+    commands: {
+      "one more applies": tell({ type: "apply", applicant: applicant("more"), onBusy: "queue" }),
+      "one more follows": follow(-1),
+    },
+    facets: () => null,
   },
 ];
 

@@ -1,5 +1,5 @@
 import { limits } from "../../../limits.ts";
-import { to, toEnsured } from "../../../machines/protocols.ts";
+import { to, toEnsured } from "../../../machines/core/protocols.ts";
 import type { SourceSettings } from "../../../machines/source/protocol.ts";
 import { newWorkspace, type WorkspaceEvent } from "../../../machines/workspace/protocol.ts";
 import { agent, settings } from "../samples.ts";

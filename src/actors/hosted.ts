@@ -1,0 +1,45 @@
+import * as Context from "effect/Context";
+import type { Fx } from "../errors.ts";
+import type { Calls, Interruption, Result } from "../machines/core/chart.ts";
+import type { AnyEvent, Entity } from "../machines/core/entity.ts";
+
+/** One attempt at an entity's call. */
+export interface Attempt {
+  readonly tenant: string;
+  readonly id: string;
+  /** The entity as the attempt begins, and its context. */
+  readonly entity: Entity;
+  readonly context: unknown;
+  /** Set when an earlier attempt at this call was cut short, and may have been made. */
+  readonly interrupted: Interruption | null;
+  /** Whether the node's claim still stands. Ask again after any wait that comes before an outside call. */
+  readonly isClaimed: () => boolean;
+}
+
+/** One handler for each of a machine's effects. A failure here is not the far side's answer: it restarts the actor. */
+export type Handlers<C extends Calls> = {
+  readonly [K in keyof C]: (params: C[K]["params"], attempt: Attempt) => Fx<Result<C[K]>>;
+};
+
+/** Something that calls need, and that this node has. */
+export interface Need {
+  readonly name: string;
+  /** Its calls only wait for news. They have no cap, and a node that has no others is quiet. */
+  readonly isPassive?: true;
+  /** The tenants that may not use it. */
+  readonly barred?: readonly string[];
+}
+
+/** All that a supervisor asks of a kind, beyond its chart. */
+export interface HostedKind {
+  readonly handlers?: Readonly<Record<string, (params: never, attempt: Attempt) => Fx<AnyEvent>>>;
+  /** What this node can serve, as its settings now stand. */
+  readonly needs?: () => readonly Need[];
+  /** Stores what other processes must know of this node. Run at start-up, and when its abilities change. */
+  readonly declare?: Fx<void>;
+  /** Removes what the kind keeps outside the database from before a time. Gives the oldest time that is left. */
+  readonly prune?: (before: number) => Fx<number>;
+}
+
+/** The registered kinds, by name. */
+export class Hosted extends Context.Service<Hosted, Readonly<Record<string, HostedKind>>>()("moorline/Hosted") {}

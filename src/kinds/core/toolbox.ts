@@ -1,0 +1,54 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import type { Gateway } from "../../actors/gateway.ts";
+import { makeGateway } from "../../actors/gateway.ts";
+import { Node, NodeState } from "../../actors/node.ts";
+import { Signals } from "../../actors/signals.ts";
+import { Config } from "../../config.ts";
+import type { Driver } from "../../drivers/driver.ts";
+import { MoorlineError } from "../../errors.ts";
+import { connectProvider } from "../../providers/connect.ts";
+import type { ProviderConnection } from "../../providers/connection.ts";
+import { Database } from "../../sql/database.ts";
+import type { Until } from "./until.ts";
+import { makeUntil } from "./until.ts";
+
+/** What a kind's handlers and commands work with. */
+export interface Toolbox {
+  readonly config: Config["Service"];
+  readonly database: Database["Service"];
+  readonly node: NodeState;
+  readonly gateway: Gateway;
+  readonly until: Until;
+  readonly drivers: ReadonlyMap<string, Driver>;
+  readonly providers: ReadonlyMap<string, ProviderConnection>;
+}
+
+const make = Effect.gen(function* () {
+  const config = yield* Config;
+  const database = yield* Database;
+  const node = yield* Node;
+  yield* Effect.addFinalizer(() =>
+    Effect.promise(() => Promise.allSettled(config.drivers.map(async (driver) => driver.whenIdle?.()))),
+  );
+  const providers = new Map<string, ProviderConnection>();
+  for (const provider of config.providers)
+    providers.set(provider.name, yield* connectProvider(provider, () => node.onAbilities()));
+  return {
+    config,
+    database,
+    node,
+    gateway: yield* makeGateway,
+    until: makeUntil(database, node.lifecycles, yield* Signals),
+    drivers: new Map(config.drivers.map((driver) => [driver.name, driver])),
+    providers,
+  };
+});
+
+export class SharedTools extends Context.Service<SharedTools, Toolbox>()("moorline/SharedTools") {
+  static readonly layer: Layer.Layer<SharedTools, MoorlineError, Config | Database | Node | Signals> = Layer.effect(
+    SharedTools,
+    make,
+  );
+}

@@ -1,0 +1,162 @@
+import * as Schema from "effect/Schema";
+import { nestedTooDeeply, stringifyFields } from "../../json.ts";
+import { limits } from "../../limits.ts";
+import { Id, Line, text, unstorableEscape } from "../../machines/core/text.ts";
+import { Disposition, Policy } from "../../machines/lease/protocol.ts";
+import { Verdict } from "../../machines/run/protocol.ts";
+import { Restart } from "../../machines/run/recovery.ts";
+import { Liveness } from "../../machines/run/runner.ts";
+import { WorkMode } from "../../machines/task/protocol.ts";
+import { between, Duration, listOf, Name, Remark, Seen, Tenant, Trimmed } from "../../scalars.ts";
+
+const { optional } = Schema;
+
+const Argument = text(0, limits.payloadBytesMax);
+
+const Variable = Schema.String.check(
+  Schema.isPattern(/^[A-Za-z_]\w{0,254}$/, { message: "must be a variable's name" }),
+);
+
+const Retention = Schema.Union([Schema.Literal("forever"), Duration]);
+
+const leaseTerms = {
+  driver: Name,
+  /** The default is `ephemeral`. */
+  policy: optional(Policy),
+  /** Keeps apart resources that must not be reused for one another. */
+  environment: optional(Id),
+  /** How long `keep_running` keeps it warm before it is stopped. The default is ten minutes. */
+  keepWarm: optional(Retention),
+  /** How long it is kept stopped before it is destroyed. The default is seven days. */
+  keepStopped: optional(Retention),
+};
+
+export const LeaseRequest = Schema.Struct({
+  ...leaseTerms,
+  /** Passed to the driver. It is stored, so keep secrets out of it. */
+  spec: optional(
+    Schema.Record(Schema.String, Schema.Json).check(
+      Schema.makeFilter((spec) => {
+        const json = stringifyFields(spec);
+        if (json === null) return nestedTooDeeply;
+        if (Buffer.byteLength(json) > limits.specBytesMax) return `must be at most ${limits.specBytesMax} bytes`;
+        return !unstorableEscape.test(json) || "must not hold NUL or a lone surrogate";
+      }),
+    ),
+  ),
+});
+
+export const StartRun = Schema.Struct({
+  taskId: Id,
+  /** The default is `default`. */
+  agent: optional(Id),
+  /** Starting again with the same task and key gives the same run. */
+  key: optional(Id),
+  /** What to do if another run owns the task. The default is `queue`. */
+  onBusy: optional(Schema.Literals(["queue", "refuse"])),
+  /** The default is the task's. */
+  mode: optional(WorkMode),
+  /** Used only if this run makes the task. */
+  parentTaskId: optional(Id),
+  /** Any JSON, kept for the host to read back. */
+  input: optional(Schema.Unknown),
+  /** Makes this a managed run, executed in its first lease. Without it, the host executes the run. */
+  command: optional(
+    listOf(Argument, limits.commandPartsMax).check(
+      Schema.makeFilter((parts) => Boolean(parts[0]) || "must name a program"),
+    ),
+  ),
+  /** The command is an agent that speaks the Agent Client Protocol. */
+  acp: optional(
+    Schema.Struct({
+      prompt: Schema.NonEmptyString,
+      permissions: optional(Schema.Literals(["deny", "allow_reads", "allow"])),
+    }),
+  ),
+  /** Variables for the command. They are stored: pass secrets by name instead. */
+  env: optional(Schema.Record(Schema.String, Argument)),
+  /** Names of variables whose values are looked up as the command starts. */
+  secrets: optional(listOf(Variable, limits.commandPartsMax)),
+  /** A managed run gets one `local` lease by default. */
+  leases: optional(listOf(LeaseRequest, limits.leasesPerRunMax)),
+  /** Gives the run its task's workspace, made from this source. */
+  sourceId: optional(Id),
+  /** For a new workspace. By default the provider chooses. */
+  branch: optional(Trimmed),
+  /** The default is `stop_and_retain`. */
+  disposition: optional(Disposition),
+  /** How long it may wait to start. The default is a day. */
+  queueTimeout: optional(Duration),
+  /** How long it may run. */
+  deadline: optional(Duration),
+  /** How long a hosted run may go without a heartbeat. */
+  heartbeatTimeout: optional(Duration),
+  noProgressTimeout: optional(Duration),
+  /** How many new runs may follow automatically if it fails or times out. The default is none. */
+  retries: optional(between(0, limits.retriesMax)),
+  /** Runs of one task with the same cause share a budget of retries. By default a run is its own cause. */
+  cause: optional(Id),
+});
+
+/** What `runs.start` takes. */
+export type StartRunInput = typeof StartRun.Encoded;
+
+export const Heartbeat = Schema.Struct({
+  runId: Id,
+  /** False if the run is alive but has done nothing new. */
+  progress: optional(Schema.Boolean),
+  /** The agent's session, which a checkpoint must match in `recover`. */
+  session: optional(Line),
+});
+
+export const CompleteRun = Schema.Struct({
+  runId: Id,
+  verdict: Verdict,
+  /** The default is `succeeded`. */
+  status: optional(Schema.Literals(["succeeded", "failed"])),
+  /** Any JSON. */
+  output: optional(Schema.Unknown),
+  /** Saved with the export, and wins over the run's own. */
+  disposition: optional(Disposition),
+});
+
+export const FailRun = Schema.Struct({ runId: Id, detail: Remark, permanent: optional(Schema.Boolean) });
+
+export const HoldRun = Schema.Struct({ runId: Id, reason: Remark });
+
+export const RegisterLease = Schema.Struct({
+  runId: Id,
+  ref: Line,
+  /** The `host` of the supervisors that can reach it, if not all can. For a local driver, the default is this process's. */
+  host: optional(Id),
+  ...leaseTerms,
+});
+
+export const ReadLog = Schema.Struct({ runId: Id, offset: optional(between(0, Number.MAX_SAFE_INTEGER)) });
+
+export const RecoverRun = Schema.Struct({
+  runId: Id,
+  restart: Restart,
+  /** Whether the very process that executed the run is alive. */
+  runner: Liveness,
+  /** Whether anything that it started is. */
+  processes: Liveness,
+  /** False only if you can rule out that the agent was started. */
+  started: Schema.Boolean,
+  checkpoint: Schema.NullOr(
+    Schema.Struct({
+      tenant: optional(Tenant),
+      agent: Id,
+      taskId: Id,
+      runId: Id,
+      session: Line,
+      resumable: optional(Schema.Boolean),
+      /** It records a failure that the restart did not cause. */
+      failed: optional(Schema.Boolean),
+    }),
+  ),
+});
+
+export const CallTool = Schema.Struct({ runId: Id, name: Id, arguments: optional(Schema.Unknown) });
+
+export const RunAsSeen = Schema.Struct({ runId: Id, seen: Seen });

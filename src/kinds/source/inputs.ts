@@ -1,0 +1,26 @@
+import * as Schema from "effect/Schema";
+import { limits } from "../../limits.ts";
+import { Id, text } from "../../machines/core/text.ts";
+import { Mode, Strategy } from "../../machines/workspace/storage.ts";
+import { Duration, listOf, Name, Trimmed } from "../../scalars.ts";
+
+const { optional } = Schema;
+
+/** What is left out keeps its value, or takes its default in a new source. */
+export const DefineSource = Schema.Struct({
+  sourceId: Id,
+  repository: optional(Trimmed),
+  /** The default is `git`. */
+  provider: optional(Schema.Trim.pipe(Schema.decodeTo(Name))),
+  /** Null or blank means the repository's default branch. */
+  baseRef: optional(Schema.NullOr(Schema.Trim.pipe(Schema.decodeTo(text(0, limits.lineCharsMax))))),
+  mode: optional(Mode),
+  strategy: optional(Strategy),
+  /** Globs of ignored paths that may be lost. The default is `node_modules`. */
+  disposable: optional(listOf(text(1, limits.idCharsMax), limits.disposableGlobsMax)),
+  /** How long a workspace is kept after its tasks are finished. The default is a day. */
+  cooldown: optional(Duration),
+  /** Also remove a workspace whose work is pushed but not merged. */
+  acceptPushed: optional(Schema.Boolean),
+  description: optional(Schema.NullOr(Trimmed)),
+});

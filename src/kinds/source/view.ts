@@ -1,0 +1,30 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { EntityOf } from "../../machines/core/protocols.ts";
+import { Mode, Strategy } from "../../machines/workspace/storage.ts";
+import type { KindView } from "../core/view.ts";
+import { explanationOf } from "../core/view.ts";
+
+const { String: Text, Int, Boolean: Flag, NullOr, Array: Many } = Schema;
+const Maybe = NullOr(Text);
+
+const schema = explanationOf("source", {
+  provider: Text,
+  repository: Text,
+  baseRef: Maybe,
+  mode: Mode,
+  strategy: Strategy,
+  disposable: Many(Text),
+  cooldownMs: Int,
+  acceptPushed: Flag,
+  description: Maybe,
+});
+
+export const viewOfSource: KindView<EntityOf<"source">, typeof schema> = {
+  schema,
+  actions: [],
+  details: ({ context: { settings } }) => {
+    const { place, rules, ...rest } = settings;
+    return Effect.succeed({ ...place, ...rules, ...rest });
+  },
+};

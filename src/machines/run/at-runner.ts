@@ -1,0 +1,47 @@
+import { derivedId } from "../core/digest.ts";
+import { lane } from "../core/lanes.ts";
+import { runnerNeeds } from "./needs.ts";
+import type { RunCalls } from "./protocol.ts";
+import { RunContext } from "./protocol.ts";
+import { LocalIdentity } from "./runner.ts";
+import { savedDisposition, scopeOf } from "./settlement.ts";
+
+export function atRunner({ host, runner }: RunContext): RunCalls["setAside"]["params"] {
+  return { lane: lane(runnerNeeds.runner, host), runner };
+}
+
+export function identityOf({ id, agent, task, turn, runner, leases }: RunContext): LocalIdentity {
+  return { agent, task, run: id, turn, runner: runner?.id ?? derivedId("runner", id), lease: leases[0]?.id ?? "" };
+}
+
+/** A session passes only to the same agent and task, in the same workspace, with the same command and tools. */
+export function mayTakeOver(context: RunContext): boolean {
+  const { warm, agent, task, spec } = context;
+  const sameWork = warm?.identity.agent === agent && warm.identity.task === task && warm.scope === scopeOf(context);
+  // An agent whose checkout was rebuilt is still in the directory that is gone.
+  return spec.execution === "acp" && sameWork && !context.checkoutRebuilt && warm.toolContract === spec.toolContract;
+}
+
+export function watchParams(context: RunContext): RunCalls["watch"]["params"] {
+  const { host, runner, session, spec, leases, workspace, wake, stateLost, checkoutRebuilt } = context;
+  const [terms] = spec.leases;
+  return {
+    lane: lane(runnerNeeds.watch, host),
+    runner,
+    session,
+    wake,
+    stateLost,
+    checkoutRebuilt,
+    identity: identityOf(context),
+    resource: { driver: terms?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
+    cwd: workspace?.path ?? null,
+    deadlineAt: deadlineAt(context),
+    noProgressMs: spec.noProgressMs,
+    warmMs: terms?.warmMs ?? null,
+    keepWarm: savedDisposition(context) === "keep_running",
+  };
+}
+
+export function deadlineAt({ startedAt, spec }: RunContext): number | null {
+  return startedAt === null || spec.deadlineMs === null ? null : startedAt + spec.deadlineMs;
+}

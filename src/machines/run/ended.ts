@@ -1,0 +1,68 @@
+import { and, assign, not, stateIn } from "xstate";
+import { ignore, send } from "../core/chart.ts";
+import { to } from "../core/protocols.ts";
+import { describeFailure } from "../workspace/failure.ts";
+import { chart, forgoExport } from "./chart.ts";
+import {
+  endMessages,
+  endStatus,
+  hasLetGo,
+  mayFinalizeAgain,
+  owesExport,
+  saveDisposition,
+  settleLeases,
+} from "./settlement.ts";
+import { runWaits } from "./waits.ts";
+
+/** A run ends once. When it comes back here after another export, only its status and its leases can change. */
+const end = chart.enqueueActions(({ context, event, enqueue, check }) => {
+  const { failure, result, decision, id, task } = context;
+  enqueue.raise({ type: endStatus(context), now: event.now, hooks: event.hooks });
+  if (!check("hasEnded")) enqueue({ type: "send", params: endMessages(context, event) });
+  if (hasLetGo(context)) enqueue({ type: "send", params: settleLeases(context) });
+  if (result !== null && decision === null && typeof failure === "object" && failure !== null) {
+    const reason = `run ${id}'s workspace could not be exported: ${describeFailure(failure)}`;
+    enqueue({ type: "send", params: to("task", task, { type: "block", run: id, reason }) });
+  }
+});
+
+export const ended = chart.createStateConfig({
+  initial: "unreported",
+  tags: "ended",
+  meta: { wait: runWaits.owedExport },
+  on: {
+    retry: {
+      guard: and([
+        not(stateIn({ custody: "verifying" })),
+        ({ context, event }) => mayFinalizeAgain(context, event.disposition !== undefined),
+      ]),
+      target: "finalizing",
+      actions: [
+        assign(({ context, event }) => ({
+          exported: context.workspace === null && context.exported,
+          attempts: 0,
+          ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
+        })),
+        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
+      ],
+    },
+    // An operator writes off an export that will never succeed, and the leases are settled as if it had.
+    discard: {
+      guard: ({ context }) => owesExport(context),
+      actions: [
+        assign(({ context }) => ({ exported: true, failure: context.decision === null ? context.failure : null })),
+        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
+      ],
+    },
+    "host.retired": {
+      guard: "losesExport",
+      actions: [forgoExport, send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null))],
+    },
+    cancel: { guard: stateIn({ status: { ended: "cancelled" } }), ...ignore },
+  },
+  states: {
+    unreported: { id: "unreported", entry: end },
+    committed: { id: "committed", tags: "committed", entry: end },
+    terminal_failure: { id: "terminal_failure", tags: "terminal_failure", entry: end },
+  },
+});
