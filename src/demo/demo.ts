@@ -6,12 +6,12 @@ import { attempt, type Invocation, programName } from "../cli/invocation.ts";
 import { note, withProgress, write } from "../cli/terminal.ts";
 import { inert, quote, span } from "../cli/text.ts";
 import { cliLimits } from "../limits.ts";
+import { Installation } from "./installation.ts";
 import { agents } from "./scenes/agents.ts";
 import { crash } from "./scenes/crash.ts";
 import { rest } from "./scenes/rest.ts";
 import { wake } from "./scenes/wake.ts";
 import { workspaces } from "./scenes/workspaces.ts";
-import { Stage } from "./stage.ts";
 
 const scenes = [crash, workspaces, agents, wake, rest];
 
@@ -21,16 +21,16 @@ interface Check {
   readonly holds: boolean;
 }
 
-async function perform(stage: Stage, { json }: Invocation): Promise<Check[]> {
+async function perform(installation: Installation, { json }: Invocation): Promise<Check[]> {
   const show = (line: string) => void (json ? process.stderr.write(`${line}\n`) : write(`${line}\n`));
   const style = (format: "bold" | "green" | "red", text: string) => (json ? text : styleText(format, text));
   const checks: Check[] = [];
   show("Real processes, git and Postgres, in a temporary directory.");
   show("Each ✓ is read back from the database and checked against the disk.");
-  await withProgress("Starting Postgres and a supervisor", stage.serve());
+  await withProgress("Starting Postgres and a supervisor", installation.serve());
   for (const [index, { title, play }] of scenes.entries()) {
     show(`\n${style("bold", `${index + 1}. ${title}`)}`);
-    await play(stage, {
+    await play(installation, {
       say: (line) => show(`   ${inert(line)}`),
       check: (claim, holds) => {
         checks.push({ scene: title, claim: claim.replaceAll(/ +/g, " "), holds });
@@ -41,19 +41,19 @@ async function perform(stage: Stage, { json }: Invocation): Promise<Check[]> {
   return checks;
 }
 
-/** Plays every scene on a stage of its own, which goes however the demo ends. */
+/** Plays every scene in an installation of its own, which goes however the demo ends. */
 export const demo: (flags: { readonly keep: boolean }, cli: Invocation) => Effect.Effect<void, Failure, Scope.Scope> =
   Effect.fnUntraced(function* ({ keep }, cli) {
     // Closing the terminal is to clean up as Ctrl-C does.
     process.on("SIGHUP", () => process.kill(process.pid, "SIGTERM"));
-    const stage = yield* Effect.acquireRelease(
-      Effect.sync(() => new Stage()),
+    const installation = yield* Effect.acquireRelease(
+      Effect.sync(() => new Installation()),
       (used) => Effect.promise(() => used.close()),
     );
-    const checks = yield* attempt(() => perform(stage, cli));
+    const checks = yield* attempt(() => perform(installation, cli));
     const failed = checks.filter(({ holds }) => !holds);
     const ok = failed.length === 0;
-    const { url, token } = stage.connection();
+    const { url, token } = installation.connection();
     const dashboard = `${url}/#token=${token}`;
     const result = { ok, seconds: Math.round(process.uptime()), checks, ...(keep ? { dashboard } : {}) };
     const summary = `${checks.length - failed.length} of ${checks.length} checks held, in ${span(result.seconds * 1000)}.`;
@@ -61,7 +61,7 @@ export const demo: (flags: { readonly keep: boolean }, cli: Invocation) => Effec
 
     if (keep) {
       note(`Dashboard  ${dashboard}`);
-      note(`Try        ${programName()} status --data-dir ${quote(stage.dataDir)}`);
+      note(`Try        ${programName()} status --data-dir ${quote(installation.dataDir)}`);
       note(`It stays up until Ctrl-C, or for ${span(cliLimits.demoKeepMs)}.`);
       process.exitCode = ok ? 0 : 1;
       yield* Effect.sleep(cliLimits.demoKeepMs);

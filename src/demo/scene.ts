@@ -1,4 +1,4 @@
-import type { Stage } from "./stage.ts";
+import type { Installation } from "./installation.ts";
 
 /** How a scene speaks. */
 export interface Narrator {
@@ -11,7 +11,7 @@ export interface Narrator {
 /** One thing that the demo shows. */
 export interface Scene {
   readonly title: string;
-  readonly play: (stage: Stage, narrator: Narrator) => Promise<void>;
+  readonly play: (installation: Installation, narrator: Narrator) => Promise<void>;
 }
 
 /** The process id that the example agent last gave in a log, or 0. */

@@ -1,5 +1,5 @@
 import type { Launch } from "../drivers/driver.ts";
-import type { HandoverState, Receipt } from "../machines/handover/receipt.ts";
+import type { Agreement, HandoverState } from "../machines/handover/agreement.ts";
 import type { Checkpoint, Evidence, Exit, Program, Runner, TurnIdentity } from "../machines/run/runner.ts";
 
 /** One run's share of a runner's life. */
@@ -61,17 +61,17 @@ export interface Runners {
   /** Removes a directory for good, with what was set aside from it. Ends an idle runner, and refuses one at work. */
   clear(runner: Runner): Promise<void>;
 
-  /** Has a warm runner journal its intent to pass to `to`, with its checkpoint rebound. Throws `RunnerGone`. */
-  attach(runner: Runner, from: TurnIdentity, to: TurnIdentity, signal: AbortSignal): Promise<Receipt>;
+  /** Has a warm runner record its intent to pass to `to`, with its checkpoint rebound. Throws `RunnerGone`. */
+  attach(runner: Runner, from: TurnIdentity, to: TurnIdentity, signal: AbortSignal): Promise<Agreement>;
   /** Has the runner take the new identity. Throws `RunnerGone`. */
-  activate(runner: Runner, receipt: Receipt, signal: AbortSignal): Promise<void>;
+  activate(runner: Runner, agreement: Agreement, signal: AbortSignal): Promise<void>;
   /** Has the runner confirm under its new identity, and returns the handover id that it holds. Throws `RunnerGone`. */
-  confirm(runner: Runner, receipt: Receipt, signal: AbortSignal): Promise<string>;
+  confirm(runner: Runner, agreement: Agreement, signal: AbortSignal): Promise<string>;
 
   /** Reads a handover's state from the directory. */
   readHandover(runner: Runner): Promise<HandoverState>;
-  /** Issues the credential for a dead runner's successor. Leaves the journal as it is. */
+  /** Issues the credential for a dead runner's successor. Leaves the record as it is. */
   bootstrap(runner: Runner): Promise<void>;
-  /** Connects to a successor with that credential. Neither this nor `spawn` changes an existing journal. */
+  /** Connects to a successor with that credential. Neither this nor `spawn` changes an existing record. */
   authenticate(runner: Runner, signal: AbortSignal): Promise<void>;
 }

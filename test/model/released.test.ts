@@ -102,15 +102,15 @@ describe.each(readdirSync(released))("what release %s stored", (release) => {
     expect([...driver.resources.keys(), ...provider.checkouts.keys()]).toEqual([]);
   });
 
-  test("its runner's journal opens, and tells how the handover and the run ended", async () => {
+  test("its runner's record opens, and tells how the handover and the run ended", async () => {
     const directory = mkdtempSync(join(tmpdir(), "moorline-released-"));
     onTestFinished(() => rmSync(directory, { recursive: true }));
     cpSync(join(released, release, "runner"), directory, { recursive: true });
     const runner = { id: "released", directory, ...seats(directory)[0]! };
 
-    const { journal } = await runners.readHandover(runner);
-    expect(journal).toMatchObject({ identity: { turn: 2 }, handover: { phase: "confirmed" } });
-    const { from, to, session } = journal!.handover!.receipt;
+    const { record } = await runners.readHandover(runner);
+    expect(record).toMatchObject({ identity: { turn: 2 }, handover: { phase: "confirmed" } });
+    const { from, to, session } = record!.handover!.receipt;
     for (const { run } of [from, to]) {
       const { exit, checkpoint } = await runners.examine(runner, run);
       expect(checkpoint).toMatchObject({ run, session, resumable: true });

@@ -56,7 +56,7 @@ test.concurrent("a read-only data directory is named, with a supervisor and with
   });
 });
 
-test.concurrent("a run whose start cannot be journalled fails by that name, and never starts", async (context) => {
+test.concurrent("a run whose start cannot be recorded fails by that name, and never starts", async (context) => {
   const site = await Site.open();
   context.onTestFinished(() => site.close());
   const disk = new Disk(join(site.kit.options.dataDir, "runners"));

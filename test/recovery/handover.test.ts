@@ -1,10 +1,10 @@
 import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { limits } from "../../src/limits.ts";
-import { handoverId, type Receipt } from "../../src/machines/handover/receipt.ts";
+import { type Agreement, handoverId } from "../../src/machines/handover/agreement.ts";
 import { findProcesses } from "../../src/process/end.ts";
-import { encodeJournal, readJournal } from "../../src/runner/state/journal.ts";
 import { paths } from "../../src/runner/state/layout.ts";
+import { encodeRecord, readRecord } from "../../src/runner/state/record.ts";
 import { sh } from "../support/git.ts";
 import { inLockstep } from "./lockstep.ts";
 import { eventually, type Scene, type Start } from "./scene.ts";
@@ -39,7 +39,7 @@ describe("a handover whose node is killed", () => {
         await node.stop();
         if (fate === "dead") await killAgent(scene, a.id);
         const { directory } = await scene.runner(a.id);
-        const receipt = readJournal(directory)!.journal.handover!.receipt;
+        const agreement = readRecord(directory)!.record.handover!.receipt;
         await node.start();
 
         const b = await scene.ended(id);
@@ -49,9 +49,9 @@ describe("a handover whose node is killed", () => {
         expect([await scene.log(a.id), await scene.log(id)]).toEqual(["A\n", "B\n"]);
         expect(await scene.moorline.explain({ kind: "handover", id })).toMatchObject({
           status: "confirmed",
-          handoverId: handoverId(receipt),
+          handoverId: handoverId(agreement),
         });
-        expect(readJournal(directory)?.journal.identity).toEqual({ ...receipt.from, run: id, turn: 2 });
+        expect(readRecord(directory)?.record.identity).toEqual({ ...agreement.from, run: id, turn: 2 });
 
         await scene.moorline.discard({ kind: "lease", id: b.leases[0]!.id });
         await scene.leavesNothing(id);
@@ -70,17 +70,17 @@ describe("a handover whose node is killed", () => {
     expect([promptsOf(scene, a.session), promptsOf(scene, b.session)]).toEqual([["say A"], ["say B"]]);
   });
 
-  const rewrite = (change: (receipt: Receipt) => Partial<Receipt>) => (directory: string) => {
-    const { journal } = readJournal(directory)!;
-    const held = journal.handover!;
-    const receipt = { ...held.receipt, ...change(held.receipt) };
-    writeFileSync(paths.journal(directory), encodeJournal({ ...journal, handover: { ...held, receipt } }));
+  const rewrite = (change: (agreement: Agreement) => Partial<Agreement>) => (directory: string) => {
+    const { record } = readRecord(directory)!;
+    const held = record.handover!;
+    const agreement = { ...held.receipt, ...change(held.receipt) };
+    writeFileSync(paths.record(directory), encodeRecord({ ...record, handover: { ...held, receipt: agreement } }));
   };
   for (const [what, check, damage] of [
-    ["a damaged journal", "journal_unreadable", (directory: string) => appendFileSync(paths.journal(directory), "x")],
-    ["another session in its receipt", "receipt_differs", rewrite(() => ({ session: "another" }))],
-    ["another digest in its receipt", "receipt_differs", rewrite(() => ({ attachDigest: "another" }))],
-    ["another run in its receipt", "receipt_differs", rewrite(({ to }) => ({ to: { ...to, run: "another" } }))],
+    ["a damaged record", "journal_unreadable", (directory: string) => appendFileSync(paths.record(directory), "x")],
+    ["another session in its agreement", "receipt_differs", rewrite(() => ({ session: "another" }))],
+    ["another digest in its agreement", "receipt_differs", rewrite(() => ({ attachDigest: "another" }))],
+    ["another run in its agreement", "receipt_differs", rewrite(({ to }) => ({ to: { ...to, run: "another" } }))],
   ] as const) {
     story(`before it stores the attach result is refused for ${what}, with every byte kept`, async (scene, node) => {
       const a = await warmUp(scene);
@@ -137,7 +137,7 @@ describe("a warm agent", () => {
       { driver: "local", policy: "reuse_by_environment", environment: scene.name, keepWarm: "forever" },
     ] as const;
     const run = await scene.ended(await scene.promptWarm("say A", { leases }));
-    expect(readJournal((await scene.runner(run.id)).directory)?.journal.waits?.lingerMs).toBe(limits.durationMsMax);
+    expect(readRecord((await scene.runner(run.id)).directory)?.record.waits?.lingerMs).toBe(limits.durationMsMax);
   });
 
   const differences: Record<string, (scene: Scene) => Promise<Start>> = {

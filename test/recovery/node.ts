@@ -2,7 +2,7 @@
 import type { DockerDriverOptions } from "../../src/drivers/docker/index.ts";
 import { createMoorline, type Options } from "../../src/index.ts";
 import { runners } from "../../src/runner/client/index.ts";
-import { readJournal } from "../../src/runner/state/journal.ts";
+import { readRecord } from "../../src/runner/state/record.ts";
 
 export type NodeSettings = Options & { readonly docker?: DockerDriverOptions };
 
@@ -29,8 +29,8 @@ function withStops<T extends object>(target: T): T {
   const wrapped = methods.map(([name, method]) => [
     name,
     async (subject?: Subject & { identity?: Subject }, ...rest: unknown[]) => {
-      const journal = subject?.directory ? readJournal(subject.directory)?.journal : undefined;
-      const agent = subject?.agent ?? subject?.identity?.agent ?? journal?.identity.agent;
+      const record = subject?.directory ? readRecord(subject.directory)?.record : undefined;
+      const agent = subject?.agent ?? subject?.identity?.agent ?? record?.identity.agent;
       await arrive(agent, `before ${name}`);
       return method(subject, ...rest).finally(() => arrive(agent, `after ${name}`));
     },

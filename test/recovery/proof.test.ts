@@ -7,8 +7,8 @@ import type { Check } from "../../src/machines/handover/proof.ts";
 import { identify } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { revoke } from "../../src/runner/state/credential.ts";
-import { encodeJournal, type Journal, readJournal } from "../../src/runner/state/journal.ts";
 import { paths } from "../../src/runner/state/layout.ts";
+import { encodeRecord, type RunnerRecord, readRecord } from "../../src/runner/state/record.ts";
 import { eventually, patienceMs } from "./scene.ts";
 import { makeWreck, recoverUpTo, restore, runnerFiles, steps, type Wreck } from "./wreck.ts";
 
@@ -19,22 +19,22 @@ beforeAll(async () => {
 beforeEach(() => restore(wreck));
 afterAll(() => wreck.scene.site.close());
 
-type Handover = NonNullable<Journal["handover"]>;
+type Handover = NonNullable<RunnerRecord["handover"]>;
 
 const handover = () => wreck.scene.moorline.explain({ kind: "handover", id: wreck.b });
 const alterClaim = (field: string, value: unknown) =>
   wreck.scene.site.alter("run", wreck.b, `context.claim${field}`, value);
 const alterEarlier = (path: string, value: unknown) => wreck.scene.site.alter("run", wreck.a, path, value);
-const journal = () => readJournal(wreck.runner.directory)!.journal;
+const record = () => readRecord(wreck.runner.directory)!.record;
 
-/** Changes the journal and gives it a good checksum, so that only the proof can tell. */
-function alterJournal(change: Partial<Journal>): void {
-  writeFileSync(paths.journal(wreck.runner.directory), encodeJournal({ ...journal(), ...change }));
+/** Changes the record and gives it a good checksum, so that only the proof can tell. */
+function alterRecord(change: Partial<RunnerRecord>): void {
+  writeFileSync(paths.record(wreck.runner.directory), encodeRecord({ ...record(), ...change }));
 }
 
 function alterHandover<Part extends "receipt" | "checkpoint">(part: Part, change: Partial<Handover[Part]>): void {
-  const held = journal().handover!;
-  alterJournal({ handover: { ...held, [part]: { ...held[part], ...change } } });
+  const held = record().handover!;
+  alterRecord({ handover: { ...held, [part]: { ...held[part], ...change } } });
 }
 
 const spoil: Record<Check, () => unknown> = {
@@ -58,14 +58,14 @@ const spoil: Record<Check, () => unknown> = {
   checkpoint_process_alive() {
     const agent = identify(spawn("sleep", ["600"], { cwd: wreck.scene.directory, stdio: "ignore" }).pid!)!;
     alterHandover("checkpoint", { processes: [agent] });
-    alterJournal({ launched: { runner: wreck.runner.process, agent } });
+    alterRecord({ launched: { runner: wreck.runner.process, agent } });
   },
 
   journal_unreadable() {
-    const path = paths.journal(wreck.runner.directory);
+    const path = paths.record(wreck.runner.directory);
     writeFileSync(path, readFileSync(path, "utf8").replace("activated", "activatee"));
   },
-  journal_changed: () => alterJournal({ credentialExpiresAt: journal().credentialExpiresAt + 1 }),
+  journal_changed: () => alterRecord({ credentialExpiresAt: record().credentialExpiresAt + 1 }),
   receipt_differs: () => alterHandover("receipt", { session: "another" }),
   async credential_expired() {
     const credential = { expiresAt: Date.now(), revocationEpoch: 0 };
@@ -108,7 +108,7 @@ async function expectRefusal(node: Moorline, check: Check, meanwhile?: () => Pro
 }
 
 describe("a recovery is refused", () => {
-  // A journal can have changed only since an earlier proof.
+  // A record can have changed only since an earlier proof.
   test.for(Object.keys(spoil).filter((check) => check !== "journal_changed") as Check[])("by %s", async (check) => {
     const node = await recoverUpTo(wreck, "routing_earlier_run");
     await spoil[check]();
@@ -156,7 +156,7 @@ describe("a recovery's completion", () => {
     await node.node.resume();
     expect(await wreck.scene.ended(wreck.b)).toMatchObject({ reason: "warm_transition_recovery_unproven" });
     expect(await handover()).toMatchObject({ status: "refused", refusedBy: "completion_id" });
-    expect(journal().runs.map(({ run }) => run)).toEqual([wreck.a]);
+    expect(record().runs.map(({ run }) => run)).toEqual([wreck.a]);
   });
 
   test("with the exact id lets later runs take the agent, after the claim has ended", async () => {

@@ -1,5 +1,5 @@
 import { assert, describe, expect } from "vitest";
-import { handoverId } from "../../src/machines/handover/receipt.ts";
+import { handoverId } from "../../src/machines/handover/agreement.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { RunnerGone } from "../../src/runner/runners.ts";
 import { exampleAgent, gone, identity, kill, type Rig, signal, test } from "./rig.ts";
@@ -19,9 +19,9 @@ describe.concurrent("a warm runner", () => {
   test("says so in the log when its agent cannot be told of a new working directory", async ({ rig }) => {
     const runner = await rig.start(rig.prompt("pid", { keepWarm: true }, {}, [...exampleAgent, "--no-resume"]));
     await rig.ended(runner);
-    const receipt = await runners.attach(runner, a, b, signal);
-    await runners.activate(runner, receipt, signal);
-    await runners.confirm(runner, receipt, signal);
+    const agreement = await runners.attach(runner, a, b, signal);
+    await runners.activate(runner, agreement, signal);
+    await runners.confirm(runner, agreement, signal);
     const turn = rig.prompt("say still here", {}, { identity: b });
     await runners.begin(runner, { ...turn, launch: { ...turn.launch, cwd: rig.root } }, signal);
     expect((await rig.ended(runner, "b")).exit.reason).toBe("turn_ended");
@@ -31,13 +31,13 @@ describe.concurrent("a warm runner", () => {
   test("passes its agent to the next run once, however often each step is repeated", async ({ rig }) => {
     const { runner, agent, session } = await warm(rig);
     const turn = rig.prompt("pid", { session, keepWarm: true }, { identity: b });
-    const receipt = await runners.attach(runner, a, b, signal);
+    const agreement = await runners.attach(runner, a, b, signal);
     await expect(runners.begin(runner, turn, signal)).rejects.toThrow("not handed over");
     expect(await runners.examine(runner, "b")).toMatchObject({ started: false, checkpoint: { run: "b", session } });
     for (let repeat = 0; repeat < 3; repeat++) {
-      expect(await runners.attach(runner, a, b, signal)).toEqual(receipt);
-      await runners.activate(runner, receipt, signal);
-      expect(await runners.confirm(runner, receipt, signal)).toBe(handoverId(receipt));
+      expect(await runners.attach(runner, a, b, signal)).toEqual(agreement);
+      await runners.activate(runner, agreement, signal);
+      expect(await runners.confirm(runner, agreement, signal)).toBe(handoverId(agreement));
       await runners.begin(runner, turn, signal);
       if (repeat > 0) await rig.ended(runner, "b");
     }
@@ -54,17 +54,17 @@ describe.concurrent("a warm runner", () => {
     const { runner } = await warm(rig);
     await expect(runners.attach(runner, a, { ...b, task: "other" }, signal)).rejects.toThrow("nothing else");
     const abandoned = await runners.attach(runner, a, b, signal);
-    const receipt = await runners.attach(runner, a, identity("c", 2), signal);
-    await expect(runners.activate(runner, abandoned, signal)).rejects.toThrow("another receipt");
-    await runners.activate(runner, receipt, signal);
+    const agreement = await runners.attach(runner, a, identity("c", 2), signal);
+    await expect(runners.activate(runner, abandoned, signal)).rejects.toThrow("another agreement");
+    await runners.activate(runner, agreement, signal);
     await expect(runners.attach(runner, a, b, signal)).rejects.toThrow("another run");
   });
 
   test.for(["attached", "activated", "confirmed"] as const)("killed when %s is succeeded", async (phase, { rig }) => {
     const { runner, agent, session } = await warm(rig);
-    const receipt = await runners.attach(runner, a, b, signal);
-    if (phase !== "attached") await runners.activate(runner, receipt, signal);
-    if (phase === "confirmed") await runners.confirm(runner, receipt, signal);
+    const agreement = await runners.attach(runner, a, b, signal);
+    if (phase !== "attached") await runners.activate(runner, agreement, signal);
+    if (phase === "confirmed") await runners.confirm(runner, agreement, signal);
     await kill(runner.process);
     await gone(agent);
 
@@ -73,7 +73,11 @@ describe.concurrent("a warm runner", () => {
     expect(rig.files()).toEqual(files);
     expect(state).toMatchObject({
       processes: "dead",
-      journal: { handover: { receipt, phase }, checkpoint: { run: "b", session }, credential: receipt.credential },
+      record: {
+        handover: { receipt: agreement, phase },
+        checkpoint: { run: "b", session },
+        credential: agreement.credential,
+      },
     });
     await runners.bootstrap(runner);
     expect(rig.files().token).not.toBe(files.token);
@@ -81,19 +85,19 @@ describe.concurrent("a warm runner", () => {
     await runners.authenticate(successor, signal);
     expect(await runners.readHandover(successor)).toEqual(state);
 
-    if (phase === "activated") await runners.activate(successor, receipt, signal);
-    expect(await runners.confirm(successor, receipt, signal)).toBe(handoverId(receipt));
+    if (phase === "activated") await runners.activate(successor, agreement, signal);
+    expect(await runners.confirm(successor, agreement, signal)).toBe(handoverId(agreement));
     await runners.begin(successor, rig.prompt("history", { session }, { identity: b }), signal);
     await rig.ended(successor, "b");
     expect(rig.log("b")).toBe("turn 1: pid\nturn 2: history\n");
   });
 
-  test("that is terminated voids its receipt", async ({ rig }) => {
+  test("that is terminated voids its agreement", async ({ rig }) => {
     const { runner } = await warm(rig);
-    const receipt = await runners.attach(runner, a, b, signal);
+    const agreement = await runners.attach(runner, a, b, signal);
     await runners.terminate(runner, "b", signal);
-    expect((await runners.readHandover(runner)).journal?.credential.revocationEpoch).toBe(1);
-    await expect(runners.activate(await rig.spawn(b), receipt, signal)).rejects.toThrow("revoked");
+    expect((await runners.readHandover(runner)).record?.credential.revocationEpoch).toBe(1);
+    await expect(runners.activate(await rig.spawn(b), agreement, signal)).rejects.toThrow("revoked");
   });
 
   test("exits when its agent dies", async ({ rig }) => {

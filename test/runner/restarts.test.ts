@@ -68,7 +68,7 @@ describe.concurrent("a runner's directory", () => {
     await expect(runners.setAside(first)).rejects.toThrow("may still be alive");
     await kill(first.process);
     await runners.setAside(first);
-    expect(existsSync(paths.journal(paths.archive(rig.directory, first.process)))).toBe(true);
+    expect(existsSync(paths.record(paths.archive(rig.directory, first.process)))).toBe(true);
     expect(await runners.examine(first, "a")).toMatchObject({ processes: "dead", started: false });
 
     const second = await rig.start(rig.shell(counted));
@@ -101,13 +101,13 @@ describe.concurrent("a runner's directory", () => {
     expect(await runners.readHandover(runner)).toMatchObject({ archivePending: false });
   });
 
-  test("rules nothing out once its journal has changed by a byte", async ({ rig }) => {
+  test("rules nothing out once its record has changed by a byte", async ({ rig }) => {
     const runner = await rig.spawn();
     await kill(runner.process);
-    const journal = paths.journal(rig.directory);
-    writeFileSync(journal, readFileSync(journal, "utf8").replace("coder", "codes"));
+    const record = paths.record(rig.directory);
+    writeFileSync(record, readFileSync(record, "utf8").replace("coder", "codes"));
     expect((await runners.examine(runner, "a")).started).toBe(true);
-    expect((await runners.readHandover(runner)).journal).toBeNull();
+    expect((await runners.readHandover(runner)).record).toBeNull();
     await expect(rig.spawn()).rejects.toThrow("did not start");
   });
 

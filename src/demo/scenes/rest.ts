@@ -4,16 +4,18 @@ import type { Scene } from "../scene.ts";
 
 export const rest: Scene = {
   title: "Everything comes to rest",
-  async play(stage, { say, check }) {
-    const { client } = stage;
+  async play(installation, { say, check }) {
+    const { client } = installation;
     const leases = (await client.get("list", { kind: "lease" })).items;
     const kept = leases.filter(({ wait }) => wait !== null);
     say(`The ${kept.length} sandboxes that were kept for later runs are given up now.`);
     for (const { id } of kept) await client.post("discard", { kind: "lease", id });
-    const settled = await Promise.all(leases.map(({ id }) => stage.when("lease", id, ({ wait }) => wait === null)));
-    await stage.until("the last runner to exit", () => stage.processes().length === 0);
+    const settled = await Promise.all(
+      leases.map(({ id }) => installation.when("lease", id, ({ wait }) => wait === null)),
+    );
+    await installation.until("the last runner to exit", () => installation.processes().length === 0);
 
-    const entries = readdirSync(join(stage.dataDir, "sandboxes"));
+    const entries = readdirSync(join(installation.dataDir, "sandboxes"));
     check(
       `all ${leases.length} leases are settled, and no sandbox, runner or agent is left`,
       settled.every(({ resource }) => resource === "destroyed") && entries.every((name) => name.startsWith(".")),

@@ -24,8 +24,8 @@ const tasks = [
 
 export const workspaces: Scene = {
   title: "Checkouts are removed, unless they hold the only copy of something",
-  async play(stage, { say, check }) {
-    const { root, client } = stage;
+  async play(installation, { say, check }) {
+    const { root, client } = installation;
     const sh = (script: string) =>
       promisify(execFile)("sh", ["-ec", script], { cwd: root, env: { ...env, PATH: process.env.PATH, HOME: root } });
     await sh(makeProject);
@@ -35,7 +35,9 @@ export const workspaces: Scene = {
       tasks.map(async (task) => {
         const { taskId, work } = task;
         const place = { sourceId: "project", branch: taskId, disposition: "destroy" } as const;
-        const { run } = await stage.settled(await stage.start({ taskId, command: ["sh", "-ec", work], env, ...place }));
+        const { run } = await installation.settled(
+          await installation.start({ taskId, command: ["sh", "-ec", work], env, ...place }),
+        );
         return { ...task, run };
       }),
     );
@@ -44,7 +46,7 @@ export const workspaces: Scene = {
     say("Four tasks have each worked in a git worktree, and are marked done.");
 
     for (const { taskId, what, precious, run } of worked) {
-      const decided = await stage.when("workspace", String(run.workspaceId), ({ wait }) => wait?.stuck ?? true);
+      const decided = await installation.when("workspace", String(run.workspaceId), ({ wait }) => wait?.stuck ?? true);
       const removed = decided.status === "removed";
       const onDisk = existsSync(join(String(run.workspacePath), precious ?? ""));
       const right = precious === undefined ? removed && !onDisk : !removed && onDisk;

@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect";
 import type { Attempt, Handlers } from "../../actors/hosted.ts";
 import { UnitOfWork } from "../../actors/unit-of-work.ts";
 import type { MoorlineError } from "../../errors.ts";
+import type { Agreement, HandoverState } from "../../machines/handover/agreement.ts";
 import { disprove, findAgreement } from "../../machines/handover/proof.ts";
 import type { HandoverCalls, HandoverContext } from "../../machines/handover/protocol.ts";
-import type { HandoverState, Receipt } from "../../machines/handover/receipt.ts";
 import { hasEnded } from "../../machines/run/protocol.ts";
 import { runnersIn } from "../../runner/client/locate.ts";
 import type { Toolbox } from "../core/toolbox.ts";
@@ -13,9 +13,9 @@ import { callRunner } from "../run/handlers.ts";
 const done = { type: "done" } as const;
 const orGone = <A>(effect: Effect.Effect<A, "gone">) => Effect.orElseSucceed(effect, () => ({ type: "gone" }) as const);
 
-function receiptOf({ receipt }: HandoverContext): Receipt {
-  if (receipt === null) throw new Error("the handover has no receipt");
-  return receipt;
+function agreementOf({ receipt: agreement }: HandoverContext): Agreement {
+  if (agreement === null) throw new Error("the handover has no agreement");
+  return agreement;
 }
 
 export function handoverHandlers({ config, database, node }: Toolbox): Handlers<HandoverCalls> {
@@ -40,7 +40,7 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
       }),
     );
 
-  /** A runner that died after it had agreed has left its answer in its journal, and we go forward from that. */
+  /** A runner that died after it had agreed has left its answer in its record, and we go forward from that. */
   const lastWord = Effect.fnUntraced(function* (handover: HandoverContext, tenant: string) {
     const { run } = yield* readRuns(handover, tenant);
     const directory = yield* Effect.promise(() => runners.readHandover(handover.runner));
@@ -71,27 +71,27 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
     attach: ({ handover }, { tenant }) => {
       const { runner, from, to } = handover;
       return callRunner((signal) => runners.attach(runner, { tenant, ...from }, { tenant, ...to }, signal)).pipe(
-        Effect.map((receipt) => ({ ...done, receipt })),
+        Effect.map((agreement) => ({ ...done, receipt: agreement })),
         Effect.catch(() => lastWord(handover, tenant)),
       );
     },
     activate: ({ handover }) =>
       orGone(
         Effect.as(
-          callRunner((signal) => runners.activate(handover.runner, receiptOf(handover), signal)),
+          callRunner((signal) => runners.activate(handover.runner, agreementOf(handover), signal)),
           done,
         ),
       ),
     confirm: ({ handover }) =>
       orGone(
         Effect.map(
-          callRunner((signal) => runners.confirm(handover.runner, receiptOf(handover), signal)),
+          callRunner((signal) => runners.confirm(handover.runner, agreementOf(handover), signal)),
           (handoverId) => ({ ...done, handoverId }),
         ),
       ),
 
-    route: proved((_handover, _occasion, { journal }) =>
-      Effect.succeed({ ...done, journalDigest: journal?.digest ?? "" }),
+    route: proved((_handover, _occasion, { record }) =>
+      Effect.succeed({ ...done, journalDigest: record?.digest ?? "" }),
     ),
     bootstrap: proved(({ runner }) =>
       Effect.as(
@@ -105,8 +105,8 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
         (runner) => ({ ...done, runner }),
       ),
     ),
-    authenticate: proved(({ runner, routes }, _occasion, { journal }) =>
-      routes.includes(journal?.identity.run ?? "")
+    authenticate: proved(({ runner, routes }, _occasion, { record }) =>
+      routes.includes(record?.identity.run ?? "")
         ? Effect.as(
             callRunner((signal) => runners.authenticate(runner, signal)),
             done,

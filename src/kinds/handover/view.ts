@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { EntityOf } from "../../machines/core/protocols.ts";
-import { handoverId } from "../../machines/handover/receipt.ts";
+import { handoverId } from "../../machines/handover/agreement.ts";
 import type { KindView } from "../core/view.ts";
 import { explanationOf } from "../core/view.ts";
 
@@ -19,12 +19,12 @@ const schema = explanationOf("handover", {
 export const viewOfHandover: KindView<EntityOf<"handover">, typeof schema> = {
   schema,
   actions: [],
-  details: ({ id, context: { task, from, receipt, refusedBy } }) =>
+  details: ({ id, context: { task, from, receipt: agreement, refusedBy } }) =>
     Effect.succeed({
       taskId: task,
       runId: id,
       fromRunId: from.run,
-      handoverId: receipt && handoverId(receipt),
+      handoverId: agreement && handoverId(agreement),
       refusedBy,
     }),
 };

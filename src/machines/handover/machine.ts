@@ -6,10 +6,10 @@ import type { ChartOf } from "../core/protocols.ts";
 import { to } from "../core/protocols.ts";
 import type { View, Wait } from "../core/states.ts";
 import { runnerNeeds } from "../run/needs.ts";
+import { handoverId } from "./agreement.ts";
 import { refusalCode } from "./proof.ts";
 import type { HandoverMeta, HandoverTag } from "./protocol.ts";
 import { type HandoverCalls, HandoverContext, type HandoverEvent } from "./protocol.ts";
-import { handoverId } from "./receipt.ts";
 
 const chart = setup({
   types: {} as {
@@ -21,8 +21,8 @@ const chart = setup({
   },
   actions: declareEffects<HandoverCalls>(),
   guards: {
-    carriesItsId: ({ context: { receipt }, event }) =>
-      event.type === "confirm.done" && receipt !== null && event.handoverId === handoverId(receipt),
+    carriesItsId: ({ context: { receipt: agreement }, event }) =>
+      event.type === "confirm.done" && agreement !== null && event.handoverId === handoverId(agreement),
     // Such a claim is no fault of the handover's: the node that staked it died or stalled. The run stakes another.
     claimLapsed: ({ event }) => "check" in event && (event.check === "claim_owner" || event.check === "claim_expired"),
   },
@@ -150,7 +150,7 @@ const states = chart.createStateConfig({
   },
 });
 
-/** A warm agent's passage from one run to the next: a commit between node and runner, bound by a receipt. */
+/** A warm agent's passage from one run to the next: a commit between node and runner, bound by an agreement. */
 export const handoverChart: ChartOf<"handover"> = {
   name: "handover",
   rank: 0,

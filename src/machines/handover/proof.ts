@@ -2,8 +2,8 @@ import { canonical, digest } from "../core/digest.ts";
 import type { RunContext } from "../run/protocol.ts";
 import type { Program } from "../run/runner.ts";
 import { scopeOf } from "../run/settlement.ts";
+import type { Agreement, HandoverState } from "./agreement.ts";
 import type { HandoverContext } from "./protocol.ts";
-import type { HandoverState, Receipt } from "./receipt.ts";
 
 /** All that a recovery is judged on. It is gathered afresh before every step. */
 interface Facts {
@@ -19,7 +19,7 @@ interface Facts {
   readonly program: Program;
 }
 
-/** Each check, in order, and what must hold. */
+/** Each check, in order, and what must hold. In these stored codes, `journal` is the record and `receipt` the agreement. */
 const checks = {
   cleanup_archive_pending: ({ directory }) => !directory.archivePending,
   cleanup_uncommitted: ({ directory }) => !directory.cleanupPending,
@@ -39,18 +39,18 @@ const checks = {
   earlier_run_agent: ({ earlier, run }) => earlier?.agent === run?.agent,
   earlier_run_runner: ({ earlier, handover }) => earlier?.runner?.id === handover.runner.id,
 
-  journal_unreadable: ({ directory }) => directory.journal !== null,
-  checkpoint_run: ({ directory, handover }) => directory.journal?.checkpoint?.run === handover.to.run,
-  checkpoint_no_processes: ({ directory }) => Boolean(directory.journal?.checkpoint?.processes.length),
+  journal_unreadable: ({ directory }) => directory.record !== null,
+  checkpoint_run: ({ directory, handover }) => directory.record?.checkpoint?.run === handover.to.run,
+  checkpoint_no_processes: ({ directory }) => Boolean(directory.record?.checkpoint?.processes.length),
   checkpoint_process_alive: ({ directory }) => directory.processes === "dead",
 
   receipt_differs: ({ directory, handover }) =>
-    handover.receipt !== null && canonical(directory.journal?.handover?.receipt) === canonical(handover.receipt),
+    handover.receipt !== null && canonical(directory.record?.handover?.receipt) === canonical(handover.receipt),
   journal_changed: ({ directory, handover }) =>
-    (handover.journalDigest ?? directory.journal?.digest) === directory.journal?.digest,
+    (handover.journalDigest ?? directory.record?.digest) === directory.record?.digest,
   credential_expired: ({ handover, now }) => now < (handover.receipt?.credential.expiresAt ?? 0),
   credential_revoked: ({ directory, handover }) =>
-    directory.journal?.credential.revocationEpoch === handover.receipt?.credential.revocationEpoch,
+    directory.record?.credential.revocationEpoch === handover.receipt?.credential.revocationEpoch,
 
   program_changed: ({ program, handover }) => program.digest === handover.receipt?.program.digest,
 } satisfies Record<string, (facts: Facts) => boolean>;
@@ -63,16 +63,16 @@ export function disprove(facts: Facts): Check | null {
 }
 
 /**
- * What a dead runner's journal says of an `attach` whose answer was never stored. There is no second copy of the
- * receipt to compare with, so it must be the one that follows from what the database and the rest of the journal hold.
+ * What a dead runner's record says of an `attach` whose answer was never stored. There is no second copy of the
+ * agreement to compare with, so it must be the one that follows from what the database and the rest of the record hold.
  */
 export function findAgreement(
   { from, to, runner }: HandoverContext,
   { tenant, run }: { readonly tenant: string; readonly run: RunContext | null },
-  { journal, vanished }: HandoverState,
-): Receipt | Check | null {
-  if (journal === null) return vanished ? null : "journal_unreadable";
-  const { handover, checkpoint, credential, identity } = journal;
+  { record, vanished }: HandoverState,
+): Agreement | Check | null {
+  if (record === null) return vanished ? null : "journal_unreadable";
+  const { handover, checkpoint, credential, identity } = record;
   const parties = { from: { tenant, ...from }, to: { tenant, ...to } };
   if (canonical(identity) !== canonical(parties.from)) return "receipt_differs";
   // All that it can hold besides is the handover to the earlier run, or one to a run that then gave up.

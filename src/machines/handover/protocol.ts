@@ -4,7 +4,7 @@ import type { Meta } from "../core/states.ts";
 import type { WarmAgent } from "../lease/protocol.ts";
 import { Recovery } from "../run/recovery.ts";
 import { LocalIdentity, Runner } from "../run/runner.ts";
-import { Receipt } from "./receipt.ts";
+import { Agreement } from "./agreement.ts";
 
 export const HandoverContext = Schema.Struct({
   /** The same as that of the run that takes the agent over. */
@@ -14,10 +14,11 @@ export const HandoverContext = Schema.Struct({
   from: LocalIdentity,
   to: LocalIdentity,
   runner: Runner,
-  receipt: Schema.NullOr(Receipt),
+  /** The agreement, under its stored name. */
+  receipt: Schema.NullOr(Agreement),
   /** The claim under which a dead runner's handover is being recovered. */
   claim: Schema.NullOr(Recovery),
-  /** The journal as the recovery's first proof found it. */
+  /** The runner's record as the recovery's first proof found it, under its stored name. */
   journalDigest: Schema.NullOr(Schema.String),
   /** The runs under whose identity a new runner may connect. */
   routes: Schema.Array(Schema.String),
@@ -42,7 +43,7 @@ type Proved<Done> = {
 export type HandoverCalls = {
   attach: {
     params: Params;
-    results: { done: { receipt: Receipt }; refused: { check: string; alive: boolean }; gone: Nothing };
+    results: { done: { receipt: Agreement }; refused: { check: string; alive: boolean }; gone: Nothing };
   };
   activate: { params: Params; results: { done: Nothing; gone: Nothing } };
   confirm: { params: Params; results: { done: { handoverId: string }; gone: Nothing } };

@@ -4,9 +4,9 @@ import { dirname, join } from "node:path";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { createOnce, list, syncDirectory } from "../state/files.ts";
-import { hasLaunched, readJournal } from "../state/journal.ts";
 import { keyOf, paths } from "../state/layout.ts";
 import { occupant, runnerLiveness } from "../state/presence.ts";
+import { hasLaunched, readRecord } from "../state/record.ts";
 import { soon } from "./call.ts";
 import { terminate } from "./terminate.ts";
 
@@ -52,10 +52,10 @@ async function vacate(runner: Runner): Promise<void> {
   // Its run is settled, if need be on an operator's word, and no wait would tell us more.
   const isOurs = keyOf(seat.process) === keyOf(runner.process);
   if (isOurs && (await runnerLiveness(directory, seat.process)) === "unknown") return;
-  const journal = readJournal(directory)?.journal;
-  if (!journal || (hasLaunched(journal, seat.process) && !journal.runs.at(-1)?.exit)) {
+  const record = readRecord(directory)?.record;
+  if (!record || (hasLaunched(record, seat.process) && !record.runs.at(-1)?.exit)) {
     throw new Error("A runner may be at work there.");
   }
-  const { survivors } = await terminate({ ...runner, ...seat }, journal.identity.run, new AbortController().signal);
+  const { survivors } = await terminate({ ...runner, ...seat }, record.identity.run, new AbortController().signal);
   if (survivors.length > 0) throw new Error(`Processes ${survivors.join(", ")} may still be alive.`);
 }

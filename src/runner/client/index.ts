@@ -1,4 +1,4 @@
-import { handoverId } from "../../machines/handover/receipt.ts";
+import { handoverId } from "../../machines/handover/agreement.ts";
 import type { Runners } from "../runners.ts";
 import { installedProgram } from "../state/build.ts";
 import { begin } from "./begin.ts";
@@ -20,8 +20,8 @@ export const runners: Runners = {
   setAside,
   clear,
   attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
-  activate: (runner, receipt, signal) => call(runner, "activate", receipt, signal),
-  confirm: async (runner, receipt, signal) => handoverId(await call(runner, "confirm", receipt, signal)),
+  activate: (runner, agreement, signal) => call(runner, "activate", agreement, signal),
+  confirm: async (runner, agreement, signal) => handoverId(await call(runner, "confirm", agreement, signal)),
   readHandover,
   bootstrap,
   async authenticate(runner, signal) {

@@ -3,13 +3,13 @@ import type { ProcessIdentity, Runner } from "../../machines/run/runner.ts";
 import { endProcesses } from "../../process/end.ts";
 import { liveness } from "../../process/identity.ts";
 import { revoke } from "../state/credential.ts";
-import { type Launched, recordOf } from "../state/journal.ts";
 import { keyOf } from "../state/layout.ts";
 import { agentLiveness, runnerLiveness } from "../state/presence.ts";
 import { agentProcesses } from "../state/processes.ts";
+import { entryOf, type Launched } from "../state/record.ts";
 import { seats, wasSeated } from "../state/seats.ts";
 import { call, closingMs, dies, exits } from "./call.ts";
-import { journalOf } from "./evidence.ts";
+import { recordOf } from "./evidence.ts";
 
 /** Has the runner end the run and itself, and does whatever of that it leaves undone. */
 export async function terminate(
@@ -17,10 +17,10 @@ export async function terminate(
   run: string,
   signal: AbortSignal,
 ): Promise<{ readonly survivors: readonly number[] }> {
-  const journal = journalOf(runner);
-  const ended = journal && recordOf(journal, run)?.exit;
+  const record = recordOf(runner);
+  const ended = record && entryOf(record, run)?.exit;
   // A late call about an earlier run must not end the one that has the runner now.
-  if (ended && journal.identity.run !== run) return { survivors: ended.survivors };
+  if (ended && record.identity.run !== run) return { survivors: ended.survivors };
 
   const { directory } = runner;
   withdraw(directory, runner.process);
@@ -67,7 +67,7 @@ async function askToClose(runner: Runner, signal: AbortSignal): Promise<void> {
 
 /** The agent of this runner or of one before it, and never that of a successor. */
 function launchedUpTo(runner: Runner): Launched {
-  const launched = journalOf(runner)?.launched;
+  const launched = recordOf(runner)?.launched;
   const order = seats(runner.directory).map((seat) => keyOf(seat.process));
   const ours = launched && order.indexOf(keyOf(launched.runner)) <= order.indexOf(keyOf(runner.process));
   return ours ? launched : { runner: runner.process, agent: null };

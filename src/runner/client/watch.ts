@@ -3,12 +3,12 @@ import type { Runner } from "../../machines/run/runner.ts";
 import { liveness } from "../../process/identity.ts";
 import { knock } from "../../process/sockets.ts";
 import { type Observation, RunnerGone } from "../runners.ts";
-import { checkpointOf, newsOf } from "../state/journal.ts";
 import { paths } from "../state/layout.ts";
 import type { Request } from "../state/protocol.ts";
+import { checkpointOf, newsOf } from "../state/record.ts";
 import { Countdown } from "../state/time.ts";
 import { call, dies, soon } from "./call.ts";
-import { examine, journalOf } from "./evidence.ts";
+import { examine, recordOf } from "./evidence.ts";
 
 type Question = Request<"watch">["params"];
 
@@ -19,15 +19,15 @@ export async function watch(
   knownSession: string | null,
   signal: AbortSignal,
 ): Promise<Observation> {
-  const journal = journalOf(runner);
-  const known = journal && newsOf(journal, run, knownSession);
+  const record = recordOf(runner);
+  const known = record && newsOf(record, run, knownSession);
   if (known) return known;
 
   const question = { run, knownSession };
   const done = new AbortController();
   const either = AbortSignal.any([signal, done.signal]);
   const waits = [nextNews(runner, question, either)];
-  const noProgressMs = journal?.waits?.noProgressMs ?? null;
+  const noProgressMs = record?.waits?.noProgressMs ?? null;
   if (noProgressMs !== null) waits.push(silence(runner, noProgressMs, either));
   try {
     return await Promise.race(waits);
@@ -68,11 +68,11 @@ async function silence(runner: Runner, noProgressMs: number, signal: AbortSignal
 
 /** What a runner that has gone left behind. */
 async function lastWord(runner: Runner, { run, knownSession }: Question, signal: AbortSignal): Promise<Observation> {
-  const journal = journalOf(runner);
-  const news = journal && newsOf(journal, run, knownSession);
+  const record = recordOf(runner);
+  const news = record && newsOf(record, run, knownSession);
   if (news) return news;
   // An ACP agent exits when its input closes. Judged too early, it would block its own resumption.
-  if (journal && checkpointOf(journal, run)) {
+  if (record && checkpointOf(record, run)) {
     await dies(async () => (await examine(runner, run)).processes, runnerLimits.exitMs, signal);
   }
   const { exit, checkpoint } = await examine(runner, run);

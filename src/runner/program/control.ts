@@ -51,7 +51,7 @@ function callsOf(holder: Holder): Calls {
     watch: ({ run, knownSession }) => holder.watch(run, knownSession),
     cancel: () => holder.close("cancelled"),
     attach: ({ from, to }) => handover.attach(holder, from, to),
-    activate: (receipt) => handover.advance(holder.store, receipt, "activated"),
-    confirm: (receipt) => handover.advance(holder.store, receipt, "confirmed"),
+    activate: (agreement) => handover.advance(holder.store, agreement, "activated"),
+    confirm: (agreement) => handover.advance(holder.store, agreement, "confirmed"),
   };
 }

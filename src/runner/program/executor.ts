@@ -3,8 +3,8 @@ import { runnerLimits } from "../../limits.ts";
 import type { Exit, ExitReason, ProcessIdentity } from "../../machines/run/runner.ts";
 import { endProcesses } from "../../process/end.ts";
 import { orNull } from "../../process/errors.ts";
-import { checkpointOf } from "../state/journal.ts";
 import { agentProcesses, markerOf } from "../state/processes.ts";
+import { checkpointOf } from "../state/record.ts";
 import { atMost } from "../state/time.ts";
 import type { AcpClient } from "./acp/client.ts";
 import { Agent, TurnFailure } from "./agent.ts";
@@ -105,7 +105,7 @@ export class Executor {
   }
 
   #entrust(deadlineAt: number | null): void {
-    const { launched, waits } = this.#store.journal;
+    const { launched, waits } = this.#store.record;
     this.#warden.entrust(launched && waits && { launched, deadlineAt, lingerMs: waits.lingerMs });
   }
 
@@ -120,7 +120,7 @@ export class Executor {
     const { run } = turn.identity;
     const warm = reason === "turn_ended" && turn.acp?.keepWarm === true && !this.#lost;
     const outcome: Exit = { reason, code: null, signal: null, ...this.#agent?.status, survivors: [], warm };
-    const last = checkpointOf(this.#store.journal, run);
+    const last = checkpointOf(this.#store.record, run);
     const checkpoint = last && {
       ...last,
       failed: !notFailures.has(reason),
@@ -143,7 +143,7 @@ export class Executor {
     const agent = this.#agent;
     if (!agent) return [];
     if (this.#acp) await atMost(runnerLimits.cancelMs, this.#acp.cancel());
-    const selector = agentProcesses({ ...this.#store.journal.launched, runner: this.#runner, agent: agent.identity });
+    const selector = agentProcesses({ ...this.#store.record.launched, runner: this.#runner, agent: agent.identity });
     const { survivors } = await endProcesses(selector, { graceMs: runnerLimits.graceMs });
     await atMost(runnerLimits.drainMs, agent.drained);
     return survivors;

@@ -3,8 +3,8 @@ import { runnerLimits } from "../../limits.ts";
 import type { ExitReason } from "../../machines/run/runner.ts";
 import type { Observation, Turn } from "../runners.ts";
 import { isRevoked } from "../state/credential.ts";
-import { checkpointOf, newsOf, recordOf } from "../state/journal.ts";
 import { agentLiveness } from "../state/presence.ts";
+import { checkpointOf, entryOf, newsOf } from "../state/record.ts";
 import type { Seat } from "../state/seats.ts";
 import { Countdown } from "../state/time.ts";
 import { Executor } from "./executor.ts";
@@ -48,7 +48,7 @@ export class Holder {
 
   /** The run that the runner is tied to, once it has begun one. */
   get run(): string | null {
-    return this.#state === "waiting" ? null : this.store.journal.identity.run;
+    return this.#state === "waiting" ? null : this.store.record.identity.run;
   }
 
   heardFromNode(): void {
@@ -58,22 +58,22 @@ export class Holder {
   /** Starts `turn` unless it was started before. */
   async begin(turn: Turn): Promise<void> {
     // The one wait comes first, so that nothing changes between the checks below and the start.
-    const earlier = this.#state === "waiting" ? this.store.journal.launched : null;
+    const earlier = this.#state === "waiting" ? this.store.record.launched : null;
     const isClear = !earlier || (await agentLiveness(here, earlier)) === "dead";
     if (this.leaving) return;
 
     const { run } = turn.identity;
     if (this.#turn?.identity.run === run) return this.#turn.refreshTools(turn.tools);
 
-    const { identity, handover } = this.store.journal;
-    const record = recordOf(this.store.journal, run);
+    const { identity, handover } = this.store.record;
+    const entry = entryOf(this.store.record, run);
     if (this.#state === "waiting") {
       if (!isClear) throw new Error("An earlier agent may still be alive.");
-      // A predecessor saw this run to its end, and the journal already says how.
-      if (record?.outcome) return this.close(null);
-      if (record && !turn.acp?.session) throw new Error("A run that may have started can only be resumed.");
+      // A predecessor saw this run to its end, and the record already says how.
+      if (entry?.outcome) return this.close(null);
+      if (entry && !turn.acp?.session) throw new Error("A run that may have started can only be resumed.");
     } else {
-      if (record) return;
+      if (entry) return;
       const handedOver = this.warm && identity.run === run && handover?.phase === "confirmed";
       if (!handedOver || !turn.acp) throw new Error("The runner was not handed over to this run.");
     }
@@ -82,12 +82,12 @@ export class Holder {
 
   /** Waits for news of `run`, and gives up in time for both sides to see that the other is there. */
   async watch(run: string, knownSession: string | null): Promise<Observation | null> {
-    const { waits } = this.store.journal;
+    const { waits } = this.store.record;
     const heartbeatMs = Math.min(runnerLimits.heartbeatMs, (waits?.lingerMs ?? Infinity) / 3);
     const heartbeat = new AbortController();
     const countdown = new Countdown(() => heartbeat.abort()).set(heartbeatMs);
     for (;;) {
-      const news = newsOf(this.store.journal, run, knownSession);
+      const news = newsOf(this.store.record, run, knownSession);
       if (news || heartbeat.signal.aborted) {
         countdown.set(null);
         return news;
@@ -115,15 +115,15 @@ export class Holder {
   }
 
   #start(turn: Turn): void {
-    const { journal } = this.store;
+    const { record } = this.store;
     const { run } = turn.identity;
-    const record = { run, checkpoint: checkpointOf(journal, run), outcome: null, exit: null };
-    const handover = journal.handover?.receipt.to.run === run ? journal.handover : null;
+    const entry = { run, checkpoint: checkpointOf(record, run), outcome: null, exit: null };
+    const handover = record.handover?.receipt.to.run === run ? record.handover : null;
     const log = new RunLog(turn.logPath, this.store.arrears);
     const started = {
       identity: turn.identity,
-      launched: this.warm ? journal.launched : { runner: this.seat.process, agent: null },
-      runs: [...journal.runs.filter((each) => each.run !== run), record].slice(-runnerLimits.runsKeptMax),
+      launched: this.warm ? record.launched : { runner: this.seat.process, agent: null },
+      runs: [...record.runs.filter((each) => each.run !== run), entry].slice(-runnerLimits.runsKeptMax),
       handover,
       waits: { lingerMs: turn.lingerMs, noProgressMs: turn.noProgressMs },
       credentialExpiresAt: handover?.receipt.credential.expiresAt ?? credentialExpiry(turn.lingerMs),

@@ -6,9 +6,9 @@ import type { ProcessIdentity } from "../../machines/run/runner.ts";
 import { orNull } from "../../process/errors.ts";
 import { openWitness, type Witness } from "../../process/sockets.ts";
 import { entryPoint } from "../state/build.ts";
-import type { Launched } from "../state/journal.ts";
 import { paths } from "../state/layout.ts";
 import { inodeOf } from "../state/presence.ts";
+import type { Launched } from "../state/record.ts";
 import { atMost } from "../state/time.ts";
 import { here } from "./store.ts";
 

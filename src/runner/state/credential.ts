@@ -15,7 +15,7 @@ export function sameToken(given: string, expected: string): boolean {
   return timingSafeEqual(hash(given), hash(expected));
 }
 
-/** Withdraws a runner's right to take work. It is a file apart, so the journal keeps a single writer. */
+/** Withdraws a runner's right to take work. It is a file apart, so the record keeps a single writer. */
 export function revoke(directory: string, runner: ProcessIdentity): void {
   createOnce(paths.revoked(directory, runner), "");
 }
@@ -25,7 +25,7 @@ export function isRevoked(directory: string, runner: ProcessIdentity): boolean {
   return existsSync(paths.revoked(directory, runner));
 }
 
-/** How many of the directory's runners were revoked. A receipt from an earlier epoch is void. */
+/** How many of the directory's runners were revoked. An agreement from an earlier epoch is void. */
 export function revocationEpoch(directory: string): number {
   return list(directory).filter((name) => name.endsWith(".revoked")).length;
 }

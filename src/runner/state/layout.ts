@@ -9,7 +9,8 @@ export function keyOf(runner: ProcessIdentity): string {
 
 /** Where things are in a runner's state directory. */
 export const paths = {
-  journal: (directory: string): string => join(directory, "journal.json"),
+  /** The runner's record, under its stored name. */
+  record: (directory: string): string => join(directory, "journal.json"),
   token: (directory: string): string => join(directory, "token"),
   seat: (directory: string, number: number): string => join(directory, `seat.${number}`),
   socket: (directory: string, runner: ProcessIdentity): string => join(directory, `${keyOf(runner)}.sock`),

@@ -6,9 +6,9 @@ import { orNull } from "../../process/errors.ts";
 import { isFromThisBoot, liveness } from "../../process/identity.ts";
 import { isWithinEarshot, knock } from "../../process/sockets.ts";
 import { readText } from "./files.ts";
-import type { Launched } from "./journal.ts";
 import { paths } from "./layout.ts";
 import { agentProcesses } from "./processes.ts";
+import type { Launched } from "./record.ts";
 import { homeOf, type Seat, seats } from "./seats.ts";
 
 /** What tells a directory from a copy of it, in which every socket is silent. */

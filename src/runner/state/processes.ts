@@ -1,7 +1,7 @@
 import type { ProcessIdentity } from "../../machines/run/runner.ts";
 import type { ProcessSelector } from "../../process/end.ts";
-import type { Launched } from "./journal.ts";
 import { keyOf } from "./layout.ts";
+import type { Launched } from "./record.ts";
 
 /** The part of a runner's own environment that it and its agent may see. */
 export function inheritedEnvironment(): Record<string, string> {

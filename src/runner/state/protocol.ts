@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import type { Receipt } from "../../machines/handover/receipt.ts";
+import type { Agreement } from "../../machines/handover/agreement.ts";
 import type { TurnIdentity } from "../../machines/run/runner.ts";
 import type { Observation, Turn } from "../runners.ts";
 
@@ -11,10 +11,10 @@ export interface Calls {
   /** Answers with news, or with null after a heartbeat's time. */
   watch(params: { readonly run: string; readonly knownSession: string | null }): Promise<Observation | null>;
   cancel(params: null): void;
-  attach(params: { readonly from: TurnIdentity; readonly to: TurnIdentity }): Receipt;
-  activate(params: Receipt): void;
-  /** Answers with the runner's own copy of the receipt. */
-  confirm(params: Receipt): Receipt;
+  attach(params: { readonly from: TurnIdentity; readonly to: TurnIdentity }): Agreement;
+  activate(params: Agreement): void;
+  /** Answers with the runner's own copy of the agreement. */
+  confirm(params: Agreement): Agreement;
 }
 
 /** A call as it is sent. */

@@ -3,13 +3,13 @@ import type { Result, Starting } from "../../machines/core/chart.ts";
 import type { AnyEvent, Entity } from "../../machines/core/entity.ts";
 import type { Kind, Protocols } from "../../machines/core/protocols.ts";
 import { accepts } from "../../machines/core/step.ts";
-import { handoverId } from "../../machines/handover/receipt.ts";
+import { handoverId } from "../../machines/handover/agreement.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
 import { standingOf } from "../../machines/run/recovery.ts";
 import type { Evidence } from "../../machines/run/runner.ts";
 import { workspaceFailure } from "../../machines/workspace/failure.ts";
 import type { WorkspaceCalls } from "../../machines/workspace/protocol.ts";
-import { claimTtlMs, driverTimeoutMs, exit, host, merged, receipt, runner } from "./samples.ts";
+import { agreement, claimTtlMs, driverTimeoutMs, exit, host, merged, runner } from "./samples.ts";
 import { all, find, type World } from "./world.ts";
 
 interface Situation {
@@ -49,7 +49,7 @@ const proved = <Done>(succeeds: Done) => ({
   succeeds,
   "finds it gone": gone,
   "finds its claim expired": { type: "refused", check: "claim_expired", alive: false } as const,
-  "finds the journal changed": { type: "refused", check: "journal_changed", alive: false } as const,
+  "finds the record changed": { type: "refused", check: "journal_changed", alive: false } as const,
 });
 
 const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart }, { world, id }) => {
@@ -159,13 +159,13 @@ const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcom
   },
   handover: {
     attach: () => ({
-      succeeds: { ...done, receipt },
+      succeeds: { ...done, receipt: agreement },
       "finds it gone": gone,
-      "finds the journal damaged": { type: "refused", check: "journal_unreadable", alive: false },
+      "finds the record damaged": { type: "refused", check: "journal_unreadable", alive: false },
     }),
     activate: () => ({ succeeds: done, "finds it gone": gone }),
     confirm: () => ({
-      succeeds: { ...done, handoverId: handoverId(receipt) },
+      succeeds: { ...done, handoverId: handoverId(agreement) },
       "gives another id": { ...done, handoverId: "another" },
       "finds it gone": gone,
     }),

@@ -1,5 +1,5 @@
 import type { Wake } from "../../machines/errand/notices.ts";
-import type { Receipt } from "../../machines/handover/receipt.ts";
+import type { Agreement } from "../../machines/handover/agreement.ts";
 import type { LeaseTerms, WarmAgent } from "../../machines/lease/protocol.ts";
 import type { Schedule } from "../../machines/monitor/protocol.ts";
 import type { RunSpec } from "../../machines/run/protocol.ts";
@@ -86,7 +86,7 @@ export const warmAgent: WarmAgent = {
   host,
 };
 
-export const receipt: Receipt = {
+export const agreement: Agreement = {
   from: { tenant: "default", ...warmAgent.identity },
   to: { tenant: "default", ...warmAgent.identity, run: "r", turn: 2 },
   session: "session",

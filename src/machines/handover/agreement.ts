@@ -3,7 +3,7 @@ import { digest } from "../core/digest.ts";
 import { type Checkpoint, type Liveness, Program, TurnIdentity } from "../run/runner.ts";
 
 /** What node and runner each keep of a handover. Both must hold the same one. */
-export const Receipt = Schema.Struct({
+export const Agreement = Schema.Struct({
   from: TurnIdentity,
   to: TurnIdentity,
   session: Schema.String,
@@ -12,22 +12,22 @@ export const Receipt = Schema.Struct({
   program: Program,
   credential: Schema.Struct({ expiresAt: Schema.Finite, revocationEpoch: Schema.Int }),
 });
-export type Receipt = typeof Receipt.Type;
+export type Agreement = typeof Agreement.Type;
 
-export function handoverId(receipt: Receipt): string {
-  return digest(receipt);
+export function handoverId(agreement: Agreement): string {
+  return digest(agreement);
 }
 
 /** What a dead runner's directory says about a handover. Reading it changes no byte. */
 export interface HandoverState {
-  /** Null when the journal is missing or fails its own checksum. */
-  readonly journal: {
+  /** Null when the record is missing or fails its own checksum. */
+  readonly record: {
     /** Of the file's bytes. */
     readonly digest: string;
     readonly identity: TurnIdentity;
-    readonly handover: { readonly receipt: Receipt; readonly phase: "attached" | "activated" | "confirmed" } | null;
+    readonly handover: { readonly receipt: Agreement; readonly phase: "attached" | "activated" | "confirmed" } | null;
     readonly checkpoint: Checkpoint | null;
-    readonly credential: Receipt["credential"];
+    readonly credential: Agreement["credential"];
   } | null;
   /** The whole directory is gone, so there is nothing in it to keep. */
   readonly vanished: boolean;

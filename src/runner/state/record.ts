@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Receipt } from "../../machines/handover/receipt.ts";
+import type { Agreement } from "../../machines/handover/agreement.ts";
 import type { Checkpoint, Exit, ProcessIdentity, TurnIdentity } from "../../machines/run/runner.ts";
 import type { Observation } from "../runners.ts";
 import { readText } from "./files.ts";
@@ -8,7 +8,7 @@ import { keyOf, paths } from "./layout.ts";
 const version = 1;
 
 /** A run whose agent may have been started. */
-export interface RunRecord {
+export interface RunEntry {
   readonly run: string;
   readonly checkpoint: Checkpoint | null;
   /** How the run came out, noted before its processes are ended so that a crash cannot have it run again. */
@@ -21,63 +21,64 @@ export interface RunRecord {
 export interface Launched {
   readonly runner: ProcessIdentity;
   readonly agent: ProcessIdentity | null;
-  /** The real path in which the agent was started. Older journals lack it. */
+  /** The real path in which the agent was started. Older records lack it. */
   readonly directory?: string;
 }
 
 /** All that a runner remembers. Only the directory's seated runner writes it, and it holds no secret or prompt. */
-export interface Journal {
+export interface RunnerRecord {
   readonly identity: TurnIdentity;
   readonly launched: Launched | null;
   /** The latest runs, oldest first. */
-  readonly runs: readonly RunRecord[];
+  readonly runs: readonly RunEntry[];
   readonly handover: {
-    readonly receipt: Receipt;
+    /** The agreement, under its stored name. */
+    readonly receipt: Agreement;
     readonly phase: "attached" | "activated" | "confirmed";
-    /** Rebound to the run that the receipt passes to. */
+    /** Rebound to the run that the agreement passes to. */
     readonly checkpoint: Checkpoint;
   } | null;
   readonly waits: { readonly lingerMs: number; readonly noProgressMs: number | null } | null;
   readonly credentialExpiresAt: number;
 }
 
-/** The text of a journal's file. */
-export function encodeJournal(journal: Journal): string {
-  return JSON.stringify({ version, checksum: sha256(JSON.stringify(journal)), journal });
+/** The text of a record's file, in which the record's stored name is `journal`. */
+export function encodeRecord(record: RunnerRecord): string {
+  return JSON.stringify({ version, checksum: sha256(JSON.stringify(record)), journal: record });
 }
 
-/** The journal and the digest of its file. Null if it is missing, of another version, or changed by even a byte. */
-export function readJournal(directory: string): { readonly journal: Journal; readonly digest: string } | null {
-  const text = readText(paths.journal(directory));
+/** The record and the digest of its file. Null if it is missing, of another version, or changed by even a byte. */
+export function readRecord(directory: string): { readonly record: RunnerRecord; readonly digest: string } | null {
+  const text = readText(paths.record(directory));
   if (text === null) return null;
   try {
-    const { journal } = JSON.parse(text) as { journal: Journal };
-    return encodeJournal(journal) === text ? { journal, digest: sha256(text) } : null;
+    const { journal: record } = JSON.parse(text) as { journal: RunnerRecord };
+    return encodeRecord(record) === text ? { record, digest: sha256(text) } : null;
   } catch {
     return null;
   }
 }
 
 /** Undefined when no agent was started for `run`. */
-export function recordOf(journal: Journal, run: string): RunRecord | undefined {
-  return journal.runs.find((record) => record.run === run);
+export function entryOf(record: RunnerRecord, run: string): RunEntry | undefined {
+  return record.runs.find((entry) => entry.run === run);
 }
 
 /** Whether it was this runner, and no predecessor, that last set out to start an agent. */
-export function hasLaunched({ launched }: Journal, runner: ProcessIdentity): boolean {
+export function hasLaunched({ launched }: RunnerRecord, runner: ProcessIdentity): boolean {
   return launched !== null && keyOf(launched.runner) === keyOf(runner);
 }
 
 /** Where `run`'s session stands: as it left it, or as a handover gave it. */
-export function checkpointOf(journal: Journal, run: string): Checkpoint | null {
-  const handedOver = journal.handover?.checkpoint;
-  return recordOf(journal, run)?.checkpoint ?? (handedOver?.run === run ? handedOver : null);
+export function checkpointOf(record: RunnerRecord, run: string): Checkpoint | null {
+  const handedOver = record.handover?.checkpoint;
+  return entryOf(record, run)?.checkpoint ?? (handedOver?.run === run ? handedOver : null);
 }
 
-/** What the journal has to tell a node that knows `knownSession` of `run`. */
-export function newsOf(journal: Journal, run: string, knownSession: string | null): Observation | null {
-  const exit = recordOf(journal, run)?.exit;
-  const checkpoint = checkpointOf(journal, run);
+/** What the record has to tell a node that knows `knownSession` of `run`. */
+export function newsOf(record: RunnerRecord, run: string, knownSession: string | null): Observation | null {
+  const exit = entryOf(record, run)?.exit;
+  const checkpoint = checkpointOf(record, run);
   if (exit) return { type: "exited", exit, checkpoint };
   return checkpoint && checkpoint.session !== knownSession ? { type: "checkpoint", checkpoint } : null;
 }

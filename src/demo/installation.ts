@@ -24,7 +24,7 @@ const script = (name: string) => fileURLToPath(new URL(name + extname(import.met
 export const agent: readonly string[] = [process.execPath, script("./agent")];
 
 /** A temporary directory, a Postgres in it, and a real `moorline serve` that can be killed. */
-export class Stage {
+export class Installation {
   readonly root: string = realpathSync(mkdtempSync(join(tmpdir(), "moorline-demo-")));
   readonly dataDir: string = join(this.root, "data");
   readonly client: Client = new Client({ locate: () => this.connection(), advice: "the demo's own has gone" });
