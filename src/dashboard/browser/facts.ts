@@ -1,6 +1,5 @@
 import type { Explanation } from "../../kinds/index.ts";
 import type { Ref } from "../../machines/core/entity.ts";
-import type { Kind } from "../../machines/core/protocols.ts";
 import { type Content, h } from "./dom.ts";
 import { badge, link, sentence } from "./parts.ts";
 import { exact } from "./time.ts";
@@ -12,7 +11,7 @@ interface Relative extends Ref {
 }
 
 /** The fields that name other entities, with the kind and the role of each. */
-const relations: Readonly<Record<string, readonly [Kind, string]>> = {
+const relations: Readonly<Record<string, readonly [string, string]>> = {
   taskId: ["task", "Task"],
   parentTaskId: ["task", "Parent"],
   openTasks: ["task", "Open tasks"],

@@ -15,7 +15,12 @@ export function menuItems(route: Route, status: Status | null): HTMLElement[] {
   return [
     item("#/", "Needs attention", route.page === "overview", stuck.length),
     ...kinds.map((kind) =>
-      item(listAddress(kind), headings[kind], route.kind === kind, stuck.filter((one) => one.kind === kind).length),
+      item(
+        listAddress(kind),
+        headings[kind] ?? kind,
+        route.kind === kind,
+        stuck.filter((one) => one.kind === kind).length,
+      ),
     ),
   ];
 }

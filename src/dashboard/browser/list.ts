@@ -1,6 +1,5 @@
 import type { Page, Status } from "../../api/views.ts";
 import type { Summary } from "../../kinds/core/view.ts";
-import type { Kind } from "../../machines/core/protocols.ts";
 import { get } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { badge, count, link, sentence, type View } from "./parts.ts";
@@ -8,7 +7,7 @@ import { type Filter, headings, listAddress } from "./routes.ts";
 import { moment } from "./time.ts";
 
 const pageSize = 25;
-const ownedByTasks: readonly Kind[] = ["run", "handover"];
+const ownedByTasks: readonly string[] = ["run", "handover"];
 
 function row({ kind, id, status, since, wait }: Summary): HTMLElement {
   return h(
@@ -27,7 +26,7 @@ function table(items: readonly Summary[]): HTMLElement {
   return h("table", {}, h("thead", {}, h("tr", {}, columns)), h("tbody", {}, items.map(row)));
 }
 
-function statusTabs(kind: Kind, filter: Filter, status: Status): HTMLElement[] {
+function statusTabs(kind: string, filter: Filter, status: Status): HTMLElement[] {
   const tab = (name?: string, total?: number) => {
     const href = listAddress(kind, { ...filter, status: name, cursor: undefined });
     const attributes = { href, "aria-current": name === filter.status && "true" };
@@ -39,9 +38,9 @@ function statusTabs(kind: Kind, filter: Filter, status: Status): HTMLElement[] {
 }
 
 /** One kind's entities, the newest first. `reread` asks for a refresh, when the search has changed. */
-export function list(kind: Kind, initial: Filter, reread: () => void): View {
+export function list(kind: string, initial: Filter, reread: () => void): View {
   let filter = initial;
-  const title = headings[kind];
+  const title = headings[kind] ?? kind;
   const tabs = h("nav", { class: "tabs", "aria-label": "Status" });
   const results = h("div", { class: "card scrolls" });
   const pager = h("nav", { class: "pager", "aria-label": "Pages" });

@@ -1,6 +1,5 @@
 import type { Health, Status } from "../../api/views.ts";
 import type { Summary } from "../../kinds/core/view.ts";
-import type { Kind } from "../../machines/core/protocols.ts";
 import { get, Refused } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { badge, count, link, sentence, toneOf, type View } from "./parts.ts";
@@ -28,7 +27,7 @@ function allClear(): HTMLElement {
   return h("div", { class: "card empty clear" }, h("strong", {}, "Nothing is stuck"), h("p", {}, more));
 }
 
-function tile(kind: Kind, status: Status): HTMLElement {
+function tile(kind: string, status: Status): HTMLElement {
   const counts = Object.entries(status.counts[kind] ?? {});
   const total = counts.reduce((sum, [, each]) => sum + each, 0);
   const bar = counts.map(([name, each]) => {

@@ -1,6 +1,5 @@
 import type { Status } from "../../api/views.ts";
 import type { Ref } from "../../machines/core/entity.ts";
-import type { Kind } from "../../machines/core/protocols.ts";
 import { type Content, h, visible } from "./dom.ts";
 import { entityAddress } from "./routes.ts";
 
@@ -45,7 +44,7 @@ export function badge(status: string): HTMLElement {
 }
 
 /** A link to an entity's page. */
-export function link(kind: Kind, id: string): HTMLElement {
+export function link(kind: string, id: string): HTMLElement {
   return h("a", { class: "id", href: entityAddress(kind, id) }, id);
 }
 

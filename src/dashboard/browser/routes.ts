@@ -1,8 +1,7 @@
-import type { Kind } from "../../machines/core/protocols.ts";
 import { queryOf } from "./api.ts";
 
 /** Each kind's heading, in the order of the menu. */
-export const headings: Readonly<Record<Kind, string>> = {
+export const headings: Readonly<Record<string, string>> = {
   task: "Tasks",
   run: "Runs",
   lease: "Leases",
@@ -15,7 +14,7 @@ export const headings: Readonly<Record<Kind, string>> = {
 };
 
 /** Every kind, in the order of the menu. */
-export const kinds = Object.keys(headings) as Kind[];
+export const kinds = Object.keys(headings);
 
 /** Narrows a list. The names are the API's. */
 export type Filter = Partial<Record<"status" | "prefix" | "taskId" | "cursor", string>>;
@@ -23,16 +22,16 @@ export type Filter = Partial<Record<"status" | "prefix" | "taskId" | "cursor", s
 /** A place in the dashboard. It lives in the fragment, so that the dashboard can be mounted under any path. */
 export type Route =
   | { readonly page: "overview"; readonly kind?: undefined }
-  | { readonly page: "list"; readonly kind: Kind; readonly filter: Filter }
-  | { readonly page: "entity"; readonly kind: Kind; readonly id: string };
+  | { readonly page: "list"; readonly kind: string; readonly filter: Filter }
+  | { readonly page: "entity"; readonly kind: string; readonly id: string };
 
 /** The address of a list. */
-export function listAddress(kind: Kind, filter: Filter = {}): string {
+export function listAddress(kind: string, filter: Filter = {}): string {
   return `#/${kind}${queryOf(filter)}`;
 }
 
 /** The address of an entity's page. */
-export function entityAddress(kind: Kind, id: string): string {
+export function entityAddress(kind: string, id: string): string {
   return `#/${kind}${queryOf({ id })}`;
 }
 

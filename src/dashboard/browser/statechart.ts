@@ -1,4 +1,3 @@
-import type { Kind } from "../../machines/core/protocols.ts";
 import { request } from "./api.ts";
 import { fill, h } from "./dom.ts";
 import { card } from "./parts.ts";
@@ -13,7 +12,7 @@ interface Statechart {
 /** A chart shrinks to its window's width, but no further than its text can be read. */
 const smallestScale = 0.8;
 
-async function load(kind: Kind, viewport: HTMLElement): Promise<Element> {
+async function load(kind: string, viewport: HTMLElement): Promise<Element> {
   const drawing = await (await request(`charts/${kind}.svg`)).text();
   const chart = new DOMParser().parseFromString(drawing, "image/svg+xml").documentElement;
   viewport.style.setProperty("--smallest", `${Number(chart.getAttribute("width")) * smallestScale}px`);
@@ -34,7 +33,7 @@ function panByDragging(viewport: HTMLElement): void {
 }
 
 /** The chart of one kind of entity. It is fetched when it is first lit. */
-export function statechart(kind: Kind): Statechart {
+export function statechart(kind: string): Statechart {
   const viewport = h("div", { class: "viewport", tabindex: "0", role: "group", "aria-label": "Chart" });
   const jumps = h("div", { class: "jumps" });
   const fit = h("button", { "aria-pressed": "false", click: () => setFitted(fit.ariaPressed !== "true") }, "Fit");
