@@ -2,6 +2,8 @@ import { format, median } from "./numbers.ts";
 import type { Samples } from "./report.ts";
 
 const panels = [
+  ["wholeRuns", "Whole runs a second", "more"],
+  ["loneRunP50Ms", "A lone run, median ms", "less"],
   ["drainNoop", "Leases a second, no-op driver", "more"],
   ["drain50ms", "Leases a second, 50 ms driver", "more"],
   ["wakeP50Ms", "Commit to call, median ms", "less"],

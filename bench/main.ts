@@ -10,8 +10,10 @@ import { measures } from "./measures/index.ts";
 import { format } from "./numbers.ts";
 import { judge, mediansOf, type Samples, tables } from "./report.ts";
 import { type Server, Trial } from "./rig.ts";
+import { baselineVariable } from "./systems/source.ts";
 
 const flags = readFlags();
+if (flags.baseline) process.env[baselineVariable] = flags.baseline;
 const samples: Samples = {};
 
 function note(system: string, figure: string, values: readonly (number | null)[]): void {
@@ -20,7 +22,7 @@ function note(system: string, figure: string, values: readonly (number | null)[]
 
 /** Each repeat goes round the systems, starting one further on, so that none always follows the same other. */
 async function take(server: Server, name: string): Promise<void> {
-  const { trials, applies = () => true, together, once } = measures[name]!;
+  const { trials, applies, together, once } = measures[name]!;
   const systems = flags.systems.filter(applies);
   for (let repeat = 0; repeat < (once ? 1 : flags.repeats); repeat++) {
     const order = systems.map((_, index) => systems[(index + repeat) % systems.length]!);
@@ -64,7 +66,7 @@ async function measureAll(): Promise<void> {
       ...rows[0],
     };
     const server = { url: postgres.url, directory, admin, flags, templates: new Map() };
-    const { json: _json, out: _out, chart: _chart, profile, ...sizes } = flags;
+    const { json: _json, out: _out, chart: _chart, baseline: _baseline, profile, ...sizes } = flags;
     for (const name of flags.measures) {
       await take(server, name);
       await save({ machine, settings, sizes, profiled: profile !== undefined });

@@ -5,6 +5,8 @@ import { setTimeout } from "node:timers/promises";
 import { createBirpc } from "birpc";
 import { monotonicMs } from "./numbers.ts";
 import { type NodeSettings, systems } from "./systems/system.ts";
+import { type Flight, openFlight } from "./whole/flight.ts";
+import { output, type WholeSettings } from "./whole/workload.ts";
 
 /** When the driver was first called for a lease. */
 export interface Called {
@@ -13,11 +15,11 @@ export interface Called {
 }
 
 const system = await systems[process.argv[2]!]!();
-const result = "r".repeat(400);
 const inspector = new Session();
 let calls = new Map<number, Called>();
 let awaited = { count: Infinity, resolve: () => {} };
 let stop: () => Promise<unknown>;
+let flight: Flight;
 
 const commands = {
   ready: () => {},
@@ -31,7 +33,7 @@ const commands = {
         calls.set(lease, { monotonicMs: monotonicMs(), epochMs: Date.now() });
       if (calls.size === awaited.count) awaited.resolve();
       if (delayMs > 0) await setTimeout(delayMs);
-      return result;
+      return output;
     });
     return monotonicMs() - began;
   },
@@ -44,6 +46,17 @@ const commands = {
       if (calls.size >= count) resolve();
     }),
   calls: () => calls,
+  async openFlight(settings: WholeSettings) {
+    flight = await openFlight(system.whole!, settings);
+  },
+  together: (count: number, inFlight: number) => flight.together(count, inFlight),
+  oneByOne: (count: number) => flight.oneByOne(count),
+  destroyedForClient: () => flight.destroyedForClient(),
+  hearDestroyed: (runs: number[]) => flight.hearDestroyed(runs),
+  cpuMs() {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1000;
+  },
   residentMb: () => process.memoryUsage.rss() / 2 ** 20,
   async startProfile() {
     inspector.connect();

@@ -1,4 +1,5 @@
 import { format, median } from "./numbers.ts";
+import { isMoorline } from "./systems/source.ts";
 
 /** Every sample, by system and figure. Infinity is something that never happened, and is null in JSON. */
 export type Samples = Record<string, Record<string, number[]>>;
@@ -22,7 +23,7 @@ export function judge(samples: Samples): Verdict[] {
   const of = (figure: string, system = "moorline") => medians[system]?.[figure] ?? Number.NaN;
   const against = (figure: string, system: string) => of(figure) / of(figure, system);
   const againstBest = (figure: string, prefix = "") => {
-    const peers = Object.keys(medians).filter((name) => name !== "moorline" && name.startsWith(prefix));
+    const peers = Object.keys(medians).filter((name) => !isMoorline(name) && name.startsWith(prefix));
     const figures = peers.flatMap((name) => medians[name]?.[figure] ?? []);
     return figures.length === 0 ? Number.NaN : of(figure) / Math.min(...figures);
   };
@@ -37,10 +38,19 @@ export function judge(samples: Samples): Verdict[] {
     met: measured <= bound,
   });
   return [
+    least("Whole runs / graphile-tuned", against("wholeRuns", "graphile-tuned"), 1),
+    least("Whole runs / DBOS", against("wholeRuns", "dbos"), 2),
+    most("A lone run / DBOS", against("loneRunP50Ms", "dbos"), 1),
+    least("Whole runs / dbos-tuned", against("wholeRuns", "dbos-tuned"), 2),
+    most("A lone run / dbos-tuned", against("loneRunP50Ms", "dbos-tuned"), 1),
+    most("Statements for a run under load", of("statementsLoaded"), 3),
+    most("Statements for a run alone", of("statementsAlone"), 10),
+    least("Whole runs on a shared workspace / the baseline", against("workspaceRuns", "baseline"), 1),
+    most("Time added to a host's transaction / graphile-worker", againstBest("hostMs", "graphile"), 2),
     least("50 ms drain / graphile-tuned", against("drain50ms", "graphile-tuned"), 0.7),
     least("No-op drain / graphile-tuned", against("drainNoop", "graphile-tuned"), 0.5),
     least("No-op drain / graphile-docs", against("drainNoop", "graphile-docs"), 1.5),
-    most("Commit to call / graphile-worker", againstBest("wakeP50Ms", "graphile"), 1.5),
+    most("Commit to call / graphile-worker", againstBest("wakeP50Ms", "graphile"), 1.3),
     most("Timer lateness / the best peer", againstBest("timerP99Ms"), 0.05),
     most("Early timers in any run", Math.max(...(samples.moorline?.timersEarly ?? [Number.NaN])), 0),
     most("Idle statements", of("idleStatements"), 0),
@@ -67,15 +77,20 @@ function table([head = [], ...rows]: string[][]): string {
   return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
 }
 
-/** Medians with their ranges, and the verdicts, as Markdown. */
+const isOfWholeRuns = (figure: string) => /^(whole|lone|statements|client|workspace)[A-Z]/.test(figure);
+
+function figureTable(samples: Samples, title: string, belongs: (figure: string) => boolean): string[] {
+  const figures = [...new Set(Object.values(samples).flatMap((one) => Object.keys(one)))].filter(belongs);
+  const systems = Object.keys(samples).filter((one) => figures.some((name) => samples[one]?.[name]));
+  const rows = figures.map((name) => [name, ...systems.map((one) => cell(samples[one]?.[name]))]);
+  return rows.length === 0 ? [] : [table([[title, ...systems], ...rows])];
+}
+
+/** Medians with their ranges, whole runs first, and the verdicts, as Markdown. */
 export function tables(samples: Samples): string {
-  const systems = Object.keys(samples);
-  const figures = [...new Set(Object.values(samples).flatMap((one) => Object.keys(one)))];
   return [
-    table([
-      ["Figure", ...systems],
-      ...figures.map((name) => [name, ...systems.map((one) => cell(samples[one]?.[name]))]),
-    ]),
+    ...figureTable(samples, "Whole runs", isOfWholeRuns),
+    ...figureTable(samples, "Figure", (figure) => !isOfWholeRuns(figure)),
     table([
       ["Target", "Measured", "Verdict"],
       ...judge(samples).map(({ target, measured, met }) => [target, format(measured), met ? "met" : "MISSED"]),

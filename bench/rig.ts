@@ -1,13 +1,14 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { type BirpcReturn, createBirpc } from "birpc";
 import pg from "pg";
 import type { Flags } from "./flags.ts";
 import type { Commands } from "./node.ts";
+import { isMoorline } from "./systems/source.ts";
 import { type Host, type NodeSettings, type System, systems } from "./systems/system.ts";
+import { statementsDuring } from "./usage.ts";
 
 /** A database that holds one system's tables. */
 export interface Database {
@@ -160,11 +161,19 @@ export class Trial {
     if (settled !== count) throw new Error(`${this.name} recorded ${settled} results of ${count}`);
   }
 
-  /** From now on, new connections log their statements. Gives back what counts them, as Postgres saw them. */
-  async countStatements({ name }: Database): Promise<() => Promise<number>> {
+  /** From now on, new connections log their statements. Gives back what lists those of some work, as Postgres saw them. */
+  async logStatements({ name }: Database): Promise<(work: () => Promise<unknown>) => Promise<string[]>> {
     await this.server.admin.query(`alter database ${name} set log_statement = 'all'`);
-    const statement = new RegExp(`^${name} LOG:  (statement|execute)`, "gm");
-    return async () =>
-      (await readFile(join(this.server.directory, "postgres.log"), "utf8")).match(statement)?.length ?? 0;
+    await this.server.admin.query(`alter database ${name} set log_parameter_max_length = 0`);
+    return (work) => statementsDuring(this.server.directory, name, work);
+  }
+
+  /** With `--profile`, writes a CPU profile of a Moorline process during the work. */
+  async profiled<T>({ ask }: Node, name: string, work: () => Promise<T>): Promise<T> {
+    if (!this.flags.profile || !isMoorline(this.name)) return work();
+    await ask.startProfile();
+    const result = await work();
+    await ask.saveProfile(join(this.flags.profile, `${this.name}-${name}.cpuprofile`));
+    return result;
   }
 }

@@ -1,33 +1,42 @@
 import type { Trial } from "../rig.ts";
+import { isMoorline } from "../systems/source.ts";
 import { drain, running, statements, takeover, timers, wakes } from "./peers.ts";
-import { besideHistory, sharedDrain, steady, wholeRuns } from "./scale.ts";
+import { besideHistory, sharedDrain, steady } from "./scale.ts";
+import { lone, statementsForRun, underLoad } from "./whole.ts";
 
 export type Figures = Record<string, number>;
 
 interface Measure {
   /** Each is a trial of its own. */
   readonly trials: readonly ((trial: Trial) => Promise<Figures>)[];
-  readonly applies?: (system: string) => boolean;
+  readonly applies: (system: string) => boolean;
   /** It only waits, so all systems are measured at once. */
   readonly together?: boolean;
   /** It is a count, or is long enough to hold its own repeats. */
   readonly once?: boolean;
 }
 
-const alone = (system: string) => system === "moorline";
-const durable = (system: string) => system !== "floor";
+const onlyWhole = ["graphile-plain", "dbos-tuned"];
+
+const alone = isMoorline;
+const whole = (system: string) => alone(system) || ["graphile-tuned", "dbos", ...onlyWhole].includes(system);
+const queue = (system: string) => !onlyWhole.includes(system);
+const durable = (system: string) => queue(system) && system !== "floor";
 
 const suffixed = (suffix: string, figures: Figures): Figures =>
   Object.fromEntries(Object.entries(figures).map(([name, value]) => [name + suffix, value]));
 
-const profileOf = ({ flags }: Trial, name: string) => flags.profile && `${flags.profile}/${name}.cpuprofile`;
-
 export const measures: Record<string, Measure> = {
-  noop: { trials: [async (t) => ({ drainNoop: await drain(t, t.flags.leases, 0, profileOf(t, "noop")) })] },
-  "50ms": { trials: [async (t) => ({ drain50ms: await drain(t, t.flags.leases, 50, profileOf(t, "50ms")) })] },
-  wake: { trials: [async (t) => wakes(t, ...(await running(t)))] },
+  whole: { trials: [(t) => underLoad(t, "whole")], applies: whole },
+  lone: { trials: [lone], applies: whole },
+  statements: { trials: [statementsForRun], applies: whole, once: true },
+  client: { trials: [(t) => underLoad(t, "client")], applies: alone },
+  workspace: { trials: [(t) => underLoad(t, "workspace")], applies: alone },
+  noop: { trials: [async (t) => ({ drainNoop: await drain(t, t.flags.leases, 0, "noop") })], applies: queue },
+  "50ms": { trials: [async (t) => ({ drain50ms: await drain(t, t.flags.leases, 50, "50ms") })], applies: queue },
+  wake: { trials: [async (t) => wakes(t, ...(await running(t)))], applies: queue },
   timer: { trials: [timers], applies: durable },
-  idle: { trials: [statements], together: true, once: true },
+  idle: { trials: [statements], applies: queue, together: true, once: true },
   takeover: {
     trials: [async (t) => ({ takeoverS: await takeover(t, "another host") })],
     applies: durable,
@@ -36,8 +45,8 @@ export const measures: Record<string, Measure> = {
   restart: { trials: [async (t) => ({ restartS: await takeover(t, "a restart") })], applies: alone },
   backlog: {
     trials: [
-      async (t) => ({ drainSmall: await drain(t, t.flags.leases, 0) }),
-      async (t) => ({ drainTenfold: await drain(t, t.flags.leases * 10, 0, profileOf(t, "backlog")) }),
+      async (t) => ({ drainSmall: await drain(t, t.flags.leases, 0, "backlog-small") }),
+      async (t) => ({ drainTenfold: await drain(t, t.flags.leases * 10, 0, "backlog") }),
     ],
     applies: alone,
   },
@@ -49,7 +58,6 @@ export const measures: Record<string, Measure> = {
     ],
     applies: alone,
   },
-  runs: { trials: [async (t) => ({ runsPerSecond: await wholeRuns(t) })], applies: alone },
   nodes: {
     trials: [
       async (t) => ({ drainOneNode: await sharedDrain(t, 1) }),

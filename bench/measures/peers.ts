@@ -6,19 +6,17 @@ import { numbers } from "../systems/leases.ts";
 import type { Host } from "../systems/system.ts";
 
 /** Leases a second, from the call that starts the node until every result and all bookkeeping is committed. */
-export async function drain(trial: Trial, leases: number, delayMs: number, profile?: string): Promise<number> {
+export async function drain(trial: Trial, leases: number, delayMs: number, profile: string): Promise<number> {
   const count = trial.sized(leases);
-  const { ask } = await trial.warmNode();
+  const node = await trial.warmNode();
   const database = await trial.backlog(count);
   await database.pool.query("select");
-  const profiled = trial.name === "moorline" && profile !== undefined;
-  if (profiled) await ask.startProfile();
-  const ms = await timed(async () => {
-    await ask.start(database.settings, delayMs);
-    await ask.called(count);
+  const work = async () => {
+    await node.ask.start(database.settings, delayMs);
+    await node.ask.called(count);
     await trial.finished(database);
-  });
-  if (profiled) await ask.saveProfile(profile);
+  };
+  const ms = await trial.profiled(node, profile, () => timed(work));
   await trial.requireSettled(database, count);
   return (count / ms) * 1000;
 }
@@ -96,12 +94,8 @@ export async function timers(trial: Trial) {
 /** The statements that ending a run adds to the host's transaction, and those of a node that has then gone idle. */
 export async function statements(trial: Trial) {
   const database = await trial.database({ template: await trial.template("nothing", migrated) });
-  const counted = await trial.countStatements(database);
-  const during = async (work: () => Promise<unknown>) => {
-    const before = await counted();
-    await work();
-    return (await counted()) - before;
-  };
+  const logged = await trial.logStatements(database);
+  const during = async (work: () => Promise<unknown>) => (await logged(work)).length;
   const host = await trial.system.connect(database.settings, database.pool);
   // The first may fill a cache.
   await commit(database, await host.begin(1));

@@ -6,10 +6,11 @@ import { median, monotonicMs, timed } from "../numbers.ts";
 import type { Database, Trial } from "../rig.ts";
 import { numbers } from "../systems/leases.ts";
 import { clientOf, cloneLease, result } from "../systems/moorline.ts";
+import { sourceOf } from "../systems/source.ts";
 import { commit, running, wakes } from "./peers.ts";
 
 async function connect(trial: Trial, { settings }: Database): Promise<Moorline> {
-  const client = await clientOf(settings.url);
+  const client = await clientOf(await sourceOf(trial.name), settings.url);
   trial.defer(() => client.close());
   return client;
 }
@@ -87,20 +88,6 @@ async function load(client: Moorline, next: () => number | null): Promise<void> 
     }
   };
   await Promise.all(numbers(32).map(lane));
-}
-
-/** Whole runs a second, from start until the lease is settled, after a fifth as many for warm-up. */
-export async function wholeRuns(trial: Trial): Promise<number> {
-  const { runs } = trial.flags;
-  const [database] = await running(trial);
-  const client = await connect(trial, database);
-  let started = 0;
-  const until = (last: number) =>
-    load(client, () => (started < last ? ++started : null)).then(() => trial.finished(database));
-  await until(Math.ceil(runs / 5));
-  const ms = await timed(() => until(started + runs));
-  await trial.requireSettled(database, started);
-  return (runs / ms) * 1000;
 }
 
 /** Whole runs for as long as asked, with pruning. Compares the last quarter with the second, when it is warm. */

@@ -1,5 +1,6 @@
 import { DBOS, DBOSClient } from "@dbos-inc/dbos-sdk";
 import pg from "pg";
+import { defaultWhole, tunedWhole } from "../whole/dbos.ts";
 import { hostOf, record, settled } from "./leases.ts";
 import type { NodeSettings, System } from "./system.ts";
 
@@ -47,4 +48,8 @@ export const dbos: System = {
   unfinished: "select from dbos.workflow_status where status in ('ENQUEUED', 'PENDING', 'DELAYED')",
   settled,
   share: 0.2,
+  whole: defaultWhole,
 };
+
+/** It differs only in whole runs, so nothing else is measured of it. */
+export const tuned: System = { ...dbos, whole: tunedWhole };

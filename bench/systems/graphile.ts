@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
 import pg from "pg";
+import { plainWhole, tunedWhole } from "../whole/graphile.ts";
 import { hostOf, record, settled } from "./leases.ts";
 import type { System } from "./system.ts";
 
@@ -62,7 +63,10 @@ function graphile(worker: GraphileConfig.WorkerOptions, recorder: Recorder): Sys
 /** The settings of graphile-worker's page on performance. */
 export const documented = graphile({ concurrentJobs: 24, maxPoolSize: 25, localQueue: { size: 500 } }, oneByOne);
 
-export const tuned = graphile(
-  { concurrentJobs: 1000, maxPoolSize: 10, localQueue: { size: 1001 }, pollInterval: 500 },
-  merged,
-);
+export const tuned: System = {
+  ...graphile({ concurrentJobs: 1000, maxPoolSize: 10, localQueue: { size: 1001 }, pollInterval: 500 }, merged),
+  whole: tunedWhole,
+};
+
+/** It differs only in whole runs, so nothing else is measured of it. */
+export const plain: System = { ...tuned, whole: plainWhole };

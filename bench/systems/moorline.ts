@@ -1,13 +1,16 @@
 import type pg from "pg";
-import { createMoorline, type Driver, fromPg, type Moorline } from "../../src/index.ts";
+import type { Driver, Moorline } from "../../src/index.ts";
 import { cloneTask } from "../clone.ts";
+import { wholeOf } from "../whole/moorline.ts";
+import { output } from "../whole/workload.ts";
+import { type Source, sourceOf } from "./source.ts";
 import type { Call, System } from "./system.ts";
 
 const prefix = "sandbox-";
 const numberOf = (name: string) => Number(name.slice(name.indexOf("-") + 1));
 
 /** A run's result, of the size that the peers record. */
-export const result = { verdict: "done", disposition: "destroy", output: "r".repeat(400) } as const;
+export const result = { verdict: "done", disposition: "destroy", output } as const;
 
 function driverOf(call: Call): Driver {
   return {
@@ -21,7 +24,7 @@ function driverOf(call: Call): Driver {
   };
 }
 
-export function clientOf(databaseUrl: string): Promise<Moorline> {
+export function clientOf({ createMoorline }: Source, databaseUrl: string): Promise<Moorline> {
   return createMoorline({ databaseUrl, supervise: false });
 }
 
@@ -37,13 +40,13 @@ export function cloneLease(pool: pg.Pool, count: number): Promise<void> {
   return cloneTask(pool, "task-0", count - 1, { "task-0": "'task-' || n", [`${prefix}0`]: `'${prefix}' || n` });
 }
 
-export const moorline: System = {
+const systemOf = (source: Source): System => ({
   async connect({ url }, pool) {
-    const client = await clientOf(url);
+    const client = await clientOf(source, url);
     return {
       async begin(lease) {
         const runId = await startRun(client, lease);
-        return (connection) => client.runs.complete({ runId, ...result }, { transaction: fromPg(connection) });
+        return (connection) => client.runs.complete({ runId, ...result }, { transaction: source.fromPg(connection) });
       },
       async schedule(lease, at) {
         const taskId = `timer-${lease}`;
@@ -58,7 +61,7 @@ export const moorline: System = {
     };
   },
   async start({ url, host, keepHistory }, call) {
-    const node = await createMoorline({
+    const node = await source.createMoorline({
       databaseUrl: url,
       host,
       keepHistory,
@@ -72,4 +75,7 @@ export const moorline: System = {
     where (tenant, kind) = ('default', 'lease') and status in ('acquiring', 'active', 'pending_cleanup')
     order by status, created_ms`,
   settled: "select count(*) from moorline.entities where (tenant, kind, status) = ('default', 'lease', 'released')",
-};
+  whole: wholeOf(source),
+});
+
+export const load = (system: string): Promise<System> => sourceOf(system).then(systemOf);

@@ -1,4 +1,5 @@
 import type pg from "pg";
+import type { Workload } from "../whole/workload.ts";
 
 /** What a node is started with. */
 export interface NodeSettings {
@@ -35,14 +36,18 @@ export interface System {
   readonly settled: string;
   /** The part of the leases that it is given to drain, if all would take minutes. */
   readonly share?: number;
+  readonly whole?: Workload;
 }
 
 /** Each is loaded only when asked for, so that a node's process holds one system. */
 export const systems: Record<string, () => Promise<System>> = {
-  moorline: async () => (await import("./moorline.ts")).moorline,
+  moorline: async () => (await import("./moorline.ts")).load("moorline"),
+  baseline: async () => (await import("./moorline.ts")).load("baseline"),
   "graphile-tuned": async () => (await import("./graphile.ts")).tuned,
+  "graphile-plain": async () => (await import("./graphile.ts")).plain,
   "graphile-docs": async () => (await import("./graphile.ts")).documented,
   "pgboss-tuned": async () => (await import("./pgboss.ts")).pgboss,
   dbos: async () => (await import("./dbos.ts")).dbos,
+  "dbos-tuned": async () => (await import("./dbos.ts")).tuned,
   floor: async () => (await import("./floor.ts")).floor,
 };
