@@ -7,7 +7,7 @@ import type { EntityAnswer } from "../kinds/core/kind.ts";
 import type { CommandOf, InputOf, OwnKind } from "../kinds/core/own.ts";
 import { requireSeen } from "../kinds/core/seen.ts";
 import type { Toolbox } from "../kinds/core/toolbox.ts";
-import { asStored } from "../machines/core/context.ts";
+import { asStoredExactly } from "../machines/core/context.ts";
 import type { Ref } from "../machines/core/entity.ts";
 import { unborn } from "../machines/core/lifecycle.ts";
 import type { Kind } from "../machines/core/protocols.ts";
@@ -42,7 +42,7 @@ export interface OwnCommands {
 }
 
 function stored<A>(name: string, value: A): Fx<A> {
-  const kept = asStored(name, value);
+  const kept = asStoredExactly(name, value);
   if ("problem" in kept) return Effect.fail(refusal("invalid_input", kept.problem));
   return Effect.succeed(value === undefined ? value : (kept.value as A));
 }

@@ -4,11 +4,12 @@ import * as Schema from "effect/Schema";
 import type { AnyStateMachine } from "xstate";
 import { refusal } from "../errors.ts";
 import { delays } from "../limits.ts";
+import { overlap, placeOf } from "../machines/core/flaws.ts";
 import { needs } from "../machines/core/lanes.ts";
 import type { Chart, Lifecycle } from "../machines/core/lifecycle.ts";
 import { defineLifecycle } from "../machines/core/lifecycle.ts";
 import type { ChartOf, EntityOf, Kind } from "../machines/core/protocols.ts";
-import { stateNodes } from "../machines/core/states.ts";
+import { entryNames, stateNodes } from "../machines/core/states.ts";
 import { following } from "../machines/task/followers.ts";
 import { Callable, Duration, parse } from "../scalars.ts";
 import { handlersOf } from "./core/effects.ts";
@@ -36,12 +37,33 @@ const Checked = Schema.Struct({
   timeout: Schema.optional(Duration.check(Schema.isBetween({ minimum: 1, maximum: 2 ** 31 - 1 }))),
 });
 
+/** A transition for an event that only Moorline could send, and that it never would. */
+function* deadTransitions(machine: AnyStateMachine, effects: Effects): Generator<string> {
+  const nodes = stateNodes(machine.root);
+  const askersOf = (effect: string) => nodes.filter((node) => entryNames(node).includes(effect));
+  for (const node of nodes) {
+    for (const event of node.transitions.keys()) {
+      const [, source = "", result = ""] = /^(\w+)\.(.*)$/.exec(event) ?? [];
+      const waits = `${placeOf(node)} waits for ${event}`;
+      const isResult = result === "done" || result === "error";
+      if (source === "task" && result !== "ended") yield `${waits}, but task.ended is a task's only event; rename it`;
+      if (!Object.hasOwn(effects, source)) continue;
+      if (isResult && !askersOf(source).some((asker) => overlap(asker, node)))
+        yield `${waits}, and does not ask for ${source} in its entry`;
+      if (!isResult && askersOf(source).length > 0)
+        yield `${waits}, but ${source}.done and ${source}.error are an effect's only events; rename it`;
+    }
+  }
+}
+
 /** What is wrong between a chart and the rest of its definition. */
 function mismatch({ effects: asked, machine }: Lifecycle, effects: Effects, followsTask: boolean): string | null {
   const missing = asked.find((name) => !Object.hasOwn(effects, name));
   if (missing !== undefined) return `a state asks for ${missing}, which is not among its effects`;
   const misnamed = asked.find((name) => !/^\w+$/.test(name) || name === "task" || name === "xstate");
   if (misnamed !== undefined) return `an effect cannot be named ${misnamed}`;
+  const [dead] = deadTransitions(machine, effects);
+  if (dead !== undefined) return dead;
   const hearsOfEnd = stateNodes(machine.root).some(({ transitions }) => transitions.has("task.ended"));
   if (hearsOfEnd === followsTask) return null;
   return followsTask

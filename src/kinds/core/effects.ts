@@ -14,14 +14,19 @@ import type { Toolbox } from "./toolbox.ts";
 
 type OwnEffect = (params: unknown, call: EffectCall) => unknown;
 
+/** An async function may return an Effect too, which would otherwise pass for its output and never be run. */
+function asEffect(value: unknown): Effect.Effect<unknown, unknown> {
+  return Effect.isEffect(value) ? (value as Effect.Effect<unknown, unknown>) : Effect.succeed(value);
+}
+
 /** Runs a function that returns a value, a Promise or an Effect, and aborts its signal if that is interrupted. */
 function invoke(effect: OwnEffect, params: unknown, call: Omit<EffectCall, "signal">): Effect.Effect<unknown, unknown> {
   return Effect.suspend(() => {
     const controller = new AbortController();
     const returned = effect(params, { ...call, signal: controller.signal });
     const running = Effect.isEffect(returned)
-      ? (returned as Effect.Effect<unknown, unknown>)
-      : Effect.tryPromise({ try: async () => returned, catch: (error) => error });
+      ? asEffect(returned)
+      : Effect.flatMap(Effect.tryPromise({ try: async () => returned, catch: (error) => error }), asEffect);
     // In a fiber that nothing waits for, so that an Effect which will not be interrupted holds nobody up.
     return Effect.flatMap(Effect.forkDetach(running, { startImmediately: true }), (fiber) =>
       Effect.onInterrupt(

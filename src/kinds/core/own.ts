@@ -22,13 +22,24 @@ export interface EffectCall {
 /** A kind's effects by name. Each returns a value, a Promise, or an Effect that needs no service. */
 export type Effects = Readonly<Record<string, (params: never, call: EffectCall) => unknown>>;
 
-type Output<Returned> = Returned extends Effect.Effect<infer A, unknown, unknown> ? A : Awaited<Returned>;
+/** An output reaches the machine through JSON, so a Date in it arrives as text. */
+type AsJson<A> = A extends string | number | boolean
+  ? A
+  : A extends { toJSON(): infer Json }
+    ? Json
+    : A extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown> | ((...args: never) => unknown)
+      ? unknown
+      : A extends object
+        ? { [Key in keyof A]: AsJson<A[Key]> }
+        : A;
+
+type Output<Returned> = AsJson<Returned extends Effect.Effect<infer A, unknown, unknown> ? A : Returned>;
 
 /** The events that Moorline sends to a machine with these effects. Add them to its own in `setup`'s `types`. */
 export type EngineEvent<E extends Effects> =
   | {
       [Name in keyof E & string]:
-        | { readonly type: `${Name}.done`; readonly output: Output<ReturnType<E[Name]>> }
+        | { readonly type: `${Name}.done`; readonly output: Output<Awaited<ReturnType<E[Name]>>> }
         | { readonly type: `${Name}.error`; readonly reason: string };
     }[keyof E & string]
   | TaskEnded;
@@ -50,7 +61,7 @@ export function effectActions<E extends Effects>(
 
 /** An Effect that needs a service is a type error: provide it first. */
 type SelfContained<E extends Effects> = {
-  [Name in keyof E]: ReturnType<E[Name]> extends Effect.Effect<unknown, unknown, infer Needs>
+  [Name in keyof E]: Awaited<ReturnType<E[Name]>> extends Effect.Effect<unknown, unknown, infer Needs>
     ? [Needs] extends [never]
       ? unknown
       : { "provide its services first": Needs }
@@ -67,7 +78,10 @@ export interface KindOptions<Machine extends AnyStateMachine, E extends Effects>
   readonly effects?: (E & NoInfer<SelfContained<E>>) | undefined;
   /** The task that an entity follows, which must not change. When that is done or cancelled, it is sent `task.ended`. */
   readonly task?: ((context: NoInfer<ContextFrom<Machine>>) => string) | undefined;
-  /** Append one for each change to its states or context. Entry n turns what format n + 1 stored into the next. */
+  /**
+   * Append one for each change to its states or context. Entry n turns what format n + 1 stored into the next.
+   * An upgrade enters no state: it starts no timer or effect, and a call that is owed keeps its name and params.
+   */
   readonly upgrades?:
     | readonly ((stored: { state: StateValue; context: unknown }) => { state: StateValue; context: unknown })[]
     | undefined;

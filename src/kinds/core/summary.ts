@@ -89,7 +89,7 @@ export function summarize(
   circumstances: Circumstances,
   entity: Entity | Unreadable = fromRow(lifecycles, row),
 ): Summary {
-  const { id, status } = row;
+  const { id } = row;
   const kind = row.kind as Kind;
   const readable = "unreadable" in entity ? null : entity;
   const wait = scheduleWait(row, circumstances) ?? ownWait(lifecycles, entity);
@@ -98,7 +98,8 @@ export function summarize(
   return {
     kind,
     id,
-    status,
+    // An upgrade may have renamed it since the row was written.
+    status: readable?.status ?? row.status,
     state: readable ? stateName(readable.state) : "unreadable",
     createdAt: iso(row.created),
     since: iso(row.since),

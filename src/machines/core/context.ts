@@ -31,8 +31,10 @@ export function checkContext(schema: StandardSchemaV1, context: unknown): Checke
   return { problem: `${["context", ...keys].join(".")}: ${message.replaceAll(/\s+/g, " ").slice(0, 200)}` };
 }
 
+type Kept = { readonly value: unknown } | { readonly problem: string };
+
 /** A value as it would come back from the database, or why it could not be stored. */
-export function asStored(name: string, value: unknown): { readonly value: unknown } | { readonly problem: string } {
+export function asStored(name: string, value: unknown): Kept {
   try {
     const json = JSON.stringify(value) ?? "null";
     if (json.length > limits.ownJsonCharsMax)
@@ -42,4 +44,24 @@ export function asStored(name: string, value: unknown): { readonly value: unknow
   } catch {
     return { problem: `${name}: cannot be written as JSON` };
   }
+}
+
+/** The first part of a value that JSON would turn into something else. */
+function unlikeJson(path: string, value: unknown): string | undefined {
+  if (typeof value === "number" && !Number.isFinite(value)) return `${path}: is ${value}`;
+  if (typeof value === "function" || typeof value === "symbol") return `${path}: is a ${typeof value}`;
+  if (typeof value !== "object" || value === null) return undefined;
+  if ("toJSON" in value || Symbol.toStringTag in value || value instanceof Error)
+    return `${path}: is of the class ${value.constructor?.name}`;
+  return Object.entries(value).reduce<string | undefined>(
+    (found, [key, part]) => found ?? unlikeJson(`${path}.${key}`, part),
+    undefined,
+  );
+}
+
+/** As `asStored`, for what no schema decodes: a Date would arrive as text, whatever its type says, so it is refused. */
+export function asStoredExactly(name: string, value: unknown): Kept {
+  const kept = asStored(name, value);
+  const unlike = "problem" in kept ? undefined : unlikeJson(name, value);
+  return unlike === undefined ? kept : { problem: `${unlike}, which JSON cannot hold` };
 }

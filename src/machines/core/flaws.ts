@@ -13,12 +13,21 @@ interface Builtin {
 }
 
 /** The named actions that `step` itself carries out, for the built-in kinds. */
-const engineActions = ["send", "refuse", "copy", "ignore"];
+export const engineActions: readonly string[] = ["send", "refuse", "copy", "ignore"];
 
 const nameOf = (action: Action) =>
   typeof action === "function" ? null : typeof action === "string" ? action : action.type;
-const placeOf = ({ path }: AnyStateNode) => (path.length === 0 ? "the machine" : `the state ${path.join(".")}`);
+export const placeOf = ({ path }: AnyStateNode): string =>
+  path.length === 0 ? "the machine" : `the state ${path.join(".")}`;
 const ancestry = (node?: AnyStateNode): AnyStateNode[] => (node ? [node, ...ancestry(node.parent)] : []);
+
+const spawns = /\bspawn(Child)?\(/;
+
+/** Whether two states can be active at once: one holds the other, or they are in different regions. */
+export function overlap(one: AnyStateNode, other: AnyStateNode): boolean {
+  const shared = ancestry(one).find((node) => ancestry(other).includes(node));
+  return shared === one || shared === other || shared?.type === "parallel";
+}
 
 /** One of XState's own actions, given by name or inline. Null for a name that is not one, and for a plain function. */
 function builtinOf(machine: AnyStateMachine, action: Action): Builtin | null {
@@ -27,9 +36,12 @@ function builtinOf(machine: AnyStateMachine, action: Action): Builtin | null {
   return typeof implementation === "function" && "resolve" in implementation ? (implementation as Builtin) : null;
 }
 
+const transitionsOf = (node: AnyStateNode) => [...node.transitions.values(), node.always ?? []].flat();
+
 function transitionActions(node: AnyStateNode): Action[] {
-  const transitions = [...node.transitions.values(), node.always ?? []].flat();
-  return [...transitions, ...(node.type === "compound" ? [node.initial] : [])].flatMap(({ actions }) => actions);
+  return [...transitionsOf(node), ...(node.type === "compound" ? [node.initial] : [])].flatMap(
+    ({ actions }) => actions,
+  );
 }
 
 /** A machine's effects: the named actions of its states' `entry`, apart from XState's and the engine's. */
@@ -66,7 +78,7 @@ function* actionFlaws({ machine, isOwn }: Chart, effects: readonly string[], nod
       const enqueued = effects.find((effect) =>
         new RegExp(`enqueue\\((\\{\\s*type:)?\\s*["']${effect}["']`).test(code),
       );
-      if (/\bspawn(Child)?\(/.test(code) || type === "spawnChild")
+      if (spawns.test(code) || type === "spawnChild")
         yield `${place} uses spawn; a child would not be stored, so make it an effect`;
       else if (!["assign", "raise", "enqueueActions"].includes(type))
         yield `${place} uses ${type}, which needs a running actor; make it an effect`;
@@ -89,15 +101,13 @@ function* effectFlaws({ machine, isOwn }: Chart, effects: readonly string[], nod
   // The built-in kinds' results are checked by the compiler, and their regions by their paths.
   if (!isOwn) return;
   const rival = stateNodes(machine.root).find(
-    (other) =>
-      askedBy(other).length > 0 &&
-      !lineage.includes(other) &&
-      ancestry(other).find((shared) => lineage.includes(shared) && shared !== node)?.type === "parallel",
+    (other) => askedBy(other).length > 0 && !ancestry(other).includes(node) && overlap(node, other),
   );
   if (rival) yield `${place} and ${placeOf(rival)} have effects in parallel; an entity makes one call at a time`;
-  const near = [...lineage, ...stateNodes(node)];
-  if (!near.some(({ transitions }) => [`${effect}.done`, `${effect}.*`, "*"].some((event) => transitions.has(event))))
+  if (![...lineage, ...stateNodes(node)].some(({ transitions }) => transitions.has(`${effect}.done`)))
     yield `${place} asks for ${effect}, and has no transition for ${effect}.done`;
+  if (node.always?.some(({ guard, target }) => !guard && target?.some((to) => !ancestry(to).includes(node))))
+    yield `${place} is always left at once, so its effect ${effect} would never be called`;
   const [onError] = lineage.flatMap(({ transitions }) => transitions.get(`${effect}.error`) ?? []);
   if (onError && !onError.guard && (onError.target?.includes(node) ?? true))
     yield `${place} does not leave on ${effect}.error; go to a state that waits, or remove the transition to have it retried`;
@@ -119,17 +129,24 @@ export function* flawsOf(chart: Chart, effects: readonly string[]): Generator<st
     }
     if (node.type === "final" && entryNames(node).some((name) => effects.includes(name)))
       yield `${place} is final, so it could not take its effect's result`;
-    if (typeof metaOf(node).status === "function" && statuses === undefined)
-      yield `${place} must have text as its meta.status`;
+    const { status = "" } = metaOf(node);
+    if (typeof status !== "string" && statuses === undefined) yield `${place} must have text as its meta.status`;
+    for (const { guard } of transitionsOf(node)) {
+      const name = typeof guard === "object" ? guard.type : guard;
+      if (typeof name === "string" && !(name in machine.implementations.guards))
+        yield `${place} has the guard ${name}, which is not in setup's guards`;
+    }
     yield* actionFlaws(chart, effects, node);
     yield* effectFlaws(chart, effects, node);
   }
-  const { root } = machine;
+  const { root, config } = machine;
+  if (typeof config.context === "function" && spawns.test(String(config.context)))
+    yield "its context uses spawn; a child would not be stored, so make it an effect";
   const declaresStatus = (node: AnyStateNode): boolean => {
     const children = Object.values<AnyStateNode>(node.states);
     const covered = node.type === "parallel" ? children.some(declaresStatus) : children.every(declaresStatus);
     return metaOf(node).status !== undefined || (children.length > 0 && covered);
   };
   if (root.type !== "compound" && !declaresStatus(root))
-    yield "its top level is not a choice of states, so each state of one region needs a meta.status";
+    yield "it has no top-level state to take its status from; give a meta.status to the machine, or to each state of one region";
 }

@@ -79,7 +79,7 @@ function locate(machine: AnyStateMachine, effects: readonly string[], value: Sta
     state: snapshot.value,
     snapshot,
     tags: [...snapshot.tags, ...(isFinal ? ["ended"] : [])],
-    effects: new Set(nodes.flatMap(entryNames).filter((name) => effects.includes(name))),
+    effects: new Set((isFinal ? [] : nodes).flatMap(entryNames).filter((name) => effects.includes(name))),
     events: new Set(isFinal ? [] : nodes.flatMap(({ transitions }) => [...transitions.keys()])),
     status: (view) => evaluate(status, view),
     wait: (view) => waits.reduce<Wait | string | null>((found, wait) => found ?? evaluate(wait, view), null),
@@ -102,15 +102,17 @@ export function positions(machine: AnyStateMachine, effects: readonly string[]):
   };
 }
 
-/** The active leaf states as text, such as `pending_cleanup.stopping`. */
-export function stateName(state: StateValue): string {
-  if (typeof state === "string") return state;
+function leavesOf(state: StateValue): string[] {
+  if (typeof state === "string") return [state];
   return Object.keys(state)
     .sort()
-    .flatMap((key) =>
-      stateName(state[key] ?? "")
-        .split(" ")
-        .map((inner) => `${key}.${inner}`),
-    )
-    .join(" ");
+    .flatMap((key) => {
+      const inner = leavesOf(state[key] ?? {});
+      return inner.length === 0 ? key : inner.map((leaf) => `${key}.${leaf}`);
+    });
+}
+
+/** The active leaf states as text, such as `pending_cleanup.stopping`. */
+export function stateName(state: StateValue): string {
+  return typeof state === "string" ? state : leavesOf(state).join(" ");
 }

@@ -1,8 +1,9 @@
 import type { AnyMachineSnapshot } from "xstate";
 import { refusal } from "../../errors.ts";
 import type { Outgoing, PayloadCopy, Refusal } from "./chart.ts";
-import { asStored, checkContext } from "./context.ts";
+import { asStored, asStoredExactly, checkContext } from "./context.ts";
 import type { AnyEvent, Call, Entity, Message, Moment, Ref } from "./entity.ts";
+import { engineActions } from "./flaws.ts";
 import { needs } from "./lanes.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import { waitOf } from "./lifecycle.ts";
@@ -21,26 +22,48 @@ function restore(lifecycle: Lifecycle, { state, context }: Entity): AnyMachineSn
   return { ...lifecycle.position(state).snapshot, context };
 }
 
+/** A built-in kind's events carry the moment. A host's reach its machine as they were sent. */
+function stamp({ isOwn }: Lifecycle, event: AnyEvent, { now, hooks }: Moment): AnyEvent & Partial<Moment> {
+  return isOwn ? event : { ...event, now, hooks };
+}
+
 /** Whether an active state names the event, and has a transition for it whose guard holds. */
-export function accepts(lifecycle: Lifecycle, entity: Entity, event: AnyEvent, { now, hooks }: Moment): boolean {
+export function accepts(lifecycle: Lifecycle, entity: Entity, event: AnyEvent, moment: Moment): boolean {
   if (!lifecycle.position(entity.state).events.has(event.type)) return false;
-  const stamped = { ...event, now, hooks };
-  return restore(lifecycle, entity).can(stamped);
+  return restore(lifecycle, entity).can(stamp(lifecycle, event, moment));
 }
 
-/** Takes what a machine means to store through JSON if the host wrote it. The built-in kinds store only JSON. */
-function storable(lifecycle: Lifecycle, { kind, id }: Ref, name: string, value: unknown): unknown {
-  const stored = lifecycle.isOwn ? asStored(name, value) : { value };
-  if ("problem" in stored) throw refusal("invalid_input", `${kind} ${id}: ${stored.problem}`);
-  return stored.value;
+/**
+ * Whether a host's machine took an event that changed nothing. As in XState, a timer whose guard fails is spent, and
+ * an empty transition takes an effect's result. The built-in kinds say so with the action `ignore`.
+ */
+function letsPass({ isOwn, machine }: Lifecycle, { pending }: Entity, snapshot: AnyMachineSnapshot, event: AnyEvent) {
+  if (!isOwn || snapshot.status === "done") return false;
+  if (Object.hasOwn(pending.timers, event.type)) return true;
+  return answers(event, pending.call) ? machine.getTransitionData(snapshot, event).length > 0 : snapshot.can(event);
 }
 
-/** The context that is written is one that can be read back. */
-function contextOf(lifecycle: Lifecycle, before: Entity, next: AnyMachineSnapshot): unknown {
-  if (next.context === before.context && before.version > 0) return before.context;
-  const checked = checkContext(lifecycle.context, storable(lifecycle, before, "context", next.context));
-  if ("problem" in checked) throw refusal("invalid_input", `${before.kind} ${before.id}: ${checked.problem}`);
-  return checked.context;
+function answers({ type }: AnyEvent, call: Call | null): boolean {
+  return call !== null && type.startsWith(`${call.type}.`);
+}
+
+function orRefuse<A extends object>({ kind, id }: Ref, result: A | { readonly problem: string }): A {
+  if ("problem" in result) throw refusal("invalid_input", `${kind} ${id}: ${result.problem}`);
+  return result;
+}
+
+/** The context that is written is one that can be read back. The built-in kinds store only JSON. */
+function contextOf(lifecycle: Lifecycle, before: Entity, { context }: AnyMachineSnapshot): unknown {
+  if (context === before.context && before.version > 0) return context;
+  if (!lifecycle.isOwn) return orRefuse(before, checkContext(lifecycle.context, context)).context;
+  const { value } = orRefuse(before, asStored("context", context));
+  const checked = orRefuse(before, checkContext(lifecycle.context, value)).context;
+  const dropped = Object.keys(value ?? {}).find((key) => !(key in Object(checked)));
+  if (dropped !== undefined)
+    orRefuse(before, { problem: `context.${dropped}: is not in its schema, so would be lost` });
+  if (before.version > 0 && lifecycle.leader?.(checked).id !== lifecycle.leader?.(before.context).id)
+    orRefuse(before, { problem: "the task that it follows cannot change" });
+  return checked;
 }
 
 /**
@@ -51,11 +74,11 @@ function contextOf(lifecycle: Lifecycle, before: Entity, next: AnyMachineSnapsho
 export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, moment: Moment): Step {
   const { kind, id, pending } = before;
   const snapshot = lifecycle.isOwn && before.version === 0 ? null : restore(lifecycle, before);
-  const stamped = { ...event, now: moment.now, hooks: moment.hooks };
+  const stamped = stamp(lifecycle, event, moment);
   const [next, actions] =
     snapshot?.status === "done" ? [snapshot, []] : transition(lifecycle.machine, snapshot, stamped);
   if (next.status === "error") throw next.error;
-  if (next === snapshot && actions.length === 0) {
+  if (next === snapshot && actions.length === 0 && !letsPass(lifecycle, before, next, event)) {
     throw refusal("not_accepted", `${kind} ${id} is ${before.status}, and does not accept "${event.type}" now`);
   }
 
@@ -65,8 +88,8 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
   const copies: PayloadCopy[] = [];
   const timers = { ...pending.timers };
   // A timer fires once and a call is answered once, whatever the machine makes of them.
-  const isAnswer = pending.call !== null && event.type.startsWith(`${pending.call.type}.`);
-  let changed = next !== snapshot || isAnswer || event.type in timers;
+  const isAnswer = answers(event, pending.call);
+  let changed = next !== snapshot || isAnswer || Object.hasOwn(timers, event.type);
   let call = !isAnswer && pending.call !== null && position.effects.has(pending.call.type) ? pending.call : null;
   delete timers[event.type];
 
@@ -75,20 +98,24 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
       // A state that was only passed through has withdrawn its call already.
       if (!position.effects.has(type)) continue;
       if (call !== null && call.type !== type) throw new Error(`${kind} asks for ${type} during ${call.type}`);
-      const own = lifecycle.isOwn && { lane: needs.kind(kind), given: storable(lifecycle, before, type, params) };
+      const given = lifecycle.isOwn && orRefuse(before, asStoredExactly(`${type}'s params`, params));
+      const own = given && { lane: needs.kind(kind), given: given.value };
       call = { type, params: own ?? (params as Call["params"]), version, at: moment.now };
       changed = true;
     } else if (type === "xstate.raise") {
       const { id: name, delay } = params as { id: string; delay: number | undefined };
+      if (delay !== undefined && delayOf(name) === null)
+        throw new Error(`${kind} ${id} raises an event with a delay; use after, with a named delay`);
       if (delay !== undefined && Number.isNaN(delay))
         throw new Error(`${kind} ${id}: the delay ${delayOf(name)} is NaN`);
       if (delay !== undefined && delay < Infinity) timers[name] = moment.now + Math.ceil(Math.max(delay, -moment.now));
       changed = true;
     } else if (type === "xstate.cancel") delete timers[(params as { sendId: string }).sendId];
+    else if (lifecycle.isOwn || !engineActions.includes(type))
+      throw new Error(`${kind} ${id} has the action ${type}, which nothing would carry out`);
     else if (type === "refuse") throw refusal((params as Refusal).code, (params as Refusal).message);
     else if (type === "send") messages.push(...[params as Outgoing].flat().filter((message) => message !== null));
     else if (type === "copy") copies.push(params as PayloadCopy);
-    else if (type !== "ignore") throw new Error(`${kind} ${id} has the action ${type}, which nothing would carry out`);
   }
   if (!changed) return { entity: before, messages, copies };
 
