@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import { deciding, UnitOfWork } from "../actors/unit-of-work.ts";
 import { firstLineOf } from "../causes.ts";
 import type { Fx } from "../errors.ts";
@@ -10,7 +11,6 @@ import type { Toolbox } from "../kinds/core/toolbox.ts";
 import { asStoredExactly } from "../machines/core/context.ts";
 import type { Ref } from "../machines/core/entity.ts";
 import { unborn } from "../machines/core/lifecycle.ts";
-import type { Kind } from "../machines/core/protocols.ts";
 import { step } from "../machines/core/step.ts";
 import { Id } from "../machines/core/text.ts";
 import { parse } from "../scalars.ts";
@@ -40,6 +40,8 @@ export interface OwnCommands {
   /** Sends an entity an event. It is refused as `not_accepted` if the entity's state has no transition for it. */
   readonly send: <K extends OwnKind>(input: Sending<K>, options?: CallOptions) => Fx<EntityAnswer>;
 }
+
+const Followed = Schema.Struct({ task: Id });
 
 function stored<A>(name: string, value: A): Fx<A> {
   const kept = asStoredExactly(name, value);
@@ -74,7 +76,7 @@ export function makeOwnCommands({ gateway: { command }, node }: Toolbox, registr
     // Its task comes first in the lock order, and only its first step can say which that is.
     const born = yield* deciding(() => step(lifecycle, unborn(lifecycle, id, {}), event, node.moment()).entity);
     const leader = lifecycle.leader?.(born.context);
-    if (leader !== undefined) yield* unit.get(leader.kind as Kind, yield* parse(Id, leader.id));
+    if (leader !== undefined) yield* unit.get("task", (yield* parse(Followed, { task: leader.id })).task);
     const existing = yield* unit.find(kind, id, true);
     if (existing !== null) return { kind, id, status: existing.status, unchanged: true } as const;
     yield* unit.send({ kind, id, event, create: {} });

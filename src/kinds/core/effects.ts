@@ -66,7 +66,7 @@ export function handlersOf(
         pending.call?.version,
         pending.call?.at,
       );
-      const timedOut = () => Effect.fail(new DOMException(`it took more than ${timeoutMs} ms`, "TimeoutError"));
+      const timedOut = () => Effect.fail(new Cause.TimeoutError(`it took more than ${timeoutMs} ms`));
       return invoke(effect, params.given ?? undefined, {
         tenant,
         id,

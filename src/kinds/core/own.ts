@@ -68,6 +68,19 @@ type SelfContained<E extends Effects> = {
     : unknown;
 };
 
+type ActionsOf<Machine extends AnyStateMachine> = NonNullable<Parameters<Machine["provide"]>[0]["actions"]>;
+
+/** Each effect takes the params that the machine gives it, and returns the output that the machine expects. */
+type Fitting<Machine extends AnyStateMachine, E extends Effects> = {
+  [Name in keyof E & string]: [Extract<EventFromLogic<Machine>, { type: `${Name}.done` }>] extends [never]
+    ? unknown
+    : Extract<EngineEvent<E>, { type: `${Name}.done` }> extends EventFromLogic<Machine>
+      ? ActionsOf<Machine> extends { [Key in Name]?: (args: never, params: infer Params) => void }
+        ? (params: Params, call: EffectCall) => unknown
+        : unknown
+      : { "the machine expects": Extract<EventFromLogic<Machine>, { type: `${Name}.done` }> };
+};
+
 /** What `defineKind` takes. */
 export interface KindOptions<Machine extends AnyStateMachine, E extends Effects> {
   /** Lower-case letters, digits and underscores. It is stored, so it cannot change. */
@@ -75,7 +88,7 @@ export interface KindOptions<Machine extends AnyStateMachine, E extends Effects>
   readonly machine: Machine;
   /** Any Standard Schema. The context is checked before each write and after each read. */
   readonly context: StandardSchemaV1<unknown, NoInfer<ContextFrom<Machine>>>;
-  readonly effects?: (E & NoInfer<SelfContained<E>>) | undefined;
+  readonly effects?: (E & NoInfer<SelfContained<E> & Fitting<Machine, E>>) | undefined;
   /** The task that an entity follows, which must not change. When that is done or cancelled, it is sent `task.ended`. */
   readonly task?: ((context: NoInfer<ContextFrom<Machine>>) => string) | undefined;
   /**

@@ -1,8 +1,9 @@
 import type { AnyMachineSnapshot } from "xstate";
 import { refusal } from "../../errors.ts";
 import type { Outgoing, PayloadCopy, Refusal } from "./chart.ts";
-import { asStored, asStoredExactly, checkContext } from "./context.ts";
-import type { AnyEvent, Call, Entity, Message, Moment, Ref } from "./entity.ts";
+import { contextOf, orRefuse, runMachine } from "./checks.ts";
+import { asStoredExactly } from "./context.ts";
+import type { AnyEvent, Call, Entity, Message, Moment } from "./entity.ts";
 import { engineActions } from "./flaws.ts";
 import { needs } from "./lanes.ts";
 import type { Lifecycle } from "./lifecycle.ts";
@@ -30,7 +31,7 @@ function stamp({ isOwn }: Lifecycle, event: AnyEvent, { now, hooks }: Moment): A
 /** Whether an active state names the event, and has a transition for it whose guard holds. */
 export function accepts(lifecycle: Lifecycle, entity: Entity, event: AnyEvent, moment: Moment): boolean {
   if (!lifecycle.position(entity.state).events.has(event.type)) return false;
-  return restore(lifecycle, entity).can(stamp(lifecycle, event, moment));
+  return runMachine(lifecycle, entity, () => restore(lifecycle, entity).can(stamp(lifecycle, event, moment)));
 }
 
 /**
@@ -47,25 +48,6 @@ function answers({ type }: AnyEvent, call: Call | null): boolean {
   return call !== null && type.startsWith(`${call.type}.`);
 }
 
-function orRefuse<A extends object>({ kind, id }: Ref, result: A | { readonly problem: string }): A {
-  if ("problem" in result) throw refusal("invalid_input", `${kind} ${id}: ${result.problem}`);
-  return result;
-}
-
-/** The context that is written is one that can be read back. The built-in kinds store only JSON. */
-function contextOf(lifecycle: Lifecycle, before: Entity, { context }: AnyMachineSnapshot): unknown {
-  if (context === before.context && before.version > 0) return context;
-  if (!lifecycle.isOwn) return orRefuse(before, checkContext(lifecycle.context, context)).context;
-  const { value } = orRefuse(before, asStored("context", context));
-  const checked = orRefuse(before, checkContext(lifecycle.context, value)).context;
-  const dropped = Object.keys(value ?? {}).find((key) => !(key in Object(checked)));
-  if (dropped !== undefined)
-    orRefuse(before, { problem: `context.${dropped}: is not in its schema, so would be lost` });
-  if (before.version > 0 && lifecycle.leader?.(checked).id !== lifecycle.leader?.(before.context).id)
-    orRefuse(before, { problem: "the task that it follows cannot change" });
-  return checked;
-}
-
 /**
  * Takes one transition, and turns XState's actions into data: timers to store, a call to make, messages to send.
  * Throws a `MoorlineError` when the machine refuses the event or has no transition for it.
@@ -76,7 +58,9 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
   const snapshot = lifecycle.isOwn && before.version === 0 ? null : restore(lifecycle, before);
   const stamped = stamp(lifecycle, event, moment);
   const [next, actions] =
-    snapshot?.status === "done" ? [snapshot, []] : transition(lifecycle.machine, snapshot, stamped);
+    snapshot?.status === "done"
+      ? [snapshot, []]
+      : runMachine(lifecycle, before, () => transition(lifecycle.machine, snapshot, stamped));
   if (next.status === "error") throw next.error;
   if (next === snapshot && actions.length === 0 && !letsPass(lifecycle, before, next, event)) {
     throw refusal("not_accepted", `${kind} ${id} is ${before.status}, and does not accept "${event.type}" now`);
