@@ -1,10 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { Client } from "../src/cli/client.ts";
+import { type Container, childOf, startContainer } from "./container.ts";
 import { env, patienceMs, sh, Violation, within } from "./shell.ts";
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -25,9 +26,6 @@ export interface Setup {
   readonly sabotage: string;
 }
 
-const childOf = ({ pid }: ChildProcess): number =>
-  parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"), 10);
-
 /** Small disks, a repository with its remote, and `moorline serve` in a pid namespace that stands for a container. */
 export class Machine {
   readonly setup: Setup;
@@ -39,7 +37,7 @@ export class Machine {
   /** The workspace of each task that has had one. */
   readonly workspaces = new Map<string, string>();
   #url = "";
-  #container: ChildProcess | null = null;
+  #container: Container | null = null;
   #supervisor: ChildProcess | null = null;
 
   constructor(setup: Setup) {
@@ -94,20 +92,12 @@ export class Machine {
 
   /** Starts a supervisor, and a container for it if there is none. */
   async serve(): Promise<void> {
-    if (this.#container === null) {
-      // Its first process only reaps orphans. Mounts that are made outside reach it, as a host's volumes do.
-      const init = ["sh", "-c", "echo up; while :; do sleep 3600 & wait; done"];
-      const flags = ["--pid", "--fork", "--kill-child", "--mount-proc", "--propagation", "slave"];
-      const container = spawn("unshare", [...flags, ...init], { cwd: "/", stdio: ["ignore", "pipe", "ignore"] });
-      this.#container = container;
-      await once(container.stdout, "data");
-    }
+    this.#container ??= await startContainer();
     const isDefault = this.dataDir === join(this.repository, ".moorline");
     const place = isDefault ? [] : ["--data-dir", this.dataDir];
     const serve = [here("../src/main.ts"), "serve", "--json", "--port=0", "--config", here("config.ts"), ...place];
-    const enter = ["--target", String(childOf(this.#container)), "--pid", "--mount"];
     const inPlace = ["env", `--chdir=${isDefault ? this.repository : "/"}`, process.execPath];
-    const supervisor = spawn("nsenter", [...enter, ...inPlace, ...serve], { env: this.#env, cwd: "/" });
+    const supervisor = this.#container.start([...inPlace, ...serve], this.#env);
     this.#supervisor = supervisor;
     const log = join(this.setup.directory, "supervisor.log");
     let said = "";
@@ -137,14 +127,11 @@ export class Machine {
     this.#supervisor = null;
   }
 
-  /** Ends the container, and with it every process in it. */
   async dropContainer(): Promise<void> {
     const container = this.#container;
     if (container === null) return;
     [this.#container, this.#supervisor] = [null, null];
-    const ended = once(container, "exit");
-    process.kill(childOf(container), "SIGKILL");
-    await ended;
+    await container.end();
   }
 
   /** Pastes a command line into a shell. Gives what it complained of, or null. */

@@ -94,9 +94,8 @@ async function play(seed: number): Promise<boolean> {
       ...story.lines,
       ...(log ? ["The supervisor's log:", log] : []),
     ];
-    console.log(
-      `${told.join("\n").replaceAll(`${machine.disks}/`, "")}\nAgain: npm run accidents -- --seed ${seed} --accidents ${rounds}\n`,
-    );
+    const again = `--seed ${seed} --accidents ${rounds}${sabotage && ` --sabotage ${sabotage}`}`;
+    console.log(`${told.join("\n").replaceAll(`${machine.disks}/`, "")}\nAgain: npm run accidents -- ${again}\n`);
     return false;
   } finally {
     await machine.takeDown();

@@ -9,7 +9,12 @@ test.concurrent.for([
   { sabotage: "astray", fault: "a driver that takes a kept sandbox for gone" },
   { sabotage: "stuck", fault: "a driver that no fix gets to stop" },
 ])("the test of accidents catches $fault, and tells the story", async ({ sabotage }, context) => {
-  const { code, stdout } = await openShell(context).run(`node ${main} --seed 1 --accidents 1 --sabotage ${sabotage}`);
-  expect(stdout).toMatch(new RegExp(`^seed 1: ${sabotage}: .*The story:.*move the sandbox.*--seed 1`, "s"));
+  const { code, stdout } = await openShell(context).run(`node ${main} --seed 12 --accidents 1 --sabotage ${sabotage}`);
+  expect(stdout).toMatch(
+    new RegExp(
+      `^seed 12: ${sabotage}: .*The story:.*write-protect the data directory.*--seed 12 .*--sabotage ${sabotage}`,
+      "s",
+    ),
+  );
   expect(code).toBe(1);
 });
