@@ -17,6 +17,10 @@ export const limits = {
   specBytesMax: 4 * KiB,
   /** The context of a host's own kind, and each of its events, parameters and results. */
   ownJsonCharsMax: 64 * KiB,
+  /** The `always` transitions and raised events that may follow from one event to a host's own machine. */
+  ownTransitionsMax: 1000,
+  /** A delay of this or more, such as `Number.MAX_SAFE_INTEGER`, means never. It is about 1,000 years. */
+  delayMsMax: 2 ** 45,
   /** Arrays and objects inside one another, in a run's input or output, or a lease's spec. */
   jsonDepthMax: 256,
   /** In one HTTP body, or one message from an agent. */

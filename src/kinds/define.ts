@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import type { AnyStateMachine } from "xstate";
 import { refusal } from "../errors.ts";
-import { delays } from "../limits.ts";
+import { delays, limits } from "../limits.ts";
 import { overlap, placeOf } from "../machines/core/flaws.ts";
 import { needs } from "../machines/core/lanes.ts";
 import type { Chart, Lifecycle } from "../machines/core/lifecycle.ts";
@@ -71,6 +71,12 @@ function mismatch({ effects: asked, machine }: Lifecycle, effects: Effects, foll
     : "it waits for task.ended, and has no task function";
 }
 
+/** A copy that throws where the host's machine would loop for ever, and with it the whole process. */
+function bounded(machine: AnyStateMachine): AnyStateMachine {
+  const maxIterations = Math.min(machine.options?.maxIterations ?? Infinity, limits.ownTransitionsMax);
+  return Object.assign(machine.provide({}), { options: { ...machine.options, maxIterations } });
+}
+
 /** Fills in, for a host's own kind, the parts that a built-in kind writes by hand. */
 function completed(options: KindOptions<AnyStateMachine, Effects>): Chart & KindParts {
   const { name, machine, context, upgrades, task, effects = {} } = options;
@@ -79,7 +85,7 @@ function completed(options: KindOptions<AnyStateMachine, Effects>): Chart & Kind
   const { timeout = delays.effectCallMs } = parsed.success;
   return {
     name,
-    machine,
+    machine: bounded(machine),
     context,
     upgrades,
     rank: ownRank,

@@ -2,11 +2,12 @@ import { expect, test } from "vitest";
 import { assign, enqueueActions, raise } from "xstate";
 import type { OwnKind } from "../../src/kinds/public.ts";
 import { refusal } from "../runs/scenario.ts";
+import { sql } from "../supervisor/support.ts";
 import { eventsOf, sharedKit, untyped } from "./support.ts";
 
 const called: string[] = [];
 const effects = { send: (_: unknown, { id }: { id: string }) => void called.push(id) };
-const delays = { soon: 60_000 };
+const delays = { soon: 60_000, never: Number.MAX_SAFE_INTEGER };
 
 const review = untyped(
   {
@@ -44,10 +45,11 @@ const idler = untyped(
           type: "send",
           params: ({ event }: { event: { type: string } }) => event.type === "dated" && new Date(),
         },
-        after: { soon: { guard: () => false, target: "b" } },
+        after: { soon: { guard: () => false, target: "b" }, never: "b" },
         on: {
           "send.done": {},
           stay: "a",
+          spin: { actions: raise({ type: "spin" }) },
           dated: { target: "a", reenter: true },
           note: { actions: assign(({ event }) => event) },
           later: { actions: enqueueActions(({ enqueue }) => enqueue.raise({ type: "stay" }, { delay: 5 })) },
@@ -95,6 +97,12 @@ test("an empty transition takes a result, a timer whose guard fails is spent, an
   expect(called.filter((id) => id === "i")).toHaveLength(1);
 });
 
+test("a delay that no date could end is never", async () => {
+  const { target } = await made(idler, "far");
+  await kit.advance("2m");
+  expect(await sql(kit, `select due_ms from @schedule where id = '${target.id}'`)).toEqual([]);
+});
+
 test("an event reaches its machine as it was sent", async () => {
   const { send, explain } = await made(idler, "n");
   await send({ type: "note", now: true });
@@ -104,6 +112,7 @@ test("an event reaches its machine as it was sent", async () => {
 test("what shows only as a step is taken is refused then", async () => {
   const { send } = await made(idler, "l");
   expect(await refusal(send({ type: "later" }))).toMatch(/raises an event with a delay/);
+  expect(await refusal(send({ type: "spin" }))).toMatch(/idler l: .*Infinite loop/);
   expect(await refusal(send({ type: "dated" }))).toMatch(/send's params: .*Date/);
 });
 

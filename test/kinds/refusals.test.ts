@@ -63,6 +63,11 @@ test.each<[string, object, object?]>([
   expect(() => untyped(config, more)).toThrow(said);
 });
 
+test("a delay given as text is refused, since XState would not wait for it", () => {
+  const define = () => untyped(withState({ after: { soon: "b" } }), {}, { delays: { soon: "5m" } });
+  expect(define).toThrow("the delay soon, which must be a number of milliseconds");
+});
+
 test("a region may wait for the result of an effect that another asks for", () => {
   const states = { one: region("go"), two: { on: { "go.done": {} } } };
   expect(untyped(withState({ type: "parallel", states }), { effects }).name).toBe("thing");

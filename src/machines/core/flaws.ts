@@ -126,6 +126,8 @@ export function* flawsOf(chart: Chart, effects: readonly string[]): Generator<st
         yield `${place} has the unnamed delay ${String(delay)}; name it in setup's delays, since a timer is stored by its name`;
       else if (delay.includes(".") || !(delay in machine.implementations.delays))
         yield `${place} has the delay ${delay}, which must be in setup's delays and have no dot`;
+      else if (!/^(number|function)$/.test(typeof machine.implementations.delays[delay]))
+        yield `${place} has the delay ${delay}, which must be a number of milliseconds or a function`;
     }
     if (node.type === "final" && entryNames(node).some((name) => effects.includes(name)))
       yield `${place} is final, so it could not take its effect's result`;

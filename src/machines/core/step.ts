@@ -1,5 +1,6 @@
 import type { AnyMachineSnapshot } from "xstate";
 import { refusal } from "../../errors.ts";
+import { limits } from "../../limits.ts";
 import type { Outgoing, PayloadCopy, Refusal } from "./chart.ts";
 import { contextOf, orRefuse, runMachine } from "./checks.ts";
 import { asStoredExactly } from "./context.ts";
@@ -92,7 +93,8 @@ export function step(lifecycle: Lifecycle, before: Entity, event: AnyEvent, mome
         throw new Error(`${kind} ${id} raises an event with a delay; use after, with a named delay`);
       if (delay !== undefined && Number.isNaN(delay))
         throw new Error(`${kind} ${id}: the delay ${delayOf(name)} is NaN`);
-      if (delay !== undefined && delay < Infinity) timers[name] = moment.now + Math.ceil(Math.max(delay, -moment.now));
+      if (delay !== undefined && delay < limits.delayMsMax)
+        timers[name] = moment.now + Math.ceil(Math.max(delay, -moment.now));
       changed = true;
     } else if (type === "xstate.cancel") delete timers[(params as { sendId: string }).sendId];
     else if (lifecycle.isOwn || !engineActions.includes(type))
