@@ -10,7 +10,7 @@ const slow = [
   "test/supervisor/{processes,judge,network}.test.ts",
   "test/model/{paths,integration,world}.test.ts",
   "test/workspaces/plugin.test.ts",
-  "test/dashboard/{browser,actions}.test.ts",
+  "test/dashboard/{browser,actions,own-kinds}.test.ts",
 ];
 
 export default defineConfig(({ mode }) => ({

@@ -19,6 +19,7 @@ import { type Fixes, makeFixes } from "./fixes.ts";
 import { type Following, makeFollowing } from "./following.ts";
 import { type Collect, makeCollect } from "./gc.ts";
 import { type Hosts, makeHosts } from "./hosts.ts";
+import { type ListKinds, makeListKinds } from "./kinds.ts";
 import { makeNodeControls, makeSharedSettings, type NodeControls, type SharedSettings } from "./operations.ts";
 import { type Options, resolveOptions } from "./options.ts";
 import type { OwnCommands } from "./own.ts";
@@ -36,6 +37,8 @@ type KindCommands = Together<ReturnType<NonNullable<BuiltInKind["commands"]>>>;
 export interface Api extends KindCommands, OwnCommands, Queries, Fixes, Following {
   /** Looks again at kept workspaces, and destroys orphaned resources. A dry run gives the same decisions. */
   readonly gc: Collect;
+  /** The kinds that this node knows: the built-in ones, and then the host's own. It reads no table. */
+  readonly kinds: ListKinds;
   readonly node: NodeControls;
   readonly hosts: Hosts;
   readonly settings: SharedSettings;
@@ -51,6 +54,7 @@ const makeApi = Effect.gen(function* () {
     ...makeFixes(tools, registry),
     ...makeFollowing(tools, registry, yield* Signals),
     gc: makeCollect(tools),
+    kinds: makeListKinds(registry),
     node: yield* makeNodeControls,
     hosts: makeHosts(tools, registry),
     settings: makeSharedSettings(tools.gateway),

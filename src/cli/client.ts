@@ -1,4 +1,6 @@
 import type * as Effect from "effect/Effect";
+import type * as inputs from "../api/inputs.ts";
+import type { KindInfo } from "../api/kinds.ts";
 import type { Api } from "../api/service.ts";
 import type { ErrorCode } from "../errors.ts";
 import type { Explanation } from "../kinds/index.ts";
@@ -15,6 +17,7 @@ type Nothing = Record<string, never>;
 /** The routes that the program uses, typed by the library calls that they mirror. */
 interface Queries {
   status: Route<Api["status"], Nothing>;
+  kinds: [Nothing, readonly KindInfo[]];
   list: Route<Api["list"]>;
   journal: Route<Api["journal"]>;
   explain: Route<Api["explain"]>;
@@ -41,6 +44,8 @@ interface Commands {
   "settings/set-provider-enabled": Route<Api["settings"]["setProviderEnabled"]>;
   "settings/drop-hook": Route<Api["settings"]["dropHook"], { hook: string }>;
   "hosts/retire": Route<Api["hosts"]["retire"]>;
+  create: Route<Api["create"], typeof inputs.Create.Encoded>;
+  send: Route<Api["send"], typeof inputs.Send.Encoded>;
   retry: Route<Api["retry"]>;
   discard: Route<Api["discard"]>;
   reopen: Route<Api["reopen"]>;

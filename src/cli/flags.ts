@@ -3,8 +3,6 @@ import * as CliError from "effect/cli/CliError";
 import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import { kinds } from "../kinds/index.ts";
-import type { Kind } from "../machines/core/protocols.ts";
 
 export function optional<A>(flag: Flag.Flag<A>): Flag.Flag<A | undefined> {
   return Flag.map(Flag.optional(flag), Option.getOrUndefined);
@@ -55,16 +53,22 @@ export function duration(name: string, description: string): Flag.Flag<number | 
   return optional(Flag.mapEffect(text(name, "DURATION", description), toMs));
 }
 
+/** A value that is written as JSON. */
+export function json(name: string, description: string): Flag.Flag<unknown> {
+  const read = (typed: string) =>
+    Effect.try({
+      try: (): unknown => JSON.parse(typed),
+      catch: () => new CliError.ValidationError({ message: `--${name}: must be JSON, such as '{"name": "value"}'` }),
+    });
+  return optional(Flag.mapEffect(text(name, "JSON", description), read));
+}
+
 export function argument(name: string, description: string): Argument.Argument<string> {
   return Argument.withDescription(Argument.String(name), description);
 }
 
-/** The kind of an entity, in the singular or the plural. */
-export const kind: Argument.Argument<Kind> = Argument.filterMap(
-  argument("kind", kinds.join(", ")),
-  (typed) => Option.fromUndefinedOr(kinds.find((one) => [one, `${one}s`].includes(asWord(typed)))),
-  () => `one of ${kinds.join(", ")}`,
-);
+/** As it was typed. Only the supervisor knows which there are, so `kindMeant` checks it. */
+export const kind: Argument.Argument<string> = argument("kind", "Such as task, run or lease; see moorline kinds");
 
 export const target = { kind, id: argument("id", "Its id") };
 export const runId: Argument.Argument<string> = argument("run", "The run's id");

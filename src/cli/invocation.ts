@@ -2,6 +2,7 @@ import { basename, resolve } from "node:path";
 import * as Flag from "effect/cli/Flag";
 import * as GlobalFlag from "effect/cli/GlobalFlag";
 import * as Effect from "effect/Effect";
+import { plural } from "../api/plural.ts";
 import { Client } from "./client.ts";
 import { readConnection } from "./data-dir.ts";
 import { Failure, failure, misuse, toFailure } from "./failure.ts";
@@ -136,7 +137,7 @@ function inFlags(refused: Failure, input: object): Failure {
 
 function withListing(refused: Failure, cli: Invocation): Failure {
   const kind = refused.code === "not_found" ? /^there is no (\w+) /.exec(refused.message)?.[1] : undefined;
-  return kind === undefined ? refused : failure(`${refused.message}; see ${cli.command(`list ${kind}s`)}`);
+  return kind === undefined ? refused : failure(`${refused.message}; see ${cli.command(`list ${plural(kind)}`)}`);
 }
 
 /** A command's handler, written with Promises. */

@@ -13,8 +13,9 @@ import { version } from "../http/version.ts";
 import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing.ts";
 import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";
-import { explain, list, logs, status } from "./commands/looking.ts";
+import { explain, kinds, list, logs, status } from "./commands/looking.ts";
 import { monitor } from "./commands/monitor.ts";
+import { create, send } from "./commands/own.ts";
 import { drain, resume, settings } from "./commands/pausing.ts";
 import { run } from "./commands/run.ts";
 import { gc, inspect, source } from "./commands/workspaces.ts";
@@ -26,9 +27,10 @@ const moorline = Command.make("moorline").pipe(
   Command.withDescription("Supervises the runs of AI agents, and the sandboxes, checkouts and wakes that they leave"),
   Command.withSubcommands([
     { group: "Start", commands: [demo, serve, run] },
-    { group: "Look", commands: [status, list, explain, logs, doctor] },
+    { group: "Look", commands: [status, list, explain, logs, kinds, doctor] },
     { group: "Act", commands: [cancel, retry, resolve, discard, task, monitor] },
     { group: "Workspaces", commands: [inspect, gc, reopen, source] },
+    { group: "Your own kinds", commands: [create, send] },
     { group: "Maintain", commands: [drain, resume, settings, host, migrate] },
   ]),
   Command.withGlobalFlags(globalFlags),

@@ -1,8 +1,11 @@
+import type { KindInfo } from "../api/kinds.ts";
+import { plural } from "../api/plural.ts";
 import type { JournalEntry, Status } from "../api/views.ts";
+import type { OwnExplanation } from "../kinds/core/own.ts";
 import type { Summary } from "../kinds/core/view.ts";
 import type { Explanation } from "../kinds/index.ts";
 import { type Invocation, programName } from "./invocation.ts";
-import { span, table } from "./text.ts";
+import { inert, span, table } from "./text.ts";
 
 /** Makes the commands in a wait reach the supervisor and tenant that it came from. */
 export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
@@ -16,7 +19,7 @@ export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
   return { ...summary, wait: { ...wait, reason, fix: wait.fix && point(wait.fix.replace(/^moorline /, "")) } };
 }
 
-function waitRows({ wait }: Summary): string[][] {
+function waitRows({ wait }: Pick<Summary, "wait">): string[][] {
   if (wait === null) return [];
   // Reckoned on the database's clock, which may not be this machine's.
   const untilMs = Date.parse(wait.nextAt ?? "") - (Date.parse(wait.since) + wait.ageMs);
@@ -53,14 +56,27 @@ function fieldRows(fields: object): string[][] {
     .flatMap(([name, value]) => linesOf(name, value).map((line, index) => [index === 0 ? inWords(name) : "", line]));
 }
 
-export function renderExplanation(found: Explanation, journal: readonly JournalEntry[]): string[] {
-  const { kind, id, status, wait, since: _, actions, ...fields } = found;
+/** The host's context is shown as it is stored: its names, nulls and falses all mean what the host says they do. */
+function contextLines(context: unknown): string[] {
+  if (context === undefined) return [];
+  return [
+    "",
+    "Its context:",
+    ...JSON.stringify(context, null, 2)
+      .split("\n")
+      .map((line) => `  ${inert(line)}`),
+  ];
+}
+
+export function renderExplanation(found: Explanation | OwnExplanation, journal: readonly JournalEntry[]): string[] {
+  const { kind, id, status, wait, since: _, actions, context, ...fields } = { context: undefined, ...found };
   const history = journal.toReversed().map(({ at, event, state }) => [at, event, `→ ${state}`]);
   return [
     `${kind} ${id}: ${status}`,
     ...(wait === null ? [] : ["", ...table(waitRows(found), "  ")]),
     "",
     ...table(fieldRows({ ...fields, accepts: actions.join(", ") || null }), "  "),
+    ...contextLines(context),
     ...(history.length === 0 ? [] : ["", "Latest in its journal:", ...table(history, "  ")]),
   ];
 }
@@ -69,7 +85,7 @@ export function renderStatus(cli: Invocation, status: Status): string[] {
   const { counts, countLimit, stuck, moreStuck, idle, restoring, drained } = status;
   const counted = Object.entries(counts).flatMap(([kind, byStatus]) => {
     const parts = Object.entries(byStatus).map(([name, n]) => `${n}${n >= countLimit ? "+" : ""} ${name}`);
-    return parts.length === 0 ? [] : [[`${kind}s`, parts.join(", ")]];
+    return parts.length === 0 ? [] : [[plural(kind), parts.join(", ")]];
   });
   return [
     ...(drained ? [`This supervisor is drained. To go on: ${cli.command("resume")}`] : []),
@@ -86,6 +102,10 @@ export function renderStatus(cli: Invocation, status: Status): string[] {
       "  ",
     ),
   ];
+}
+
+export function renderKinds(kinds: readonly KindInfo[]): string[] {
+  return table([["KIND", "STATUSES"], ...kinds.map(({ name, statuses }) => [name, statuses.join(", ")])]);
 }
 
 export function renderList(items: readonly Summary[]): string[] {

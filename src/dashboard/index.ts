@@ -59,20 +59,22 @@ async function drawApart(machine: AnyStateMachine): Promise<string> {
   return svg;
 }
 
-const charted = new Map(Object.entries(machines).map(([kind, machine]) => [`/charts/${kind}.svg`, machine]));
-const drawings = new Map<string, Promise<string>>();
+const drawings = new WeakMap<AnyStateMachine, Promise<string>>();
 
-async function chart(path: string): Promise<Response | null> {
-  const machine = charted.get(path);
-  if (machine === undefined) return null;
-  const drawing = drawings.get(path) ?? drawApart(machine);
-  drawings.set(path, drawing);
-  drawing.catch(() => drawings.delete(path));
+/** A machine's chart, which is drawn once. */
+export async function chartResponse(machine: AnyStateMachine): Promise<Response> {
+  const drawing = drawings.get(machine) ?? drawApart(machine);
+  drawings.set(machine, drawing);
+  drawing.catch(() => drawings.delete(machine));
   return respond(await drawing, "image/svg+xml");
 }
+
+const builtInCharts = new Map(Object.entries(machines).map(([kind, machine]) => [`/charts/${kind}.svg`, machine]));
 
 /** The dashboard's file at this path, counted from where it is mounted, or null if it has none. No entity data. */
 export async function dashboardResponse(path: string): Promise<Response | null> {
   if (path === "/") return respond(page, "text/html");
-  return path.startsWith("/assets/") ? asset(path.slice("/assets/".length)) : chart(path);
+  if (path.startsWith("/assets/")) return asset(path.slice("/assets/".length));
+  const machine = builtInCharts.get(path);
+  return machine === undefined ? null : chartResponse(machine);
 }

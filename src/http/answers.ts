@@ -2,6 +2,7 @@
 
 import * as Schema from "effect/Schema";
 import { errorCodes } from "../errors.ts";
+import { OwnExplanation } from "../kinds/core/own.ts";
 import { KindName } from "../kinds/core/view.ts";
 import { builtInKinds } from "../kinds/index.ts";
 import { MonitorState } from "../kinds/monitor/view.ts";
@@ -11,7 +12,10 @@ import { TaskStatus } from "../machines/task/protocol.ts";
 const { String: Text, Boolean: Flag, Struct, Literal, Literals, NullOr } = Schema;
 const entity = { kind: KindName, id: Text, status: Text };
 
-export const Explanation = Schema.Union(builtInKinds.map(({ view }) => view.schema)).annotate({
+export const Explanation = Schema.Union([
+  ...builtInKinds.map(({ view }) => view.schema),
+  OwnExplanation.annotate({ identifier: "OwnExplanation", description: "An entity of one of the host's own kinds." }),
+]).annotate({
   identifier: "Explanation",
 });
 export const Entity = Struct({ ...entity, unchanged: Schema.optionalKey(Literal(true)) });

@@ -6,7 +6,7 @@ import * as HttpServerResponse from "effect/http/HttpServerResponse";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
 import { type Api, Moorline } from "../api/service.ts";
-import { dashboardResponse } from "../dashboard/index.ts";
+import { chartResponse, dashboardResponse } from "../dashboard/index.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { accessOf, bearerToken, foreignRefusal } from "./access.ts";
 import { describe } from "./description.ts";
@@ -45,23 +45,36 @@ const serveTools = Effect.fnUntraced(function* ({ api, request, source }: Visit)
   return HttpServerResponse.fromWeb(yield* answerMcp(api.tools, bearer.success, source, body));
 });
 
+function notLetIn({ operator }: Mount): Reply {
+  const why = "token" in operator ? "the bearer token is missing or wrong" : "you are not signed in";
+  return errorReply(refusal("forbidden", why), 401);
+}
+
 const serveApi = Effect.fnUntraced(function* ({ api, router, mount, closed, request, source }: Visit, path: string) {
   const access = yield* accessOf(mount, source);
-  if (access === null) {
-    const why = "token" in mount.operator ? "the bearer token is missing or wrong" : "you are not signed in";
-    return errorReply(refusal("forbidden", why), 401);
-  }
+  if (access === null) return notLetIn(mount);
   const url = path + new URL(source.url).search;
   return yield* router({ api, options: { tenant: access.tenant }, request: request.modify({ url }), closed }, access);
 });
 
+/** The host's own machines are its business, so a stranger learns neither their charts nor their names. */
+const serveOwnChart = Effect.fnUntraced(function* ({ api, mount, source }: Visit, path: string) {
+  if ((yield* accessOf(mount, source)) === null) return notLetIn(mount);
+  const kind = (yield* api.kinds()).find(({ name }) => path === `/charts/${name}.svg`);
+  if (kind === undefined) return yield* noRoute;
+  return HttpServerResponse.fromWeb(yield* Effect.promise(() => chartResponse(kind.machine)));
+});
+
 /** The description and the dashboard's files hold no data, so they need no credentials. */
-const serveFile = Effect.fnUntraced(function* ({ mount: { basePath }, source }: Visit, path: string) {
+const serveFile = Effect.fnUntraced(function* (visit: Visit, path: string) {
+  const { source } = visit;
+  const { basePath } = visit.mount;
   if (!isRead(source)) return yield* noRoute;
   if (path === "") return HttpServerResponse.redirect(`${basePath}/${new URL(source.url).search}`);
   if (path === "/openapi.json") return HttpServerResponse.jsonUnsafe(describe(basePath));
   const file = yield* Effect.promise(() => dashboardResponse(path));
-  return file === null ? yield* noRoute : HttpServerResponse.fromWeb(file);
+  if (file !== null) return HttpServerResponse.fromWeb(file);
+  return yield* path.startsWith("/charts/") ? serveOwnChart(visit, path) : noRoute;
 });
 
 function serve(visit: Visit): Effect.Effect<Reply, MoorlineError, Scope.Scope> {

@@ -124,6 +124,21 @@ export const commands: readonly Route[] = [
     { summary: "The token with which a run reaches its tools", input: OneRun, output: answers.Token },
     ({ runId }, { api, options }) => Effect.map(api.tools.token(runId, options), (token) => ({ token })),
   ),
+  // Over HTTP a kind is its name, which the library takes too, though its types ask for the definition.
+  command(
+    "/api/create",
+    { summary: "Starts an entity of one of the host's own kinds", input: inputs.Create, output: answers.Entity },
+    (input, { api, options }) => api.create(input as never, options),
+  ),
+  command(
+    "/api/send",
+    {
+      summary: "Sends an event to an entity of one of the host's own kinds",
+      input: inputs.Send,
+      output: answers.Entity,
+    },
+    (input, { api, options }) => api.send(input as never, options),
+  ),
   command(
     "/api/retry",
     { summary: "Brings a failed step forward", input: inputs.Retry, output: answers.Entity },

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { WaitTarget } from "../api/following.ts";
 import * as inputs from "../api/inputs.ts";
+import { KindInfo } from "../api/kinds.ts";
 import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
 import { ReadLog } from "../kinds/run/inputs.ts";
@@ -19,6 +20,11 @@ export const queries: readonly Route[] = [
     "/api/status",
     { summary: "Counts by kind and status, and what is stuck", input: Nothing, output: Status },
     (_, { api, options }) => api.status(options),
+  ),
+  query(
+    "/api/kinds",
+    { summary: "The kinds of entity that this node knows", input: Nothing, output: Schema.Array(KindInfo) },
+    (_, { api }) => Effect.map(api.kinds(), (all) => all.map(({ machine: _machine, ...kind }) => kind)),
   ),
   query(
     "/api/explain",

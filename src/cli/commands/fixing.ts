@@ -5,10 +5,11 @@ import { TaskStatus, WorkMode } from "../../machines/task/protocol.ts";
 import { misuse } from "../failure.ts";
 import { argument, choice, optional, runId, seen, target, text, toggle } from "../flags.ts";
 import { handler, type Invocation } from "../invocation.ts";
+import { kindMeant } from "../kinds.ts";
 import { quote } from "../text.ts";
 
 /** These commands are committed at once and carried out afterwards, so the status may be about to change. */
-function report(cli: Invocation, answer: object, done: string, entity: EntityAnswer): Promise<void> {
+export function report(cli: Invocation, answer: object, done: string, entity: EntityAnswer): Promise<void> {
   const { kind, id, status, unchanged } = entity;
   const more = cli.command(`explain ${kind} ${id.startsWith("-") ? "-- " : ""}${quote(id)}`);
   const said = unchanged
@@ -39,8 +40,8 @@ export const retry = Command.make(
   "retry",
   { ...target, after: choice("after", Disposition.literals, "For a run's export, what then becomes of its sandbox") },
   handler(async ({ after, ...ref }, cli) => {
-    const answer = await cli.client.post("retry", { ...ref, disposition: after });
-    const hasEnded = ref.kind === "run" && answer.status !== "queued" && answer.status !== "running";
+    const answer = await cli.client.post("retry", { ...ref, kind: await kindMeant(cli, ref.kind), disposition: after });
+    const hasEnded = answer.kind === "run" && answer.status !== "queued" && answer.status !== "running";
     await report(cli, answer, hasEnded ? "Not running it again, but exporting the work of" : "Retrying", answer);
   }),
 ).pipe(Command.withDescription("Try a failed step again now"));
@@ -49,7 +50,7 @@ export const discard = Command.make(
   "discard",
   { ...target, seen, writeOff: toggle("write-off", "Delete nothing: forget it, and journal what is left where") },
   handler(async (input, cli) => {
-    const answer = await cli.client.post("discard", input);
+    const answer = await cli.client.post("discard", { ...input, kind: await kindMeant(cli, input.kind) });
     await report(cli, answer, input.writeOff ? "Wrote off" : "Discarding", answer);
   }),
 ).pipe(

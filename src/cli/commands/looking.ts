@@ -1,11 +1,13 @@
 import { text as readText } from "node:stream/consumers";
 import * as Command from "effect/cli/Command";
+import { plural } from "../../api/plural.ts";
 import type { Summary } from "../../kinds/core/view.ts";
 import { cliLimits } from "../../limits.ts";
 import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
 import { logOf } from "../following.ts";
 import { handler, type Invocation } from "../invocation.ts";
-import { pointed, renderExplanation, renderList, renderStatus } from "../render.ts";
+import { kindMeant } from "../kinds.ts";
+import { pointed, renderExplanation, renderKinds, renderList, renderStatus } from "../render.ts";
 import { note, withProgress, write } from "../terminal.ts";
 import { inertLines } from "../text.ts";
 
@@ -20,10 +22,20 @@ export const status = Command.make(
   }),
 ).pipe(Command.withDescription("Count everything by kind and status, and say what is stuck"));
 
+export const kinds = Command.make(
+  "kinds",
+  {},
+  handler(async (_, cli) => {
+    const found = await cli.client.get("kinds", {});
+    await cli.print(found, ...renderKinds(found));
+  }),
+).pipe(Command.withDescription("List the kinds of thing that the supervisor knows, with their statuses"));
+
 export const explain = Command.make(
   "explain",
   target,
-  handler(async (ref, cli) => {
+  handler(async (typed, cli) => {
+    const ref = { ...typed, kind: await kindMeant(cli, typed.kind) };
     const found = pointed(cli, await cli.client.explain(ref.kind, ref.id));
     const journal = cli.json ? null : await cli.client.get("journal", { ...ref, limit: cliLimits.journalEntriesShown });
     await cli.print(found, ...renderExplanation(found, journal?.items ?? []));
@@ -42,9 +54,10 @@ export const list = Command.make(
     cursor: optional(text("cursor", "CURSOR", "Where the last page ended")),
   },
   handler(async ({ task, status: typed, ...query }, cli) => {
-    const page = await cli.client.get("list", { ...query, taskId: task, status: typed && asWord(typed) });
+    const meant = await kindMeant(cli, query.kind);
+    const page = await cli.client.get("list", { ...query, kind: meant, taskId: task, status: typed && asWord(typed) });
     const items = page.items.map((item) => pointed(cli, item));
-    await cli.print({ ...page, items }, ...(items.length === 0 ? [`No ${query.kind}s.`] : renderList(items)));
+    await cli.print({ ...page, items }, ...(items.length === 0 ? [`No ${plural(meant)}.`] : renderList(items)));
     if (page.nextCursor !== null && !cli.json) note(`For more, add: --cursor ${page.nextCursor}`);
   }),
 ).pipe(Command.withDescription("List things of one kind, the newest first"));

@@ -1,13 +1,15 @@
+import type { KindInfo } from "../../api/kinds.ts";
 import type { Explanation } from "../../kinds/index.ts";
 import type { Ref } from "../../machines/core/entity.ts";
 import { actionButton } from "./actions.ts";
 import { get } from "./api.ts";
 import { fill, h } from "./dom.ts";
-import { factList, relativeList, relativesOf } from "./facts.ts";
+import { contextText, factList, relativeList, relativesOf } from "./facts.ts";
 import { journal } from "./journal.ts";
+import { several } from "./kinds.ts";
 import { log } from "./log.ts";
 import { badge, card, command, sentence, toneOf, type View } from "./parts.ts";
-import { headings, listAddress } from "./routes.ts";
+import { listAddress } from "./routes.ts";
 import { statechart } from "./statechart.ts";
 import { exact, moment } from "./time.ts";
 
@@ -30,19 +32,20 @@ function ending(entity: Explanation): HTMLElement | null {
 }
 
 /** All about one entity, and what can be done to it. */
-export function entityPage(target: Ref, signal: AbortSignal): View {
-  const { kind, id } = target;
+export function entityPage(info: KindInfo, id: string, signal: AbortSignal): View {
+  const kind = info.name;
+  const target = { kind, id };
   const [badges, actions] = [h("span", { class: "line" }), h("div", { class: "line" })];
   const outcome = h("div", { role: "status", class: "slot" });
   const slot = () => h("div", { class: "slot" });
-  const [wait, related, facts, output] = [slot(), slot(), slot(), slot()];
+  const [wait, related, context, facts, output] = [slot(), slot(), slot(), slot(), slot()];
   const chart = statechart(kind);
   const timeline = journal(target);
   const columns = h(
     "div",
     { class: "columns", hidden: true },
     h("div", { class: "stack" }, output, chart.element),
-    h("div", { class: "stack" }, related, timeline.element, facts),
+    h("div", { class: "stack" }, related, context, timeline.element, facts),
   );
   let watched: readonly Ref[] = [target];
 
@@ -59,6 +62,7 @@ export function entityPage(target: Ref, signal: AbortSignal): View {
     );
     fill(wait, waiting(entity) ?? ending(entity));
     fill(related, relatives.length > 0 && card("Related", relativeList(relatives)));
+    fill(context, "context" in entity && card("Context", contextText(entity.context)));
     fill(facts, card("Details", factList(entity)));
     if (entity.kind === "run" && entity.execution !== "hosted" && !output.hasChildNodes())
       fill(output, log(id, signal));
@@ -68,7 +72,7 @@ export function entityPage(target: Ref, signal: AbortSignal): View {
   const heading = h(
     "div",
     {},
-    h("a", { class: "crumb", href: listAddress(kind) }, headings[kind]),
+    h("a", { class: "crumb", href: listAddress(kind) }, sentence(several(info))),
     h("div", { class: "line" }, h("h1", { class: "id" }, id), badges),
   );
   return {

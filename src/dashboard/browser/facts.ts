@@ -28,7 +28,18 @@ const relations: Readonly<Record<string, readonly [string, string]>> = {
   sourceId: ["source", "Source"],
 };
 
-const shownElsewhere = ["kind", "id", "status", "state", "since", "wait", "actions", "seen", ...Object.keys(relations)];
+const shownElsewhere = [
+  "kind",
+  "id",
+  "status",
+  "state",
+  "since",
+  "wait",
+  "actions",
+  "seen",
+  "context",
+  ...Object.keys(relations),
+];
 const timeField = /(At|Until)$/;
 
 /** The entities that this one names. */
@@ -72,6 +83,11 @@ function fieldList(fields: readonly [string, unknown][]): HTMLElement {
     {},
     given.map(([field, value]) => [h("dt", {}, words(field)), h("dd", {}, valueOf(field, value))]),
   );
+}
+
+/** The host's context as it is stored. Nothing is read into its names, and no null or empty list is left out. */
+export function contextText(context: unknown): HTMLElement {
+  return h("pre", { class: "context", tabindex: "0" }, JSON.stringify(context, null, 2));
 }
 
 /** Every field of an explanation that has a value and no better place on the page. */

@@ -1,6 +1,8 @@
 import type { Status } from "../../api/views.ts";
 import { type Content, h } from "./dom.ts";
-import { headings, kinds, listAddress, type Route } from "./routes.ts";
+import { kinds, several } from "./kinds.ts";
+import { sentence } from "./parts.ts";
+import { listAddress, type Route } from "./routes.ts";
 import { hasToken, keepToken, tenant } from "./session.ts";
 
 function brand(): HTMLElement {
@@ -14,14 +16,12 @@ export function menuItems(route: Route, status: Status | null): HTMLElement[] {
     h("a", { href, "aria-current": current && "page" }, text, total > 0 && h("b", { title: "stuck" }, String(total)));
   return [
     item("#/", "Needs attention", route.page === "overview", stuck.length),
-    ...kinds.map((kind) =>
-      item(
-        listAddress(kind),
-        headings[kind] ?? kind,
-        route.kind === kind,
-        stuck.filter((one) => one.kind === kind).length,
-      ),
-    ),
+    ...kinds().map((kind) => {
+      const total = stuck.filter((one) => one.kind === kind.name).length;
+      const entry = item(listAddress(kind.name), sentence(several(kind)), route.kind?.name === kind.name, total);
+      entry.classList.toggle("own", kind.own);
+      return entry;
+    }),
   ];
 }
 

@@ -1,4 +1,5 @@
-import { kinds, listAddress } from "./routes.ts";
+import { kinds } from "./kinds.ts";
+import { listAddress } from "./routes.ts";
 
 /** Moves the focus to the next or the previous row's link. */
 function moveFocus(by: 1 | -1): void {
@@ -7,11 +8,16 @@ function moveFocus(by: 1 | -1): void {
   links[Math.max(0, current + by)]?.focus();
 }
 
+/** Opens the menu's entry at this position. */
+function goTo(position: number): void {
+  const address = ["#/", ...kinds().map(({ name }) => listAddress(name))][position];
+  if (address !== undefined) location.assign(address);
+}
+
 /** Listens for the shortcuts. None of them changes an entity. */
 export function listenForKeys(reread: () => void, signal: AbortSignal): void {
-  const places = ["#/", ...kinds.map((kind) => listAddress(kind))];
   const shortcuts: Readonly<Record<string, () => unknown>> = {
-    ...Object.fromEntries(places.map((address, digit) => [digit, () => location.assign(address)])),
+    ...Object.fromEntries(Array.from({ length: 10 }, (_, digit) => [digit, () => goTo(digit)])),
     "/": () => document.querySelector<HTMLElement>("search input")?.focus(),
     j: () => moveFocus(1),
     k: () => moveFocus(-1),

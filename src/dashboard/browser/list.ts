@@ -1,13 +1,14 @@
+import type { KindInfo } from "../../api/kinds.ts";
 import type { Page, Status } from "../../api/views.ts";
 import type { Summary } from "../../kinds/core/view.ts";
 import { get } from "./api.ts";
 import { fill, h } from "./dom.ts";
+import { several } from "./kinds.ts";
 import { badge, count, link, sentence, type View } from "./parts.ts";
-import { type Filter, headings, listAddress } from "./routes.ts";
+import { type Filter, listAddress } from "./routes.ts";
 import { moment } from "./time.ts";
 
 const pageSize = 25;
-const ownedByTasks: readonly string[] = ["run", "handover"];
 
 function row({ kind, id, status, since, wait }: Summary): HTMLElement {
   return h(
@@ -38,9 +39,10 @@ function statusTabs(kind: string, filter: Filter, status: Status): HTMLElement[]
 }
 
 /** One kind's entities, the newest first. `reread` asks for a refresh, when the search has changed. */
-export function list(kind: string, initial: Filter, reread: () => void): View {
+export function list(info: KindInfo, initial: Filter, reread: () => void): View {
+  const kind = info.name;
   let filter = initial;
-  const title = headings[kind] ?? kind;
+  const title = sentence(several(info));
   const tabs = h("nav", { class: "tabs", "aria-label": "Status" });
   const results = h("div", { class: "card scrolls" });
   const pager = h("nav", { class: "pager", "aria-label": "Pages" });
@@ -49,7 +51,7 @@ export function list(kind: string, initial: Filter, reread: () => void): View {
   field.value = filter.taskId ?? filter.prefix ?? "";
   const by = h(
     "select",
-    { "aria-label": "Search by", hidden: !ownedByTasks.includes(kind) },
+    { "aria-label": "Search by", hidden: !info.byTask },
     h("option", { value: "prefix" }, "by id"),
     h("option", { value: "taskId", selected: filter.taskId !== undefined }, "by task"),
   );
@@ -65,7 +67,7 @@ export function list(kind: string, initial: Filter, reread: () => void): View {
   const refresh = async (status: Status) => {
     fill(tabs, statusTabs(kind, filter, status));
     const { items, nextCursor } = await get<Page>("list", { kind, ...filter, limit: pageSize });
-    const none = Object.values(filter).some(Boolean) ? `No ${kind} matches.` : `There are no ${kind}s yet.`;
+    const none = Object.values(filter).some(Boolean) ? `No ${kind} matches.` : `There are no ${several(info)} yet.`;
     const turn = (text: string, cursor?: string) =>
       h("a", { class: "button", href: listAddress(kind, { ...filter, cursor }) }, text);
     fill(results, items.length > 0 ? table(items) : h("p", { class: "empty" }, none));
@@ -73,6 +75,14 @@ export function list(kind: string, initial: Filter, reread: () => void): View {
   };
 
   const header = h("header", {}, h("h1", {}, title), h("search", { input: search }, field, by));
-  const element = h("div", { class: "stack" }, header, tabs, results, pager);
+  const element = h(
+    "div",
+    { class: "stack" },
+    header,
+    info.own && info.about !== "" && h("p", { class: "note" }, info.about),
+    tabs,
+    results,
+    pager,
+  );
   return { title, element, refresh, shows: (changed) => changed.kind === kind };
 }

@@ -5,6 +5,7 @@ import { fill, h, visible } from "./dom.ts";
 import { entityPage } from "./entity.ts";
 import { menuItems, sidebar, signIn } from "./frame.ts";
 import { listenForKeys } from "./keys.ts";
+import { readKinds } from "./kinds.ts";
 import { list } from "./list.ts";
 import { overview } from "./overview.ts";
 import { sentence, type View } from "./parts.ts";
@@ -36,7 +37,7 @@ function signedOutBy(error: unknown): boolean {
 function viewOf(route: Route, reread: () => void, signal: AbortSignal): View {
   if (route.page === "overview") return overview();
   if (route.page === "list") return list(route.kind, route.filter, reread);
-  return entityPage({ kind: route.kind, id: route.id }, signal);
+  return entityPage(route.kind, route.id, signal);
 }
 
 /** Shows the dashboard. The server is read when the operator moves or a change is announced, and never on a timer. */
@@ -46,16 +47,24 @@ function start(): void {
   const menu = h("nav", { "aria-label": "Menu" });
   const connection = h("p", { class: "connection quiet", role: "status" }, "Connecting");
   const problem = h("div", { class: "slot", role: "alert" });
-  const main = h("main", { tabindex: "-1" });
+  const main = h("main", { tabindex: "-1" }, problem);
   let view: View | undefined;
   let leaving = new AbortController();
   let status: Status | null = null;
   let viewIsStale = true;
+  let kindsAreStale = true;
 
   const read = async () => {
-    const [reading, wanted] = [view, viewIsStale];
-    viewIsStale = false;
+    let reading = view;
     try {
+      if (kindsAreStale) {
+        const haveChanged = await readKinds();
+        if (signal.aborted) return;
+        kindsAreStale = false;
+        if (haveChanged || view === undefined) open();
+      }
+      const wanted = viewIsStale;
+      [reading, viewIsStale] = [view, false];
       status = await get<Status>("status");
       setClock(status.now);
       fill(menu, menuItems(currentRoute(), status));
@@ -94,11 +103,13 @@ function start(): void {
   document.body.replaceChildren(sidebar(menu, connection), main);
   addEventListener("hashchange", open, { signal });
   listenForKeys(reread, signal);
-  open();
+  reread();
   follow<Change>({
     path: () => "api/changes",
     onData: (change) => {
       showConnection("good", "Live");
+      // A server that comes back may have been given other kinds.
+      kindsAreStale ||= change.type === "resync";
       viewIsStale ||= change.type === "resync" || view?.shows(change) === true;
       readSoon();
     },

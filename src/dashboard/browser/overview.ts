@@ -1,9 +1,11 @@
+import type { KindInfo } from "../../api/kinds.ts";
 import type { Health, Status } from "../../api/views.ts";
 import type { Summary } from "../../kinds/core/view.ts";
 import { get, Refused } from "./api.ts";
 import { fill, h } from "./dom.ts";
+import { kinds, several } from "./kinds.ts";
 import { badge, count, link, sentence, toneOf, type View } from "./parts.ts";
-import { headings, kinds, listAddress } from "./routes.ts";
+import { listAddress } from "./routes.ts";
 import { moment } from "./time.ts";
 
 function waitRow({ kind, id, status, since, wait }: Summary): HTMLElement {
@@ -27,7 +29,8 @@ function allClear(): HTMLElement {
   return h("div", { class: "card empty clear" }, h("strong", {}, "Nothing is stuck"), h("p", {}, more));
 }
 
-function tile(kind: string, status: Status): HTMLElement {
+function tile(info: KindInfo, status: Status): HTMLElement {
+  const kind = info.name;
   const counts = Object.entries(status.counts[kind] ?? {});
   const total = counts.reduce((sum, [, each]) => sum + each, 0);
   const bar = counts.map(([name, each]) => {
@@ -41,7 +44,7 @@ function tile(kind: string, status: Status): HTMLElement {
   return h(
     "section",
     { class: "card tile" },
-    h("h3", {}, h("a", { href: listAddress(kind) }, headings[kind]), h("b", {}, count(total, status))),
+    h("h3", {}, h("a", { href: listAddress(kind) }, sentence(several(info))), h("b", {}, count(total, status))),
     h("div", { class: "bar" }, bar),
     lines,
   );
@@ -72,7 +75,7 @@ export function overview(): View {
   const body = h("div", { class: "stack" });
   const refresh = async (status: Status) => {
     const problems = await nodeProblems();
-    const present = kinds.filter((kind) => Object.keys(status.counts[kind] ?? {}).length > 0);
+    const present = kinds().filter(({ name }) => Object.keys(status.counts[name] ?? {}).length > 0);
     const tiles = present.map((kind) => tile(kind, status));
     fill(
       body,

@@ -1,20 +1,6 @@
+import type { KindInfo } from "../../api/kinds.ts";
 import { queryOf } from "./api.ts";
-
-/** Each kind's heading, in the order of the menu. */
-export const headings: Readonly<Record<string, string>> = {
-  task: "Tasks",
-  run: "Runs",
-  lease: "Leases",
-  workspace: "Workspaces",
-  monitor: "Monitors",
-  source: "Sources",
-  handover: "Handovers",
-  sweep: "Sweeps",
-  errand: "Errands",
-};
-
-/** Every kind, in the order of the menu. */
-export const kinds = Object.keys(headings);
+import { kinds } from "./kinds.ts";
 
 /** Narrows a list. The names are the API's. */
 export type Filter = Partial<Record<"status" | "prefix" | "taskId" | "cursor", string>>;
@@ -22,8 +8,8 @@ export type Filter = Partial<Record<"status" | "prefix" | "taskId" | "cursor", s
 /** A place in the dashboard. It lives in the fragment, so that the dashboard can be mounted under any path. */
 export type Route =
   | { readonly page: "overview"; readonly kind?: undefined }
-  | { readonly page: "list"; readonly kind: string; readonly filter: Filter }
-  | { readonly page: "entity"; readonly kind: string; readonly id: string };
+  | { readonly page: "list"; readonly kind: KindInfo; readonly filter: Filter }
+  | { readonly page: "entity"; readonly kind: KindInfo; readonly id: string };
 
 /** The address of a list. */
 export function listAddress(kind: string, filter: Filter = {}): string {
@@ -38,7 +24,7 @@ export function entityAddress(kind: string, id: string): string {
 /** Where the address bar points. Anything unknown is the overview. */
 export function currentRoute(): Route {
   const [, name, query] = /^#\/(\w+)\/?(?:\?(.*))?$/.exec(location.hash) ?? [];
-  const kind = kinds.find((each) => each === name);
+  const kind = kinds().find((each) => each.name === name);
   if (kind === undefined) return { page: "overview" };
   const { id, status, prefix, taskId, cursor } = Object.fromEntries(new URLSearchParams(query));
   return id ? { page: "entity", kind, id } : { page: "list", kind, filter: { status, prefix, taskId, cursor } };
