@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { StandardSchemaV1 } from "effect/StandardSchema";
 import type { AnyStateMachine, ContextFrom, EventFromLogic, InputFrom, StateValue } from "xstate";
-import type { TaskEnded } from "../../machines/task/followers.ts";
 import type { Common } from "./view.ts";
 import { explanationOf } from "./view.ts";
 
@@ -34,6 +33,12 @@ type AsJson<A> = A extends string | number | boolean
         : A;
 
 type Output<Returned> = AsJson<Returned extends Effect.Effect<infer A, unknown, unknown> ? A : Returned>;
+
+/** What one of the host's own entities is sent when the task that it follows has ended. */
+export interface TaskEnded {
+  readonly type: "task.ended";
+  readonly status: "done" | "cancelled";
+}
 
 /** The events that Moorline sends to a machine with these effects. Add them to its own in `setup`'s `types`. */
 export type EngineEvent<E extends Effects> =

@@ -4,12 +4,6 @@ import { to } from "../core/protocols.ts";
 import { carry } from "../errand/protocol.ts";
 import { TaskContext } from "./protocol.ts";
 
-/** What one of the host's own entities is sent when the task that it follows has ended. */
-export interface TaskEnded {
-  readonly type: "task.ended";
-  readonly status: "done" | "cancelled";
-}
-
 /** What a chart needs to follow a task: it shares the task's lock, and is on the task's list while it lives. */
 export function following<Context>(taskOf: (context: Context) => string): Pick<Chart<Context>, "leader" | "notices"> {
   const tell =
