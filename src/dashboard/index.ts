@@ -5,7 +5,7 @@ import { extname, join } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { AnyStateMachine } from "xstate";
 import { machines } from "../kinds/machines.ts";
-import { graphOf } from "./chart/graph.ts";
+import { type Graph, graphOf } from "./chart/graph.ts";
 
 /** `.ts` in a checkout and `.js` once built. The browser's modules import one another by the same. */
 const extension = extname(import.meta.filename);
@@ -53,17 +53,17 @@ async function asset(name: string): Promise<Response | null> {
 }
 
 /** The layout library is large and synchronous, so it is loaded in a thread that ends, and never delays a claim. */
-async function drawApart(machine: AnyStateMachine): Promise<string> {
+async function drawApart(graph: Graph): Promise<string> {
   const script = join(import.meta.dirname, "chart", `worker${extension}`);
-  const [svg] = await once(new Worker(script, { workerData: graphOf(machine), execArgv: [] }), "message");
+  const [svg] = await once(new Worker(script, { workerData: graph, execArgv: [] }), "message");
   return svg;
 }
 
 const drawings = new WeakMap<AnyStateMachine, Promise<string>>();
 
 /** A machine's chart, which is drawn once. */
-export async function chartResponse(machine: AnyStateMachine): Promise<Response> {
-  const drawing = drawings.get(machine) ?? drawApart(machine);
+export async function chartResponse(machine: AnyStateMachine, isOwn: boolean): Promise<Response> {
+  const drawing = drawings.get(machine) ?? drawApart(graphOf(machine, isOwn));
   drawings.set(machine, drawing);
   drawing.catch(() => drawings.delete(machine));
   return respond(await drawing, "image/svg+xml");
@@ -76,5 +76,5 @@ export async function dashboardResponse(path: string): Promise<Response | null> 
   if (path === "/") return respond(page, "text/html");
   if (path.startsWith("/assets/")) return asset(path.slice("/assets/".length));
   const machine = builtInCharts.get(path);
-  return machine === undefined ? null : chartResponse(machine);
+  return machine === undefined ? null : chartResponse(machine, false);
 }

@@ -62,7 +62,7 @@ const serveOwnChart = Effect.fnUntraced(function* ({ api, mount, source }: Visit
   if ((yield* accessOf(mount, source)) === null) return notLetIn(mount);
   const kind = (yield* api.kinds()).find(({ name }) => path === `/charts/${name}.svg`);
   if (kind === undefined) return yield* noRoute;
-  return HttpServerResponse.fromWeb(yield* Effect.promise(() => chartResponse(kind.machine)));
+  return HttpServerResponse.fromWeb(yield* Effect.promise(() => chartResponse(kind.machine, kind.own)));
 });
 
 /** The description and the dashboard's files hold no data, so they need no credentials. */

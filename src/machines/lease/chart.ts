@@ -27,6 +27,7 @@ export const chart = setup({
     isHopeless: ({ context: { failure, attempts } }) =>
       failure !== null && (driverFailures[failure].remedy === "fix" || attempts >= limits.acquireAttemptsMax),
     isReusable: ({ context }) => isReusable(context),
+    workspaceMoved: ({ event }) => event.type === "resume.failed" && event.reason === "workspace_moved",
     hasHeir: ({ context }) => context.heir !== null,
     isQuiet: ({ context, event }) => (context.quietAt ?? 0) <= event.now,
     holdsUnexportedWork: ({ context }) => holdsUnexportedWork(context),

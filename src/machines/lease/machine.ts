@@ -101,7 +101,7 @@ const acquiring = chart.createStateConfig({
         },
         "resume.failed": [
           {
-            guard: ({ event }) => event.reason === "workspace_moved",
+            guard: "workspaceMoved",
             target: "#lease.pending_cleanup",
             actions: setAside,
           },

@@ -33,6 +33,9 @@ const chart = setup({
     isPastTimeout: ({ context, event }) => (context.schedule?.timeoutAt ?? Infinity) <= event.now,
     hasSpentAttempts: ({ context }) => context.attempts >= (context.schedule?.maxAttempts ?? Infinity),
     isSpent: and([not(stateIn({ schedule: "scheduled" })), stateIn({ wake: "idle" })]),
+    hasWake: ({ context }) => context.wake !== null,
+    wasAnswered: ({ event }) => event.type === "run.ended" && event.fate !== "lost",
+    mayDeliverAgain: ({ context }) => (context.wake?.delivery ?? Infinity) < limits.wakeDeliveriesMax,
     isWokenRun: ({ context, event }) => "key" in event && event.key === startKey(context),
   },
   delays: {
@@ -200,14 +203,14 @@ const wake = chart.createStateConfig({
       }),
     },
     abandon: ".idle",
-    clear: { guard: ({ context }) => context.wake !== null, target: ".idle", actions: callOff },
+    clear: { guard: "hasWake", target: ".idle", actions: callOff },
     "run.ended": [
       { guard: ({ context, event }) => event.key === null || event.key !== startKey(context), ...ignore },
       { guard: ({ event }) => event.fate === "retried", ...ignore },
-      { guard: ({ event }) => event.fate !== "lost", target: ".idle", actions: raise({ type: "answered" }) },
+      { guard: "wasAnswered", target: ".idle", actions: raise({ type: "answered" }) },
       { guard: "isIneligible", target: ".idle" },
       {
-        guard: ({ context }) => (context.wake?.delivery ?? Infinity) < limits.wakeDeliveriesMax,
+        guard: "mayDeliverAgain",
         target: ".sent",
         actions: assign({ wake: ({ context: { wake } }) => wake && { ...wake, delivery: wake.delivery + 1 } }),
       },

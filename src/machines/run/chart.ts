@@ -1,10 +1,11 @@
 import { and, not, setup, stateIn } from "xstate";
-import { delays } from "../../limits.ts";
+import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, declareEffects, until } from "../core/chart.ts";
 import { deadlineAt, mayTakeOver } from "./at-runner.ts";
 import type { Outcome, RunCalls, RunContext, RunEvent, RunMeta, RunTag } from "./protocol.ts";
 import { EndStatus } from "./protocol.ts";
+import { mayFinalizeAgain } from "./settlement.ts";
 
 /** Raised by the `work` region, to move the `status` region. */
 type Internal = { type: "started" } | { type: EndStatus };
@@ -35,10 +36,19 @@ export const chart = setup({
     runnerIsAlive: ({ event }) => event.type === "examine.done" && event.evidence.runner === "alive",
     hasSurvivors: ({ event }) => event.type === "terminate.done" && event.survivors.length > 0,
     needsExport: ({ context }) => context.workspace !== null && !context.exported,
+    lostWorkspace: ({ event }) => event.type === "export.failed" && event.failure === "workspace_lost",
+    mayExportAgain: ({ context, event }) =>
+      event.type === "export.failed" &&
+      typeof event.failure !== "string" &&
+      event.failure.retryable &&
+      context.attempts + 1 < limits.exportAttemptsMax,
+    mayFinalizeAgain: ({ context, event }) =>
+      event.type === "retry" && mayFinalizeAgain(context, event.disposition !== undefined),
     hasYielded: ({ context }) => context.result?.verdict === "yielded",
     hasArbiter: ({ event }) => event.hooks.includes("arbiter"),
     isCommitted: ({ context }) => context.decision !== null,
     isHeld: ({ context }) => context.hold !== null,
+    isRecall: ({ event }) => event.type === "hold" && event.recall !== undefined,
     losesExport: ({ context, event }) =>
       event.type === "host.retired" && event.withWorkspace && context.startedAt !== null && !context.exported,
     isBlocked: ({ context }) => context.claim?.kind === "blocked",

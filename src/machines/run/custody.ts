@@ -11,6 +11,7 @@ const lift = { target: "keeping", actions: chart.assign({ hold: null }) } as con
 const noteHold = chart.assign(({ event }) => (event.type === "hold" ? { hold: event.reason } : {}));
 
 const whileHeld = chart.createStateConfig({
+  description: "Its processes may be alive, so it keeps everything",
   meta: { wait: runWaits.hold },
   on: {
     hold: ignore,
@@ -38,14 +39,16 @@ export const custody = chart.createStateConfig({
   initial: "keeping",
   states: {
     keeping: {
+      description: "Holds its task, workspace and leases",
       always: [
         { guard: "isHeld", target: "held" },
-        { guard: "hasEnded", target: "released" },
+        { guard: "hasEnded", description: "The run has ended", target: "released" },
       ],
       on: { hold: { actions: noteHold } },
     },
     held: whileHeld,
     verifying: {
+      description: "Tries to end what may be alive",
       meta: { wait: runWaits.hold },
       entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
       on: {
@@ -62,14 +65,19 @@ export const custody = chart.createStateConfig({
       },
     },
     // A cancel could neither end its processes nor prove them gone, so only a person can say.
-    unverifiable: { ...whileHeld, meta: { wait: runWaits.word } },
+    unverifiable: {
+      ...whileHeld,
+      description: "Only a person can say that they are gone",
+      meta: { wait: runWaits.word },
+    },
     released: {
+      description: "Lets go of them, and starts any retry",
       tags: "released",
       meta: { history: ({ context, tags }) => tags.includes("ended") && !owesExport(context) },
       entry: letGo,
       on: {
         hold: {
-          guard: ({ event }) => event.recall !== undefined,
+          guard: "isRecall",
           target: "held",
           actions: [noteHold, send(({ context, event }) => recallMessages(context, event.recall?.quietAt ?? 0))],
         },

@@ -3,15 +3,7 @@ import { ignore, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { chart, forgoExport } from "./chart.ts";
-import {
-  endMessages,
-  endStatus,
-  hasLetGo,
-  mayFinalizeAgain,
-  owesExport,
-  saveDisposition,
-  settleLeases,
-} from "./settlement.ts";
+import { endMessages, endStatus, hasLetGo, owesExport, saveDisposition, settleLeases } from "./settlement.ts";
 import { runWaits } from "./waits.ts";
 
 /** A run ends once. When it comes back here after another export, only its status and its leases can change. */
@@ -32,10 +24,7 @@ export const ended = chart.createStateConfig({
   meta: { wait: runWaits.owedExport },
   on: {
     retry: {
-      guard: and([
-        not(stateIn({ custody: "verifying" })),
-        ({ context, event }) => mayFinalizeAgain(context, event.disposition !== undefined),
-      ]),
+      guard: and([not(stateIn({ custody: "verifying" })), "mayFinalizeAgain"]),
       target: "finalizing",
       actions: [
         assign(({ context, event }) => ({
@@ -61,8 +50,18 @@ export const ended = chart.createStateConfig({
     cancel: { guard: stateIn({ status: { ended: "cancelled" } }), ...ignore },
   },
   states: {
-    unreported: { id: "unreported", entry: end },
-    committed: { id: "committed", tags: "committed", entry: end },
-    terminal_failure: { id: "terminal_failure", tags: "terminal_failure", entry: end },
+    unreported: { description: "It ended with no result", id: "unreported", entry: end },
+    committed: {
+      description: "Its result stands, and its task is decided",
+      id: "committed",
+      tags: "committed",
+      entry: end,
+    },
+    terminal_failure: {
+      description: "Its export or its decision was given up",
+      id: "terminal_failure",
+      tags: "terminal_failure",
+      entry: end,
+    },
   },
 });

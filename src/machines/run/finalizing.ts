@@ -1,5 +1,4 @@
 import { and, assign, not } from "xstate";
-import { limits } from "../../limits.ts";
 import { ignore, send } from "../core/chart.ts";
 import { needs } from "../core/lanes.ts";
 import { to } from "../core/protocols.ts";
@@ -48,15 +47,17 @@ export const finalizing = chart.createStateConfig({
   },
   states: {
     observed: {
+      description: "What is left to do?",
       id: "observed",
       always: [
-        { guard: "needsExport", target: "workspace_finalizing" },
+        { guard: "needsExport", description: "Export, once", target: "workspace_finalizing" },
         { guard: "isCommitted", target: "#committed" },
         { guard: not("hasResult"), target: "#unreported" },
-        { target: "arbitrating" },
+        { target: "arbitrating", description: "Only the decision" },
       ],
     },
     workspace_finalizing: {
+      description: "Has its workspace export its work",
       tags: "workspace_finalizing",
       meta: { wait: runWaits.export },
       entry: send(
@@ -64,14 +65,15 @@ export const finalizing = chart.createStateConfig({
           workspace && to("workspace", workspace.id, { type: "export", holder: { run: id, agent } }),
       ),
       on: {
-        "export.done": { target: "observed", actions: assign({ exported: true, attempts: 0, failure: null }) },
+        "export.done": {
+          description: "Exported",
+          target: "observed",
+          actions: assign({ exported: true, attempts: 0, failure: null }),
+        },
         "export.failed": [
-          { guard: ({ event }) => event.failure === "workspace_lost", target: "giving_up", actions: forgoExport },
+          { guard: "lostWorkspace", target: "giving_up", actions: forgoExport },
           {
-            guard: ({ context, event }) =>
-              typeof event.failure !== "string" &&
-              event.failure.retryable &&
-              context.attempts + 1 < limits.exportAttemptsMax,
+            guard: "mayExportAgain",
             target: "retryable_failure",
             actions: noteFailure,
           },
@@ -84,13 +86,15 @@ export const finalizing = chart.createStateConfig({
       initial: "choosing",
       states: {
         choosing: {
+          description: "Who decides the task's next status?",
           always: [
             { guard: "hasYielded", target: "asking_monitor" },
             { guard: "hasArbiter", target: "asking_host" },
-            { target: "#committed", actions: decide },
+            { target: "#committed", actions: decide, description: "Its own verdict does" },
           ],
         },
         asking_monitor: {
+          description: "Asks whether a wake is due to come",
           entry: send(({ context }) => to("monitor", context.task, { type: "weigh", run: context.id })),
           on: {
             "yield.upheld": { target: "#committed", actions: decide },
@@ -98,6 +102,7 @@ export const finalizing = chart.createStateConfig({
           },
         },
         asking_host: {
+          description: "Asks the host's arbiter",
           entry: {
             type: "arbitrate",
             params: ({ context }) => ({
@@ -115,12 +120,14 @@ export const finalizing = chart.createStateConfig({
       },
     },
     retryable_failure: {
+      description: "Waits to try again",
       id: "retryable_failure",
       tags: "retryable_failure",
       after: { finalizationRetry: "observed" },
       on: { retry: "observed" },
     },
     giving_up: {
+      description: "How far had it come?",
       always: [
         { guard: "isCommitted", target: "#committed" },
         { guard: and([not("hasResult"), "hasEnded"]), target: "#unreported" },

@@ -30,6 +30,7 @@ export const handingOver = chart.createStateConfig({
   exit: tellHandover("abort"),
   states: {
     waiting: {
+      description: "Takes over an earlier run's warm agent",
       on: {
         "handover.done": { target: "#watching", actions: assign({ runner: ({ event }) => event.runner }) },
         "handover.abandoned": { target: "#evicting", actions: assign({ runner: null, session: null, turn: 1 }) },
@@ -48,6 +49,7 @@ export const handingOver = chart.createStateConfig({
       },
     },
     examining: {
+      description: "The runner died meanwhile, so it gathers evidence",
       entry: {
         type: "examine",
         params: ({ context }) => ({
@@ -61,6 +63,7 @@ export const handingOver = chart.createStateConfig({
       on: { "examine.done": { target: "classified", actions: classifyRestart } },
     },
     classified: {
+      description: "May the handover go on?",
       always: [
         { guard: "isBlocked", target: "#concluding", actions: block },
         { target: "waiting", actions: [spendAttempt, tellHandover("recover")] },

@@ -9,7 +9,7 @@ export const hosted = chart.createStateConfig({
   initial: "alive",
   meta: { wait: runWaits.host },
   after: { deadline: { target: "concluding", actions: conclude(pastDeadline) } },
-  always: { guard: "hasResult", target: "concluding" },
+  always: { guard: "hasResult", description: "The host has reported", target: "concluding" },
   on: {
     cancel: { target: "concluding", actions: conclude(cancelled) },
     fail: {
@@ -21,6 +21,7 @@ export const hosted = chart.createStateConfig({
   },
   states: {
     alive: {
+      description: "The host works on it, and sends heartbeats",
       after: {
         heartbeat: {
           target: "#concluding",
@@ -41,6 +42,7 @@ export const hosted = chart.createStateConfig({
       },
     },
     classified: {
+      description: "May it go on after the restart?",
       always: [
         { guard: "isBlocked", target: "#concluding", actions: block },
         { target: "alive", actions: [spendAttempt, assign({ progressAt: ({ event }) => event.now })] },

@@ -42,7 +42,16 @@ const states = chart.createStateConfig({
   type: "parallel",
   states: {
     status: statusRegion,
-    work: { initial: "new", states: { new: { on: { open: "queued" } }, queued, running, finalizing, ended } },
+    work: {
+      initial: "new",
+      states: {
+        new: { on: { open: { target: "queued", description: "It is started" } } },
+        queued,
+        running,
+        finalizing,
+        ended,
+      },
+    },
     custody,
   },
   on: {
@@ -97,6 +106,13 @@ const states = chart.createStateConfig({
 
 export const runMachine: AnyStateMachine = chart.createMachine({
   id: "run",
+  description: [
+    "A run waits for its task, and then gets its workspace and its leases.",
+    "If it is hosted, the host executes it and reports. If it is managed, Moorline spawns a runner and watches it.",
+    "With a result, it exports its workspace, makes its one decision about the task, and ends as `committed`.",
+    "Only then does it let go of what it holds.",
+    "A run that is cancelled, times out or fails before it has a result ends as `unreported`.",
+  ].join("\n"),
   context: ({ input }) => input,
   ...handlingEveryResult<RunCalls>()(states),
 });

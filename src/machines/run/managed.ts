@@ -51,14 +51,16 @@ export const managed = chart.createStateConfig({
   on: { cancel: interruptWith(cancelled) },
   states: {
     placing: {
+      description: "Is an agent still warm in its sandbox?",
       always: [
         { guard: "mayTakeOver", target: "handing_over" },
         { guard: "foundWarmAgent", target: "evicting" },
-        { target: "spawning" },
+        { target: "spawning", description: "There is none" },
       ],
     },
     handing_over: handingOver,
     evicting: {
+      description: "Ends a warm agent that it cannot use",
       id: "evicting",
       entry: {
         type: "terminate",
@@ -88,6 +90,7 @@ export const managed = chart.createStateConfig({
     },
     // The runner waits at a gate. Only `watch` opens it, and by then its identity is stored.
     spawning: {
+      description: "Starts a runner, which waits to be watched",
       id: "spawning",
       entry: {
         type: "spawn",
@@ -100,7 +103,7 @@ export const managed = chart.createStateConfig({
       on: {
         "spawn.done": [
           { guard: "isInterrupted", target: "#stopping", actions: recordRunner },
-          { target: "watching", actions: recordRunner },
+          { target: "watching", actions: recordRunner, description: "The runner is up" },
         ],
         "spawn.failed": [
           { guard: "isInterrupted", target: "#concluding" },
@@ -112,6 +115,7 @@ export const managed = chart.createStateConfig({
       },
     },
     watching: {
+      description: "The agent works, and its runner is followed",
       id: "watching",
       entry: { type: "watch", params: ({ context }) => watchParams(context) },
       on: {
@@ -122,7 +126,7 @@ export const managed = chart.createStateConfig({
           reenter: true,
           actions: assign({ session: ({ event }) => event.session }),
         },
-        "watch.exited": { target: "#concluding", actions: recordExit },
+        "watch.exited": { description: "The agent has finished", target: "#concluding", actions: recordExit },
         "watch.lost": "examining",
         "watch.unreachable": {
           target: "waiting_to_launch",
@@ -141,6 +145,7 @@ export const managed = chart.createStateConfig({
       },
     },
     examining: {
+      description: "After a restart or a lost runner, gathers evidence",
       entry: {
         type: "examine",
         params: ({ context, event }) => ({
@@ -154,6 +159,7 @@ export const managed = chart.createStateConfig({
       on: { "examine.done": { target: "classified", actions: [classifyRestart, recordExit] } },
     },
     classified: {
+      description: "What does the evidence allow?",
       always: [
         { guard: "isBlocked", target: "#concluding", actions: block },
         { guard: "canResume", target: "spawning", actions: spendAttempt },
@@ -168,11 +174,13 @@ export const managed = chart.createStateConfig({
       ],
     },
     waiting_to_launch: {
+      description: "Its sandbox is out of reach",
       meta: { wait: runWaits.launch },
       after: { launchRetry: "watching" },
       on: { retry: "watching" },
     },
     setting_aside: {
+      description: "Moves aside a runner that never started the agent",
       entry: { type: "setAside", params: ({ context }) => atRunner(context) },
       on: { "setAside.done": { target: "spawning", actions: assign({ session: null }) } },
     },
@@ -181,6 +189,7 @@ export const managed = chart.createStateConfig({
 
 export const stopping = chart.createStateConfig({
   id: "stopping",
+  description: "Ends the run's processes",
   meta: { wait: runWaits.stop },
   entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
   always: { guard: not("hasRunner"), target: "#concluding" },

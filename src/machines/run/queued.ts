@@ -23,6 +23,8 @@ function reuseKeys(context: RunContext): (string | null)[] {
   );
 }
 
+const reusesNothing = ({ context }: { context: RunContext }) => reuseKeys(context).every((key) => key === null);
+
 function withSlot({ leases }: RunContext, lease: string, slot: Slot): Slot[] {
   return leases.map((other) => (other.id === lease ? slot : other));
 }
@@ -69,20 +71,24 @@ export const queued = chart.createStateConfig({
   },
   states: {
     waiting: {
+      description: "Waits for its task, which only one run may own",
       meta: { wait: runWaits.task },
       on: {
         admit: {
           target: "backing_off",
+          description: "It owns the task",
           actions: assign(({ event: { mode, spent, binding } }) => ({ mode, spent, binding })),
         },
       },
     },
     backing_off: {
+      description: "If it is a retry, waits a while",
       meta: { wait: runWaits.backoff },
-      always: { guard: "isFirstTry", target: "preparing" },
+      always: { guard: "isFirstTry", description: "It is no retry", target: "preparing" },
       after: { retryBackoff: "preparing" },
     },
     preparing: {
+      description: "Asks its source for a workspace",
       meta: { wait: runWaits.workspace },
       entry: send(({ context: { id, agent, task, spec, binding } }) => {
         if (spec.source === null) return null;
@@ -93,6 +99,7 @@ export const queued = chart.createStateConfig({
       on: {
         "workspace.ready": {
           target: "leasing",
+          description: "Its checkout is ready",
           actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false } }) => ({
             workspace: workspace && { ...workspace, path },
             checkoutRebuilt: rebuilt,
@@ -138,13 +145,15 @@ export const queued = chart.createStateConfig({
       },
       states: {
         finding: {
+          description: "Looks for sandboxes that earlier runs kept",
           entry: { type: "findLeases", params: ({ context }) => ({ lane: needs.database, keys: reuseKeys(context) }) },
-          always: { guard: ({ context }) => reuseKeys(context).every((key) => key === null), target: "acquiring" },
-          on: { "findLeases.done": "acquiring" },
+          always: { guard: reusesNothing, target: "acquiring" },
+          on: { "findLeases.done": { target: "acquiring", description: "It knows which to reuse" } },
         },
         acquiring: {
+          description: "Asks for each lease, and waits for them all",
           entry: requestLeases,
-          always: { guard: "hasEveryLease", target: "#running" },
+          always: { guard: "hasEveryLease", description: "Its sandboxes are ready", target: "#running" },
         },
       },
     },

@@ -47,13 +47,20 @@ export const running = chart.createStateConfig({
     ],
   },
   states: {
-    starting: { always: [{ guard: "isHosted", target: "hosted" }, { target: "managed" }] },
+    starting: {
+      description: "Who executes it?",
+      always: [
+        { guard: "isHosted", description: "The host does", target: "hosted" },
+        { target: "managed", description: "Moorline does" },
+      ],
+    },
     hosted,
     managed,
     stopping,
     concluding: {
+      description: "Did it leave a result?",
       id: "concluding",
-      always: [{ guard: "hasResult", target: "#observed" }, { target: "#unreported" }],
+      always: [{ guard: "hasResult", description: "It has a result", target: "#observed" }, { target: "#unreported" }],
     },
   },
 });
