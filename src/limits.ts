@@ -185,13 +185,28 @@ export const diskLimits = {
 export const pacing = {
   claimBatchMax: 250,
   commitBatchMax: 250,
-  committers: 3,
+  committers: 2,
+  readBatchMax: 250,
+  readers: 2,
+  /** Entities that a process remembers, having just read or written them. */
+  recentMax: 2000,
+  /** How long after the last reading of the database's clock a command may go by it. */
+  clockTrustMs: 10 * second,
+  /** Tries without locks: first from what is remembered, then from a fresh read. */
+  optimisticTries: 2,
+  /** How often a step may wait its turn behind another of this process's, before it takes locks instead. */
+  turnsMax: 8,
+  /** Messages up the lock order that one step delivers itself. */
+  deliveriesPerStepMax: 64,
+  /** How long a waiter trusts this process to make the change, before it has the database announce it. */
+  localWaitMs: 100,
+  /** How long after its own commits a node looks at the schedule, if nothing is due sooner. */
+  tidyMs: 250,
   pruneBatchMax: 1000,
   /** How long past its age history may wait, so that it is pruned in batches. */
   pruneSlackMs: hour,
-  /** How long an actor waits for a row that someone else has locked, before it steps aside. */
-  lockPatienceMs: 20,
-  commandPatienceMs: 100,
+  /** How long a step waits for a row that someone else has locked, before it steps aside. */
+  lockPatienceMs: 100,
   firstRecheckMs: 5,
   lastRecheckMs: second,
   firstStrikeMs: second,

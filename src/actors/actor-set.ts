@@ -9,18 +9,16 @@ import { Config } from "../config.ts";
 import type { Fx } from "../errors.ts";
 import { limits, pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
-import type { Interruption } from "../machines/core/chart.ts";
+import type { Entity } from "../machines/core/entity.ts";
 import type { Unreadable } from "../machines/core/snapshot.ts";
 import type { Release } from "../sql/claims.ts";
 import { release } from "../sql/claims.ts";
-import type { ClaimedRow } from "../sql/routines/claim.ts";
 import { renew } from "../sql/routines/renew.ts";
 import { supervised } from "../troubles.ts";
 import type { Ending, Surroundings } from "./actor.ts";
 import { Actor } from "./actor.ts";
 import type { Claim } from "./claim.ts";
 import { metrics } from "./metrics.ts";
-import { fromRow } from "./rows.ts";
 
 /** A node's actors: it starts them, keeps their claims alive, and deals with their faults. */
 export interface ActorSet {
@@ -28,7 +26,9 @@ export interface ActorSet {
   readonly actors: ReadonlyMap<number, Actor>;
   readonly fibers: FiberMap.FiberMap<number>;
   /** `askedAt` is when the claim was asked for, by the monotonic clock. */
-  readonly start: (row: ClaimedRow, askedAt: number, announced: Claim["announced"]) => void;
+  readonly start: (claim: Claim, entity: Entity | Unreadable, askedAt: number, isTakeover?: boolean) => void;
+  /** Passes a poke on to its actor, even if the claim that it names is still on its way here. */
+  readonly poke: (epoch: number) => void;
   /** Whether any actor is doing more than waiting for news, or for a call that is `excused`. */
   readonly isBusy: (excused?: (claim: Claim) => boolean) => boolean;
   /** Gives calls in flight a bounded time to finish, then stops every actor and hands its claim back. */
@@ -48,6 +48,8 @@ export const makeActorSet: (around: Surroundings) => Effect.Effect<ActorSet, nev
     const actors = new Map<number, Actor>();
     const fibers = yield* FiberMap.make<number>();
     const fork = yield* FiberMap.runtime(fibers)<never>();
+    /** The latest pokes that found no actor. Most are for other nodes. */
+    const strayPokes = new Set<number>();
     const occupied = Latch.makeUnsafe();
     const oneEnded = Latch.makeUnsafe();
     // A margin, so that an actor has stopped before another node can take its claim.
@@ -71,13 +73,18 @@ export const makeActorSet: (around: Surroundings) => Effect.Effect<ActorSet, nev
         ? setBack(claim, { ...legacy, strikes: limits.strikesMax }, why)
         : giveUp({ ...releaseOf(claim, legacy), newerThan: node.lifecycleOf(claim).format });
 
-    const host = (claim: Claim, row: ClaimedRow, askedAt: number): Fx<Ending | void> => {
-      if (row.takeover && claim.strikes > 1)
+    const host = (
+      claim: Claim,
+      entity: Entity | Unreadable,
+      askedAt: number,
+      isTakeover: boolean,
+    ): Fx<Ending | void> => {
+      if (isTakeover && claim.strikes > 1)
         return setBack(claim, claim, `${claim.strikes} nodes in a row died or stalled while working on it`);
-      const entity = fromRow(node.lifecycles, row);
       if ("unreadable" in entity) return leaveUnread(claim, claim, entity);
       const actor = new Actor(around, claim, entity, askedAt + lifeMs);
       actors.set(claim.epoch, actor);
+      if (strayPokes.delete(claim.epoch)) actor.poke();
       occupied.openUnsafe();
       return Effect.flatMap(
         actor.run(),
@@ -95,11 +102,10 @@ export const makeActorSet: (around: Surroundings) => Effect.Effect<ActorSet, nev
       return setBack(claim, { strikes: strikes + 1, interrupted }, firstLineOf(defect));
     };
 
-    const start: ActorSet["start"] = (row, askedAt, announced) => {
-      const { tenant, kind, id, epoch, strikes } = row;
-      const claim = { tenant, kind, id, epoch, strikes, interrupted: row.doubt as Interruption | null, announced };
+    const start: ActorSet["start"] = (claim, entity, askedAt, isTakeover = false) => {
+      const { epoch } = claim;
       const life = Effect.catchCause(
-        Effect.suspend(() => host(claim, row, askedAt)),
+        Effect.suspend(() => host(claim, entity, askedAt, isTakeover)),
         (cause) => strike(claim, cause),
       );
       fork(epoch, life).addObserver((exit) => {
@@ -108,6 +114,14 @@ export const makeActorSet: (around: Surroundings) => Effect.Effect<ActorSet, nev
         if (exit._tag === "Failure" || exit.value !== "let go") around.onUncertain();
         around.onRest();
       });
+    };
+
+    const poke = (epoch: number) => {
+      const actor = actors.get(epoch);
+      if (actor !== undefined) return actor.poke();
+      // One that is dropped here only waits for the claim's first renewal.
+      if (strayPokes.size >= pacing.recentMax) strayPokes.clear();
+      strayPokes.add(epoch);
     };
 
     const renewAll = Effect.gen(function* () {
@@ -162,5 +176,5 @@ export const makeActorSet: (around: Surroundings) => Effect.Effect<ActorSet, nev
       if (releases.length > 0) yield* Effect.ignore(Effect.timeout(run(release, releases), ttlMs));
     });
 
-    return { actors, fibers, start, isBusy, dismiss };
+    return { actors, fibers, start, poke, isBusy, dismiss };
   });

@@ -10,16 +10,15 @@ import type { AnyEvent, Call, Entity } from "../machines/core/entity.ts";
 import { dueAt, earliestTimer } from "../machines/core/entity.ts";
 import type { Unreadable } from "../machines/core/snapshot.ts";
 import { accepts } from "../machines/core/step.ts";
-import { readEntities } from "../sql/reads.ts";
 import type { Fence } from "../sql/routines/write.ts";
 import type { Run } from "../sql/statement.ts";
 import type { Claim } from "./claim.ts";
 import type { Attempt } from "./hosted.ts";
 import { Lanes } from "./lanes.ts";
 import { awaitWithin } from "./latches.ts";
+import type { Load } from "./loading.ts";
 import { NodeState } from "./node.ts";
 import type { Perform } from "./performer.ts";
-import { fromRow } from "./rows.ts";
 import type { Input, Stepped, Stepper } from "./stepper.ts";
 
 /** What an actor needs of its supervisor, and what it tells it. */
@@ -27,10 +26,11 @@ export interface Surroundings {
   readonly node: NodeState;
   readonly lanes: Lanes;
   readonly run: Run;
+  readonly load: Load;
   readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.Fiber<A, E>;
   readonly step: Stepper;
   readonly perform: Perform;
-  readonly onStep: (stepped: Stepped) => void;
+  readonly onStep: () => void;
   /** The schedule may have changed in a way that no step has reported, or a claim may stand with no actor. */
   readonly onUncertain: () => void;
   readonly onRest: () => void;
@@ -180,27 +180,25 @@ export class Actor {
         continue;
       }
 
-      const stepped = yield* this.#unlessPassing(this.#store(input, setbacks > 0));
+      const stepped = yield* this.#unlessPassing(this.#store(input));
       setbacks = stepped === null ? setbacks + 1 : 0;
       if (stepped?.fence.keep === false) return "let go";
     }
   }
 
   #reload(): Fx<Entity | Unreadable | "lost"> {
-    const { run, node, onUncertain } = this.#around;
+    const { load, onUncertain } = this.#around;
     const { tenant, kind, id, epoch } = this.claim;
-    const askedAt = this.uptime();
     this.#isStale = false;
-    return Effect.map(run(readEntities, { tenant, refs: [{ kind, id }] }), ({ now, rows: [row] }) => {
-      node.syncClock(now, askedAt);
+    return Effect.map(load([{ tenant, kind, id }]), ([found]) => {
       // The step may have been stored after all, and have made work that nobody has been told of.
       if (this.#lostAnAnswer) onUncertain();
       this.#lostAnAnswer = false;
-      return row?.schedule?.epoch === epoch ? fromRow(node.lifecycles, row) : "lost";
+      return found?.row.schedule?.epoch === epoch ? found.entity : "lost";
     });
   }
 
-  #store(input: Input, lostARace: boolean): Fx<Stepped | null> {
+  #store(input: Input): Fx<Stepped | null> {
     const claim = { ...this.claim, strikes: this.#strikes };
     const fenceFor = (after: Entity): Fence => ({
       epoch: claim.epoch,
@@ -208,11 +206,11 @@ export class Actor {
       doubt: this.#interruptionOf(after.pending.call),
       strikes: input.type === "let go" ? claim.strikes : 0,
     });
-    return Effect.map(this.#around.step(claim, this.#entity, input, fenceFor, lostARace), (stepped) => {
+    return Effect.map(this.#around.step(claim, this.#entity, input, fenceFor), (stepped) => {
       if (stepped === null) return null;
       this.#entity = stepped.entity;
       this.#strikes = stepped.fence.strikes;
-      this.#around.onStep(stepped);
+      this.#around.onStep();
       return stepped;
     });
   }

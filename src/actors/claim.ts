@@ -1,4 +1,3 @@
-import * as Effect from "effect/Effect";
 import type { Interruption } from "../machines/core/chart.ts";
 import type { Key } from "../sql/statement.ts";
 
@@ -8,6 +7,4 @@ export interface Claim extends Key {
   readonly strikes: number;
   /** Set if the entity's pending call may have been made already. */
   readonly interrupted: Interruption | null;
-  /** Returns once the other nodes are sure to find this claim, and so to watch its expiry. */
-  readonly announced: Effect.Effect<void>;
 }

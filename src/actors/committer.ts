@@ -1,59 +1,131 @@
+import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
-import * as Queue from "effect/Queue";
-import type * as Scope from "effect/Scope";
-import type { MoorlineError } from "../errors.ts";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import { Config } from "../config.ts";
+import { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
+import { sharedOutcome } from "../sql/commit-outcome.ts";
+import type { CommitRow, Committed, Head } from "../sql/commit-rows.ts";
+import { withHead } from "../sql/commit-rows.ts";
 import { Database } from "../sql/database.ts";
-import { type WriteRow, write } from "../sql/routines/write.ts";
-import { supervised } from "../troubles.ts";
+import { reconnecting } from "../sql/patience.ts";
+import type { Receipt } from "../sql/receipts.ts";
+import { commit } from "../sql/routines/commit.ts";
+import type { Settings } from "../sql/settings.ts";
+import type { BatchEntry } from "./batching.ts";
+import { batching } from "./batching.ts";
 import { Node } from "./node.ts";
+import { Signals } from "./signals.ts";
+import { fullKey } from "./waiters.ts";
 
-/** Writes one actor's step. False means that it was not written: a row has moved on, is locked, or is not ours. */
-type Commit = (rows: readonly WriteRow[]) => Effect.Effect<boolean, MoorlineError>;
-
-interface Entry {
-  readonly rows: readonly WriteRow[];
-  readonly answer: (written: Effect.Effect<boolean, MoorlineError>) => void;
+/** One step, decided without locks. */
+export interface Proposal {
+  readonly rows: readonly CommitRow[];
+  readonly receipts: readonly Receipt[];
+  /** The settings that it was decided under. */
+  readonly settings: Settings;
+  /** Its sender could not find out by itself what became of it, if the answer were lost. */
+  readonly needsAnswer: boolean;
 }
 
-/** Lets the steps of many actors share a commit. It takes what is waiting and never waits for more. */
-export const makeCommitter: Effect.Effect<Commit, never, Database | Node | Scope.Scope> = Effect.gen(function* () {
-  const { run } = yield* Database;
-  const node = yield* Node;
-  const queue = yield* Queue.unbounded<Entry>();
+/** A step that was written. Null means that it was not: a row has moved on or is locked, or its claim is not ours. */
+export type Accepted =
+  (Pick<Committed, "xid" | "now"> & { readonly askedAt: number; readonly epochs: ReadonlyMap<string, number> }) | null;
 
-  const flush = (batch: readonly Entry[], askedAt = node.uptime()): Effect.Effect<void> => {
-    for (const [step, { rows }] of batch.entries()) for (const row of rows) row.step = step;
-    return Effect.matchEffect(
-      run(
-        write,
-        batch.flatMap(({ rows }) => rows),
-      ),
-      {
-        onSuccess: ({ refused, now }) =>
-          Effect.sync(() => {
-            node.syncClock(now, askedAt);
-            batch.forEach(({ answer }, step) => answer(Effect.succeed(!refused.includes(step))));
-          }),
-        // One bad row must fail alone, so a batch that the database refuses is halved until it is found.
-        onFailure: (error) =>
-          error.code === "database_error" && batch.length > 1
-            ? Effect.andThen(flush(batch.slice(0, batch.length >> 1)), () => flush(batch.slice(batch.length >> 1)))
-            : Effect.sync(() => batch.forEach(({ answer }) => answer(Effect.fail(error)))),
-      },
+type Batch = readonly BatchEntry<Proposal, Accepted>[];
+
+const newWriter = () => ({ name: randomUUID(), serial: 0 });
+
+/** Lets the steps of many commands and actors share a commit. */
+export const makeCommitter: Effect.Effect<
+  (proposal: Proposal, answer: Batch[number]["answer"]) => void,
+  never,
+  Config | Database | Node | Signals | Scope.Scope
+> = Effect.gen(function* () {
+  const { claimTtlMs: ttlMs } = yield* Config;
+  const { run, runAndCommit } = yield* Database;
+  const node = yield* Node;
+  const signals = yield* Signals;
+  const scope = yield* Effect.scope;
+
+  const answerAll = (batch: Batch, outcome: Exit.Exit<Accepted, MoorlineError>) =>
+    Effect.sync(() => batch.forEach(({ answer }) => answer(outcome)));
+
+  const settle = (batch: Batch, askedAt: number, { refused, taken, settings, notified, xid, now }: Committed) =>
+    Effect.sync(() => {
+      if (settings !== null) node.learn(settings);
+      if (notified) signals.expectEcho(askedAt);
+      const accepted = Exit.succeed({
+        xid,
+        now,
+        askedAt,
+        epochs: new Map(taken?.map((row) => [fullKey(row), row.epoch])),
+      });
+      batch.forEach(({ answer }, step) => answer(refused.includes(step) ? Exit.succeed(null) : accepted));
+    });
+
+  /** If the database stays away, the outcome stays unknown. */
+  const findOut = (batch: Batch, askedAt: number, writer: NonNullable<Head["writer"]>, unknown: MoorlineError) =>
+    run(sharedOutcome, writer).pipe(
+      Effect.retry(reconnecting),
+      Effect.timeout(pacing.commitDoubtMs),
+      Effect.matchCauseEffect({
+        onSuccess: (committed) =>
+          committed ? settle(batch, askedAt, committed) : answerAll(batch, Exit.succeed(null)),
+        onFailure: () => answerAll(batch, Exit.fail(unknown)),
+      }),
     );
+
+  const makeWorker = () => {
+    let current = newWriter();
+
+    const send = (batch: Batch): Effect.Effect<void> => {
+      const askedAt = node.uptime();
+      const writer = batch.some(({ input }) => input.needsAnswer)
+        ? { ...current, serial: ++current.serial }
+        : undefined;
+      const receipts = batch.flatMap(({ input }, step) => input.receipts.map((receipt) => ({ ...receipt, step })));
+      for (const [step, { input }] of batch.entries()) for (const row of input.rows) row.step = step;
+      const rows = withHead(
+        batch.flatMap(({ input }) => input.rows),
+        {
+          assumed: { settings: batch[0]?.input.settings ?? {}, now: node.now() },
+          writer,
+          taker: { node: node.id, ttlMs },
+          signature: signals.signature,
+          receipts: receipts.length > 0 ? receipts : undefined,
+        },
+      );
+      return Effect.matchEffect(runAndCommit(commit, rows), {
+        onSuccess: (committed) => {
+          node.syncClock(committed.now, askedAt);
+          return settle(batch, askedAt, committed);
+        },
+        onFailure: (error) => {
+          if (error.code === "outcome_unknown" && writer !== undefined) {
+            // The old writer's row must stay as it is until it has been read.
+            current = newWriter();
+            return Effect.asVoid(Effect.forkIn(findOut(batch, askedAt, writer, error), scope));
+          }
+          if (error.code !== "database_error" && error.code !== "transaction_conflict")
+            return answerAll(batch, Exit.fail(error));
+          // One bad step must fail alone, so the batch is halved until it is found. Under locks it will meet its own error.
+          if (batch.length === 1) return answerAll(batch, Exit.succeed(null));
+          return Effect.andThen(send(batch.slice(0, batch.length >> 1)), () => send(batch.slice(batch.length >> 1)));
+        },
+      });
+    };
+
+    return (batch: Batch) => {
+      const { timely = [], outdated = [] } = Object.groupBy(batch, ({ input }) =>
+        input.settings === node.rules ? "timely" : "outdated",
+      );
+      return Effect.andThen(answerAll(outdated, Exit.succeed(null)), () =>
+        timely.length > 0 ? send(timely) : Effect.void,
+      );
+    };
   };
 
-  // No actor is left waiting for a batch that crashed. Each restarts, and reads what became of its step.
-  const round = Effect.flatMap(Queue.takeBetween(queue, 1, pacing.commitBatchMax), (batch) =>
-    Effect.tapDefect(
-      Effect.suspend(() => flush(batch)),
-      (defect) => Effect.sync(() => batch.forEach(({ answer }) => answer(Effect.die(defect)))),
-    ),
-  );
-  for (let count = 0; count < pacing.committers; count++) {
-    yield* Effect.forkScoped(supervised("the committer", round));
-  }
-
-  return (rows) => Effect.callback((answer) => void Queue.offerUnsafe(queue, { rows, answer }));
+  return yield* batching("the committer", { workers: pacing.committers, most: pacing.commitBatchMax }, makeWorker);
 });

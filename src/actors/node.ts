@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Config } from "../config.ts";
 import { MoorlineError } from "../errors.ts";
+import { pacing } from "../limits.ts";
 import type { Moment, Ref } from "../machines/core/entity.ts";
 import type { Lifecycle, Lifecycles } from "../machines/core/lifecycle.ts";
 import { self } from "../process/identity.ts";
@@ -14,6 +15,10 @@ import { readSettings } from "../sql/settings.ts";
 import type { Reporter } from "../troubles.ts";
 import { Troubles } from "../troubles.ts";
 
+function rulesIn(settings: Settings): Settings {
+  return Object.fromEntries(Object.entries(settings).filter(([name]) => !name.startsWith("follower/"))) as Settings;
+}
+
 /** What this process is, and what it last heard from the database. */
 export class NodeState {
   /** Its process identity, so that a successor on the same machine can prove it dead. */
@@ -21,17 +26,23 @@ export class NodeState {
   readonly lifecycles: Lifecycles;
   readonly report: Reporter["report"];
   settings: Settings;
+  /** The settings that decisions depend on. It is the same object for as long as they are the same. */
+  rules: Settings;
   drained = false;
   /** Called when what the node can do has changed, as when a plugin declares a new contract. */
   onAbilities: () => void = () => {};
+  /** Called when its `rules` have changed. */
+  onRules: () => void = () => {};
   readonly #isCopy: boolean;
   readonly #clock: Clock.Clock;
   #clockOffset = 0;
+  #clockReadAt = -Infinity;
 
   constructor({ lifecycles, copy }: Config["Service"], settings: Settings, { report }: Reporter, clock: Clock.Clock) {
     this.lifecycles = lifecycles;
     this.report = report;
     this.settings = settings;
+    this.rules = rulesIn(settings);
     this.#isCopy = copy;
     this.#clock = clock;
   }
@@ -57,8 +68,26 @@ export class NodeState {
 
   /** The database read its clock between `askedAt` and now. An earlier, better reading stands while it agrees. */
   syncClock(databaseNow: number, askedAt: number): void {
+    this.#clockReadAt = askedAt;
     const least = databaseNow - this.uptime();
     if (this.#clockOffset < least || this.#clockOffset > databaseNow + 1 - askedAt) this.#clockOffset = least;
+  }
+
+  /** Two clocks drift apart, so a reading is good only for a while. */
+  knowsTheTime(): boolean {
+    return this.uptime() < this.#clockReadAt + pacing.clockTrustMs;
+  }
+
+  forgetTheTime(): void {
+    this.#clockReadAt = -Infinity;
+  }
+
+  learn(settings: Settings): void {
+    this.settings = settings;
+    const rules = rulesIn(settings);
+    if (JSON.stringify(rules) === JSON.stringify(this.rules)) return;
+    this.rules = rules;
+    this.onRules();
   }
 
   /** Whether it may begin anything new. */

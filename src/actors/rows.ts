@@ -3,8 +3,9 @@ import { dueAt, type Entity } from "../machines/core/entity.ts";
 import type { Lifecycle, Lifecycles } from "../machines/core/lifecycle.ts";
 import { isHistory, waitOf } from "../machines/core/lifecycle.ts";
 import { fromSnapshot, toSnapshot, type Unreadable } from "../machines/core/snapshot.ts";
+import type { ChangedRow } from "../sql/commit-rows.ts";
 import type { EntityRow } from "../sql/routines/lock.ts";
-import type { Fence, WriteRow } from "../sql/routines/write.ts";
+import type { Fence } from "../sql/routines/write.ts";
 
 export function fromRow(lifecycles: Lifecycles, row: EntityRow): Entity | Unreadable {
   return fromSnapshot(lifecycles[row.kind], row);
@@ -20,7 +21,7 @@ export function toRow(
   { before, after, journal }: Change,
   at: number,
   fence?: Fence,
-): WriteRow {
+): ChangedRow {
   const lifecycle = lifecycles[after.kind] as Lifecycle;
   const wait = waitOf(lifecycle, after);
   const { call } = after.pending;
@@ -32,7 +33,7 @@ export function toRow(
     tenant,
     kind: after.kind,
     id: after.id,
-    expected: before?.version ?? 0,
+    expected: before?.version,
     version: after.version,
     at,
     status: after.status,
@@ -48,7 +49,7 @@ export function toRow(
     due: due ?? undefined,
     lane: call?.params.lane,
     queued: call?.at,
-    poke: (poke && fence === undefined) || undefined,
+    poke: poke || undefined,
     epoch: fence?.epoch,
     keep: fence?.keep || undefined,
     doubt: fence?.doubt ?? undefined,

@@ -4,6 +4,7 @@ import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
+import type { Interruption } from "../machines/core/chart.ts";
 import { Database } from "../sql/database.ts";
 import { claim } from "../sql/routines/claim.ts";
 import type { ActorSet } from "./actor-set.ts";
@@ -11,18 +12,18 @@ import { Lanes } from "./lanes.ts";
 import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
 import type { Pruner } from "./pruner.ts";
+import { fromRow } from "./rows.ts";
 import { Signals } from "./signals.ts";
 
 /** A node's look at the schedule, and what it remembers from one look to the next. */
 export interface Scanner {
   /** Claims what is due, and starts its actors. Returns how long to wait for the next look, if nothing wakes it first. */
   readonly scan: Effect.Effect<number, MoorlineError>;
-  /** Passes a poke on to its actor, even if the claim that it names is still on its way here. */
-  readonly poke: (epoch: number) => void;
   /** One of the node's own claims may have no actor, so for a while their expiry is watched too. */
   readonly distrustOwnClaims: () => void;
   /** Calls are, or may be, waiting in a lane that the node serves. */
   readonly hasBacklog: () => boolean;
+  readonly isWaitedIn: (lane: string) => boolean;
   readonly isOverdue: () => boolean;
 }
 
@@ -32,7 +33,7 @@ export const makeScanner: (
   pruner: Pruner,
   except: readonly string[],
 ) => Effect.Effect<Scanner, never, Config | Database | Node | Signals> = Effect.fnUntraced(function* (
-  { actors, start },
+  { start },
   lanes,
   pruner,
   except,
@@ -45,7 +46,6 @@ export const makeScanner: (
     Object.values(node.lifecycles).flatMap(({ name, format }) => (except.includes(name) ? [] : [[name, format]])),
   );
   const limit = pacing.claimBatchMax;
-  let earlyPokes: Set<number> | null = null;
   let backlog: readonly string[] = [];
   let distrustUntil = 0;
   let crowded = false;
@@ -53,10 +53,7 @@ export const makeScanner: (
   let rechecks = 0;
 
   const scan = Effect.gen(function* () {
-    lanes.review();
     const askedAt = node.uptime();
-    const poked = new Set<number>();
-    earlyPokes = poked;
     const { isCrowded, ...offer } = lanes.offer(limit);
     crowded = isCrowded;
     const found = yield* run(claim, {
@@ -68,26 +65,25 @@ export const makeScanner: (
       watchOwn: askedAt < distrustUntil,
     });
     node.syncClock(found.now, askedAt);
-    node.settings = found.settings;
-    const servesOtherwise = lanes.review();
-    if (servesOtherwise) for (const actor of actors.values()) actor.poke();
+    node.learn(found.settings);
 
     const rows = found.rows ?? [];
     if (rows.length > 0) {
       rechecks = 0;
       // Other nodes must watch a claim's expiry. They wake at a row's due time anyway, but a lane's rows have none.
-      const announced = rows.some(({ queued }) => queued) ? yield* signals.announceNow : Effect.void;
-      for (const row of rows) start(row, askedAt, announced);
+      if (rows.some(({ queued }) => queued)) signals.announce();
+      for (const row of rows) {
+        const { tenant, kind, id, epoch, strikes } = row;
+        const claim = { tenant, kind, id, epoch, strikes, interrupted: row.doubt as Interruption | null };
+        start(claim, fromRow(node.lifecycles, row), askedAt, row.takeover);
+      }
       yield* Metric.update(metrics.claims, rows.length);
       yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
     }
-    earlyPokes = null;
-    poked.forEach(pokeClaim);
 
     backlog = found.backlog ?? [];
     overdue = (found.next ?? Infinity) < found.now - pacing.overdueMs;
     const next = Math.min(found.next ?? Infinity, pruner.consider(found.now, found.oldestHistory ?? null));
-    if (servesOtherwise) return 0;
     if (next > found.now && !backlog.some((lane) => lanes.hasRoom(lane, null))) {
       rechecks = 0;
       // Those that wait in a full lane may be another tenant's, for whom a call that stalls makes room.
@@ -98,19 +94,13 @@ export const makeScanner: (
     return ++rechecks <= 2 ? 0 : backoff(node.id, rechecks - 2, pacing.firstRecheckMs, pacing.lastRecheckMs);
   });
 
-  function pokeClaim(epoch: number): void {
-    const actor = actors.get(epoch);
-    if (actor === undefined) earlyPokes?.add(epoch);
-    else actor.poke();
-  }
-
   return {
     scan,
-    poke: pokeClaim,
     distrustOwnClaims: () => {
       distrustUntil = node.uptime() + 3 * ttlMs;
     },
     hasBacklog: () => backlog.length > 0 || crowded,
+    isWaitedIn: (lane: string) => backlog.includes(lane),
     isOverdue: () => overdue,
   };
 });

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import * as PubSub from "effect/PubSub";
@@ -11,11 +10,12 @@ import type * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
+import type { Ref } from "../machines/core/entity.ts";
 import { notify } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
-import { reconnecting } from "../sql/patience.ts";
 import type { Key } from "../sql/statement.ts";
 import { supervised } from "../troubles.ts";
+import type { Found } from "./loading.ts";
 import { Node } from "./node.ts";
 import type { Waiter } from "./waiters.ts";
 import { Waiters } from "./waiters.ts";
@@ -44,8 +44,6 @@ function parse(payload: string): Signal | null {
   return { type: "change", tenant, kind, id, status };
 }
 
-const untilSaid = { until: (said: boolean) => said, schedule: reconnecting };
-
 const make = Effect.gen(function* () {
   const { probeAfterMs } = yield* Config;
   const database = yield* Database;
@@ -65,6 +63,12 @@ const make = Effect.gen(function* () {
   const echoed = Latch.makeUnsafe();
   let state: ListenerState = "idle";
   let heardAt = 0;
+  /** When the notification that the listener is being checked by was sent. */
+  let sentAt = 0;
+  const expectEcho = (askedAt: number) => {
+    if (!sent.isOpen()) sentAt = askedAt;
+    sent.openUnsafe();
+  };
 
   const say = (word: string) => database.run(notify, { hint: `${word} ${me}` });
   const hearsEcho = Effect.map(Effect.timeoutOption(echoed.await, pacing.echoMs), ({ _tag }) => _tag === "Some");
@@ -86,7 +90,8 @@ const make = Effect.gen(function* () {
     yield* Deferred.succeed(settled, undefined);
     for (;;) {
       sent.closeUnsafe();
-      const alive = yield* Effect.raceFirst(Effect.as(sent.await, hearsEcho), Effect.as(silence, probe));
+      const heardSince = Effect.map(Effect.sleep(pacing.echoMs), () => heardAt >= sentAt);
+      const alive = yield* Effect.raceFirst(Effect.as(sent.await, heardSince), Effect.as(silence, probe));
       if (!(yield* alive)) return "cut off";
     }
   });
@@ -139,9 +144,10 @@ const make = Effect.gen(function* () {
 
   const sayWork = Effect.gen(function* () {
     owed.closeUnsafe();
-    echoed.closeUnsafe();
+    const askedAt = node.uptime();
     const said = yield* Effect.isSuccess(Effect.tapDefect(say("work"), () => owed.open));
-    (said ? sent : owed).openUnsafe();
+    if (said) expectEcho(askedAt);
+    else owed.openUnsafe();
     return said;
   });
   const announcing = Effect.flatMap(Effect.andThen(owed.await, sayWork), (said) =>
@@ -158,9 +164,11 @@ const make = Effect.gen(function* () {
   return {
     state: () => state,
     announce: () => void owed.openUnsafe(),
-    announceNow: Effect.map(Effect.forkIn(Effect.repeat(sayWork, untilSaid), scope), (fiber) =>
-      Effect.asVoid(Fiber.await(fiber)),
-    ),
+    signature: ` ${me}`,
+    expectEcho,
+    tellWaiters: (tenant: string, changed: readonly (Ref & { status: string })[], written: readonly Found[]) => {
+      for (const { kind, id, status } of changed) waiters.tell({ tenant, kind, id }, status, written);
+    },
     subscribe: Effect.fnUntraced(function* (subscriber: (signal: Signal) => void) {
       yield* flowing;
       const subscription = yield* PubSub.subscribe(signals);
@@ -178,8 +186,16 @@ export class Signals extends Context.Service<
     readonly state: () => ListenerState;
     /** Tells the other nodes that the schedule has changed. Many calls become one notification. */
     readonly announce: () => void;
-    /** Does so at once, and gives the means to wait until it is done. */
-    readonly announceNow: Effect.Effect<Effect.Effect<void>>;
+    /** Ends a notification that this process sends, and does not act on. */
+    readonly signature: string;
+    /** Says that a notification was sent after this time, by the monotonic clock, so the listener must hear it. */
+    readonly expectEcho: (askedAt: number) => void;
+    /** Tells this process's waiters of its own commit, with the entities that it knows all about. */
+    readonly tellWaiters: (
+      tenant: string,
+      changed: readonly (Ref & { status: string })[],
+      written: readonly Found[],
+    ) => void;
     /** Returns once signals are flowing, or are known not to be. Read what you follow after that, not before. */
     readonly subscribe: (subscriber: (signal: Signal) => void) => Effect.Effect<void, never, Scope.Scope>;
     /** The same for the changes to one entity. */

@@ -7,15 +7,16 @@ import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
-import { dueAt } from "../machines/core/entity.ts";
 import { Database } from "../sql/database.ts";
 import { supervised } from "../troubles.ts";
 import type { ActorSet } from "./actor-set.ts";
 import { makeActorSet } from "./actor-set.ts";
+import { makeAlarm } from "./alarm.ts";
 import type { Claim } from "./claim.ts";
 import { Hosted } from "./hosted.ts";
 import { Lanes } from "./lanes.ts";
 import { awaitWithin } from "./latches.ts";
+import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
 import { makePerformer, Performer } from "./performer.ts";
 import { makePruner } from "./pruner.ts";
@@ -23,6 +24,7 @@ import { makeScanner, type Scanner } from "./scanner.ts";
 import { Signals } from "./signals.ts";
 import { declareAbilities, expireDeadClaims } from "./startup.ts";
 import { makeStepper } from "./stepper.ts";
+import { Steps } from "./steps.ts";
 
 interface Supervision {
   /** Looks once more, and returns when nothing that this node can do is due, and no actor does more than watch. */
@@ -37,7 +39,7 @@ interface Supervision {
   };
 }
 
-export type SupervisorNeeds = Config | Database | Node | Signals | Hosted;
+export type SupervisorNeeds = Config | Database | Node | Signals | Steps | Hosted;
 
 /**
  * Runs a supervisor until its scope closes. Start-up, a notification, a timer and a reconnect all open the same latch,
@@ -51,33 +53,31 @@ export const supervise: (
   const { run } = yield* Database;
   const node = yield* Node;
   const signals = yield* Signals;
+  const steps = yield* Steps;
   const lanes = new Lanes(node, yield* Config, Object.values(yield* Hosted));
   const wakeUp = Latch.makeUnsafe(true);
   /** Opened whenever the answer to "is it quiet?" may have changed. */
   const progressed = Latch.makeUnsafe();
   const wake = () => void wakeUp.openUnsafe();
+  const services = yield* Effect.context<never>();
+  const alarm = yield* makeAlarm(wake);
+  /** Claims that commits are on their way to take. */
+  let reserved = 0;
   let scanning = false;
   let failed: { readonly times: number; readonly error: MoorlineError } | null = null;
   let abilitiesChanged = false;
-  let steps = 0;
+  let stepsTaken = 0;
 
   const actorSet: ActorSet = yield* makeActorSet({
     node,
     lanes,
     run,
-    fork: Effect.runForkWith(yield* Effect.context<never>()),
+    load: steps.load,
+    fork: Effect.runForkWith(services),
     step: yield* makeStepper,
     perform: (yield* Performer)(yield* makePerformer),
-    onStep: ({ entity: { pending }, fence, spread }) => {
-      steps++;
-      if (spread || (!fence.keep && (pending.call !== null || dueAt(pending) !== null))) wake();
-      if (spread || !fence.keep) signals.announce();
-    },
-    onUncertain: () => {
-      scanner.distrustOwnClaims();
-      wake();
-      signals.announce();
-    },
+    onStep: () => void stepsTaken++,
+    onUncertain: () => onUncertain(),
     onRest: () => void progressed.openUnsafe(),
     onRoom: () => {
       if (scanning || scanner.hasBacklog()) wake();
@@ -90,14 +90,44 @@ export const supervise: (
     for (const actor of actorSet.actors.values()) actor.poke();
     wake();
   };
+  const review = () => void (lanes.review() && rereadAll());
+  node.onRules = review;
   node.onAbilities = () => {
     abilitiesChanged = true;
+    review();
     wake();
   };
+  lanes.review();
+
+  const onUncertain = () => {
+    scanner.distrustOwnClaims();
+    wake();
+    signals.announce();
+  };
+  yield* steps.takeWith({
+    reserve: (lane, tenant) => {
+      // What was waiting in the lane comes first.
+      const mayTake = !except.length && lanes.serves(lane, tenant) && !scanner.isWaitedIn(lane);
+      const vacate = mayTake ? lanes.take(lane, tenant) : null;
+      if (vacate === null) return null;
+      reserved++;
+      return () => {
+        reserved--;
+        vacate();
+        progressed.openUnsafe();
+      };
+    },
+    start: (claim, entity, askedAt) => {
+      metrics.claims.updateUnsafe(1, services);
+      actorSet.start(claim, entity, askedAt);
+    },
+    expect: alarm.expect,
+    onUncertain,
+  });
   yield* signals.subscribe((signal) => {
     if (node.drained) return;
     if (signal.type === "work") wake();
-    else if (signal.type === "poke") scanner.poke(signal.epoch);
+    else if (signal.type === "poke") actorSet.poke(signal.epoch);
     else if (signal.type === "resync") rereadAll();
   });
 
@@ -140,7 +170,14 @@ export const supervise: (
 
   const quiet: Supervision["quiet"] = Effect.fnUntraced(function* (excused) {
     rereadAll();
-    while (wakeUp.isOpen() || scanning || pruner.isBusy() || actorSet.isBusy(excused)) {
+    while (
+      wakeUp.isOpen() ||
+      scanning ||
+      reserved > 0 ||
+      alarm.ringNow() ||
+      pruner.isBusy() ||
+      actorSet.isBusy(excused)
+    ) {
       progressed.closeUnsafe();
       yield* progressed.await;
       if (failed !== null && failed.times > 2) return yield* failed.error;
@@ -160,11 +197,12 @@ export const supervise: (
       const wasDrained = node.drained;
       setDrained(true);
       // A claim that is on its way gets its actor, which then lets go of it.
+      const isClaiming = () => scanning || reserved > 0;
       const answered = Effect.suspend(() => {
         progressed.closeUnsafe();
-        return scanning ? progressed.await : Effect.void;
+        return isClaiming() ? progressed.await : Effect.void;
       });
-      yield* Effect.timeoutOption(Effect.repeat(answered, { while: () => scanning }), pacing.echoMs);
+      yield* Effect.timeoutOption(Effect.repeat(answered, { while: isClaiming }), pacing.echoMs);
       yield* Fiber.interrupt(loop);
       yield* actorSet.dismiss;
       signals.announce();
@@ -172,7 +210,12 @@ export const supervise: (
     }),
   );
 
-  const pulse = () => ({ actors: actorSet.actors.size, steps, overdue: scanner.isOverdue(), failing: failed !== null });
+  const pulse = () => ({
+    actors: actorSet.actors.size,
+    steps: stepsTaken,
+    overdue: scanner.isOverdue(),
+    failing: failed !== null,
+  });
   return { quiet, setDrained, pulse, fibers: actorSet.fibers };
 });
 

@@ -2,19 +2,28 @@ import * as Effect from "effect/Effect";
 import type { Fx } from "../errors.ts";
 import { MoorlineError, refusal } from "../errors.ts";
 import { Cascade } from "../machines/core/cascade.ts";
-import { keyOf, type Message, type Moment, type Ref } from "../machines/core/entity.ts";
+import type { Message, Moment, Ref } from "../machines/core/entity.ts";
+import { keyOf } from "../machines/core/entity.ts";
 import type { Lifecycles } from "../machines/core/lifecycle.ts";
 import type { EntityOf, Kind } from "../machines/core/protocols.ts";
 import { unreadableError } from "../machines/core/snapshot.ts";
-import { dropPlaceholder } from "../sql/reads.ts";
-import { readReceipt, storeReceipt } from "../sql/receipts.ts";
-import { type LockInput, lock } from "../sql/routines/lock.ts";
-import { type Fence, type Payload, type WriteRow, write } from "../sql/routines/write.ts";
-import type { Key, Run } from "../sql/statement.ts";
-import { fromRow, toRow } from "./rows.ts";
+import type { ChangedRow } from "../sql/commit-rows.ts";
+import type { Receipt } from "../sql/receipts.ts";
+import type { Fence, Payload } from "../sql/routines/write.ts";
+import type { Settings } from "../sql/settings.ts";
+import type { Run } from "../sql/statement.ts";
+import type { Load } from "./loading.ts";
+import { toRow } from "./rows.ts";
 
-/** Enough to find out later whether a transaction committed. */
-export type Witness = Key & { readonly xid: string; readonly version: number };
+/** Reads without locking. */
+export interface Reader {
+  readonly tenant: string;
+  readonly lifecycles: Lifecycles;
+  readonly run: Run;
+  readonly load: Load;
+}
+
+export type Asked = Ref & { readonly ensure?: boolean };
 
 /** Runs machine code. What it throws on purpose is a refusal, and anything else is a defect. */
 export function deciding<A>(decide: () => A): Fx<A> {
@@ -28,49 +37,42 @@ export function deciding<A>(decide: () => A): Fx<A> {
 }
 
 /**
- * One command's, or one actor step's, reading and writing within a transaction. Rows are locked as they are needed
- * and nothing is written until `flush`, so a refusal has nothing to undo and needs no savepoint.
+ * What one command, or one actor's step, reads and decides. Nothing is written until it is over, so a refusal has
+ * nothing to undo. Its code cannot tell whether rows are locked as it asks for them, or checked as they are written,
+ * and it may be run more than once.
  */
-export class UnitOfWork {
+export abstract class UnitOfWork implements Reader {
   readonly tenant: string;
-  readonly run: Run;
   readonly lifecycles: Lifecycles;
   readonly cascade: Cascade;
-  /** As of the latest lock. */
+  abstract readonly run: Run;
+  abstract readonly load: Load;
+  /** As of the latest read. */
   moment: Moment = { now: 0, hooks: [] };
-  #timeouts: LockInput["timeouts"];
-  readonly #placeholders: Ref[] = [];
+  /** An actor names the entity that it has claimed. */
+  claimed: { readonly ref: Ref; readonly fence: Fence } | undefined;
+  readonly receipts: Receipt[] = [];
   readonly #payloads: (Ref & { readonly name: string; readonly body: string })[] = [];
-  readonly #receipts: { readonly task: string; readonly key: string; readonly answer: string }[] = [];
 
-  constructor(lifecycles: Lifecycles, tenant: string, run: Run, timeouts?: LockInput["timeouts"]) {
+  constructor(lifecycles: Lifecycles, tenant: string) {
+    this.tenant = tenant;
     this.lifecycles = lifecycles;
     this.cascade = new Cascade(lifecycles);
-    this.tenant = tenant;
-    this.run = run;
-    this.#timeouts = timeouts;
   }
 
-  /** Locks whichever of these, all of one rank, are not yet held. */
-  lock(refs: readonly (Ref & { readonly ensure?: boolean })[]): Fx<void> {
+  /** Loads entities, with their leaders, into the cascade. */
+  protected abstract acquire(asked: readonly Asked[]): Fx<void>;
+
+  /** The answer that was stored under a key. The task must be held. */
+  abstract receipt(task: string, key: string): Fx<string | null>;
+
+  abstract settings(): Fx<Settings>;
+
+  /** Takes hold of whichever of these, all of one rank, are not yet held. `ensure` is for one that may be made. */
+  lock(refs: readonly Asked[]): Fx<void> {
     return Effect.suspend(() => {
       const asked = refs.filter((ref) => this.cascade.held(ref) === undefined);
-      if (asked.length === 0) return Effect.void;
-      const timeouts = this.#timeouts;
-      this.#timeouts = undefined;
-      const input = {
-        tenant: this.tenant,
-        refs: asked.map(({ kind, id, ensure }) => ({ kind, id, ensure })),
-        timeouts,
-      };
-      return Effect.map(this.run(lock, input), ({ now, hooks, rows }) => {
-        this.moment = { now, hooks: hooks ?? [] };
-        this.cascade.load(
-          asked,
-          (rows ?? []).filter(({ version }) => version > 0).map((row) => fromRow(this.lifecycles, row)),
-        );
-        this.#placeholders.push(...asked.filter((ref) => ref.ensure && this.cascade.held(ref) === null));
-      });
+      return asked.length === 0 ? Effect.void : this.acquire(asked);
     });
   }
 
@@ -112,13 +114,8 @@ export class UnitOfWork {
     this.#payloads.push({ kind, id, name, body });
   }
 
-  /** The answer that was stored under a key. The task must be locked. */
-  receipt(task: string, key: string): Fx<string | null> {
-    return this.run(readReceipt, { tenant: this.tenant, task, key });
-  }
-
   storeReceipt(task: string, key: string, answer: string): void {
-    this.#receipts.push({ task, key, answer });
+    this.receipts.push({ tenant: this.tenant, task, key, answer });
   }
 
   /** Each entity's new payloads. A copy of one that is not yet stored is made here. */
@@ -136,49 +133,22 @@ export class UnitOfWork {
     return payloads;
   }
 
-  /**
-   * Writes every change in one statement, and then the receipts. An actor names the row that it has claimed.
-   * There is no witness if no entity changed.
-   */
-  flush(claimed?: { readonly ref: Ref; readonly fence: Fence }): Fx<Witness | null> {
-    return Effect.gen({ self: this }, function* () {
-      const { tenant, moment } = this;
-      const payloads = this.#payloadsByEntity();
-      const rows = Array.from(this.cascade.changes, ([key, change]) => ({
-        ...toRow(
-          this.lifecycles,
-          tenant,
-          change,
-          moment.now,
-          claimed && key === keyOf(claimed.ref) ? claimed.fence : undefined,
-        ),
-        payloads: payloads.get(key),
-      }));
-      const witness = yield* this.#write(rows);
-      for (const receipt of this.#receipts) yield* this.run(storeReceipt, { tenant, ...receipt });
-      return witness;
-    });
-  }
-
-  #write(rows: readonly WriteRow[]): Fx<Witness | null> {
-    const [first] = rows;
-    if (first === undefined) return Effect.as(this.abandon(), null);
-    const { tenant, kind, id, version } = first;
-    return Effect.flatMap(this.run(write, rows), ({ refused, xid }) =>
-      refused.length > 0
-        ? Effect.fail(refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again"))
-        : Effect.succeed({ tenant, kind, id, version, xid }),
-    );
-  }
-
-  /** Takes back the placeholders, which are all that a unit writes before `flush`. */
-  abandon(): Fx<void> {
-    return Effect.forEach(
-      this.#placeholders.splice(0),
-      ({ kind, id }) => this.run(dropPlaceholder, { tenant: this.tenant, kind, id }),
-      {
-        discard: true,
-      },
-    );
+  /** Every change as it is stored, by its entity's key. */
+  protected changedRows(): Map<string, ChangedRow> {
+    const payloads = this.#payloadsByEntity();
+    const claimed = this.claimed && keyOf(this.claimed.ref);
+    const rows = new Map<string, ChangedRow>();
+    for (const [key, change] of this.cascade.changes) {
+      const row = toRow(
+        this.lifecycles,
+        this.tenant,
+        change,
+        this.moment.now,
+        key === claimed ? this.claimed?.fence : undefined,
+      );
+      row.payloads = payloads.get(key);
+      rows.set(key, row);
+    }
+    return rows;
   }
 }

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect";
 import * as Scope from "effect/Scope";
 import type { Key } from "../sql/statement.ts";
+import type { Found } from "./loading.ts";
 
-/** Told an entity's new status, or with null, that changes may have been missed. */
-export type Waiter = (status: string | null) => void;
+/** Told an entity's new status, or with null, that changes may have been missed. A local commit also says what it wrote. */
+export type Waiter = (status: string | null, written?: readonly Found[]) => void;
 
 export const fullKey = ({ tenant, kind, id }: Key): string => `${tenant}\0${kind}\0${id}`;
 
@@ -22,8 +23,8 @@ export class Waiters {
     );
   }
 
-  tell(key: Key, status: string): void {
-    for (const waiter of this.#byEntity.get(fullKey(key)) ?? []) waiter(status);
+  tell(key: Key, status: string, written?: readonly Found[]): void {
+    for (const waiter of this.#byEntity.get(fullKey(key)) ?? []) waiter(status, written);
   }
 
   tellAll(): void {

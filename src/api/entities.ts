@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Reader } from "../actors/gateway.ts";
 import { idleLookup } from "../actors/rows.ts";
+import type { Reader } from "../actors/unit-of-work.ts";
 import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
 import { explain } from "../kinds/core/explain.ts";
@@ -9,7 +9,7 @@ import type { DefinedKind } from "../kinds/core/kind.ts";
 import type { OwnKind } from "../kinds/core/own.ts";
 import { OwnExplanation } from "../kinds/core/own.ts";
 import { find } from "../kinds/core/read.ts";
-import { summarize } from "../kinds/core/summary.ts";
+import { summarizeAll } from "../kinds/core/summary.ts";
 import type { Toolbox } from "../kinds/core/toolbox.ts";
 import type { Explanation } from "../kinds/index.ts";
 import { limits, pacing } from "../limits.ts";
@@ -27,7 +27,7 @@ import {
   listLongestStuck,
   listStuck,
 } from "../sql/lists.ts";
-import { readEntities, readJournal } from "../sql/reads.ts";
+import { readJournal } from "../sql/reads.ts";
 import { readSettings } from "../sql/settings.ts";
 import type { CallOptions } from "../sql/transaction.ts";
 import * as inputs from "./inputs.ts";
@@ -89,15 +89,15 @@ const list = Effect.fnUntraced(function* (
         : run(listByStatus, page);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
-    items: rows.slice(0, limit).map((row) => summarize(lifecycles, row, circumstances)),
+    items: summarizeAll(lifecycles, rows.slice(0, limit), circumstances),
     nextCursor: last ? Buffer.from(JSON.stringify({ created: last.created, id: last.id })).toString("base64url") : null,
   };
 });
 
-const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Type, { tenant, run }: Reader) {
+const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Type, { tenant, run, load }: Reader) {
   const { kind, id, before = null, limit = 100 } = input;
   const rows = yield* run(readJournal, { tenant, kind, id, before, limit: limit + 1 });
-  if (rows.length === 0 && (yield* run(readEntities, { tenant, refs: [{ kind, id }] })).rows.length === 0) {
+  if (rows.length === 0 && (yield* load([{ tenant, kind, id }])).length === 0) {
     return yield* refusal("not_found", `there is no ${kind} ${id}`);
   }
   const items = rows.slice(0, limit).map(({ version, at, state, event: { type, ...detail } }) => ({
@@ -147,9 +147,9 @@ export function makeQueries({ gateway: { query, reader }, node }: Toolbox, regis
         now: iso(troubled.now),
         counts,
         countLimit: limits.countMax,
-        stuck: troubled.rows.slice(0, limits.stuckShownMax).map((row) => summarize(lifecycles, row, troubled)),
+        stuck: summarizeAll(lifecycles, troubled.rows.slice(0, limits.stuckShownMax), troubled),
         moreStuck: troubled.rows.length > limits.stuckShownMax,
-        idle: idle.rows.map((row) => summarize(lifecycles, row, idle)).filter(({ wait }) => wait?.idle),
+        idle: summarizeAll(lifecycles, idle.rows, idle).filter(({ wait }) => wait?.idle),
         restoring,
         drained: node.drained,
       };

@@ -3,16 +3,20 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Predicate from "effect/Predicate";
 import * as Stream from "effect/Stream";
+import type { Found, Load } from "../actors/loading.ts";
 import type { Signals } from "../actors/signals.ts";
+import type { Reader } from "../actors/unit-of-work.ts";
 import type { Fx } from "../errors.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { explain } from "../kinds/core/explain.ts";
 import type { OwnKind } from "../kinds/core/own.ts";
 import { OwnExplanation } from "../kinds/core/own.ts";
 import type { Toolbox } from "../kinds/core/toolbox.ts";
-import { recheck, whileDatabaseIsAway } from "../kinds/core/until.ts";
+import { whileDatabaseIsAway } from "../kinds/core/until.ts";
 import type { Explanation } from "../kinds/index.ts";
 import { limits, pacing } from "../limits.ts";
+import { backoff } from "../machines/core/backoff.ts";
+import { keyOf } from "../machines/core/entity.ts";
 import type { Kind } from "../machines/core/protocols.ts";
 import { self } from "../process/identity.ts";
 import { parse } from "../scalars.ts";
@@ -56,6 +60,21 @@ export interface Following {
   readonly follow: (options?: Outside) => Stream.Stream<Change, MoorlineError>;
 }
 
+/** Asks until the answer is yes. It is for waiting on someone's transaction, whose end may notify nobody. */
+const recheck = Effect.fnUntraced(function* (hasEnded: Fx<boolean>) {
+  for (let tries = 1; !(yield* hasEnded); tries++)
+    yield* Effect.sleep(backoff("", tries, pacing.firstRecheckMs, pacing.lastRecheckMs));
+});
+
+/** A reader that asks the database only for what this process has not just written. */
+function knowing(from: Reader, written: readonly Found[] = []): Reader {
+  const load: Load = (wanted) => {
+    const known = wanted.flatMap((ref) => written.find(({ row }) => keyOf(row) === keyOf(ref)) ?? []);
+    return known.length === wanted.length ? Effect.succeed(known) : from.load(wanted);
+  };
+  return { ...from, load };
+}
+
 export function makeFollowing(tools: Toolbox, registry: Registry["Service"], signals: Signals["Service"]): Following {
   const {
     gateway: { reader },
@@ -80,7 +99,10 @@ export function makeFollowing(tools: Toolbox, registry: Registry["Service"], sig
       arrived = wanted.length === 0 ? isOver : wanted.some((one) => one === entity.status || passed.has(one));
       return arrived || isOver;
     });
-    const explained = yield* Effect.retry(explain(from, view, found), whileDatabaseIsAway);
+    const explaining = Effect.suspend(() => explain(knowing(from, found.written), view, found));
+    const explained = yield* Effect.catchIf(explaining, whileDatabaseIsAway.while, () =>
+      Effect.retry(explaining, whileDatabaseIsAway),
+    );
     if (arrived) return explained;
     const why =
       Predicate.hasProperty(explained, "detail") && typeof explained.detail === "string" ? `: ${explained.detail}` : "";

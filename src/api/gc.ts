@@ -22,7 +22,7 @@ export function makeCollect(tools: Toolbox): Collect {
     gateway.query(
       inputs.Collect,
       Effect.fnUntraced(function* ({ dryRun = false }, from) {
-        node.settings = yield* from.run(readSettings, null);
+        node.learn(yield* from.run(readSettings, null));
         if (!node.mayTouchOutside()) {
           return {
             dryRun,

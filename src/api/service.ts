@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer";
 import { Hosted } from "../actors/hosted.ts";
 import { Node } from "../actors/node.ts";
 import { Signals } from "../actors/signals.ts";
+import { Steps } from "../actors/steps.ts";
 import { Supervisor, supervise } from "../actors/supervisor.ts";
 import { Config } from "../config.ts";
 import { openDataDir } from "../data-dir/index.ts";
@@ -84,12 +85,16 @@ export class Moorline extends Context.Service<Moorline, Api>()("moorline/Moorlin
 /** The supervision tree. Layers start from the bottom up, and stop from the top down. */
 export function withInternals(
   options: Options,
-): Layer.Layer<Moorline | Supervisor | SharedTools | Registry | Signals | Node | Database | Config, MoorlineError> {
+): Layer.Layer<
+  Moorline | Supervisor | SharedTools | Registry | Steps | Signals | Node | Database | Config,
+  MoorlineError
+> {
   return Layer.effect(Moorline, makeApi).pipe(
     Layer.provideMerge(Layer.effect(Supervisor, makeSupervisor)),
     Layer.provide(Layer.effect(Hosted, hostKinds)),
     Layer.provideMerge(Layer.sync(Registry, () => register(options.kinds))),
     Layer.provideMerge(SharedTools.layer),
+    Layer.provideMerge(Steps.layer),
     Layer.provideMerge(Signals.layer),
     Layer.provideMerge(Node.layer),
     Layer.provide(Layer.effectDiscard(ensureSchema)),

@@ -1,3 +1,4 @@
+import type { Committed } from "./commit-rows.ts";
 import { field, type Key, type Statement } from "./statement.ts";
 
 /**
@@ -18,3 +19,14 @@ export const commitOutcome: Statement<Key & { xid: string; version: number }, "c
       ) then 'committed'
       else 'aborted' end)::text as out`,
   };
+
+/**
+ * The answer to a shared commit that went unanswered, or null if it did not happen. It waits for a commit that is
+ * still under way, and keeps one that has yet to arrive from ever happening.
+ */
+export const sharedOutcome: Statement<{ name: string; serial: number }, Committed | null> = {
+  sql: (s) => `
+    insert into ${s}.commits as c (writer, serial, at_ms) values (${field("name")}, ${field("serial")}::bigint, ${s}.now_ms())
+    on conflict (writer) do update set serial = excluded.serial, answer = case when c.serial = excluded.serial then c.answer end
+    returning coalesce(answer::text, 'null') as out`,
+};

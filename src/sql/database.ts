@@ -10,7 +10,7 @@ import { type MoorlineError, refusal } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { open } from "./connection/open.ts";
 import { makeConnections, roleProblems } from "./connection/pool.ts";
-import { databaseFailure } from "./failure.ts";
+import { databaseFailure, sqlStateOf } from "./failure.ts";
 import type { Run } from "./statement.ts";
 
 type Query<E> = (text: string, json: string) => Effect.Effect<readonly object[], E>;
@@ -33,20 +33,29 @@ interface OwnTransaction {
   readonly exec: (sql: string) => Effect.Effect<void, MoorlineError>;
 }
 
+const unanswered = () =>
+  refusal("outcome_unknown", "the database did not answer a commit, which may or may not have happened");
+
 const make = Effect.gen(function* () {
   const config = yield* Config;
   const schema = `"${config.schema}"`;
   const connections = yield* makeConnections(config.database, config.poolSize);
 
-  const run = runThrough(schema, (text, json) =>
-    Effect.flatMap(connections.borrow, (send) => send(text, [json])).pipe(
-      Effect.scoped,
-      Effect.withSpan(
-        "sql.execute",
-        { kind: "client", attributes: { "db.query.text": text } },
-        { captureStackTrace: false },
+  const running = (onSendFailure: (error: MoorlineError) => MoorlineError) =>
+    runThrough(schema, (text, json) =>
+      Effect.flatMap(connections.borrow, (send) => Effect.mapError(send(text, [json]), onSendFailure)).pipe(
+        Effect.scoped,
+        Effect.withSpan(
+          "sql.execute",
+          { kind: "client", attributes: { "db.query.text": text } },
+          { captureStackTrace: false },
+        ),
       ),
-    ),
+    );
+  const run = running((error) => error);
+  // A server that names what is wrong has rolled back, unless that is the end of the connection.
+  const runAndCommit = running((error) =>
+    error.code === "database_unavailable" && /^(08|57P|$)/.test(sqlStateOf(error.cause) ?? "") ? unanswered() : error,
   );
 
   const transaction = <A, E>(body: (transaction: OwnTransaction) => Effect.Effect<A, E>) =>
@@ -56,11 +65,7 @@ const make = Effect.gen(function* () {
       yield* Effect.addFinalizer((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(exec("rollback"))));
       yield* exec("begin isolation level read committed");
       const value = yield* body({ run: runThrough(schema, (text, json) => send(text, [json])), exec });
-      yield* Effect.mapError(exec("commit"), (error) =>
-        error.code === "database_unavailable"
-          ? refusal("outcome_unknown", "the database did not answer a commit, which may or may not have happened")
-          : error,
-      );
+      yield* Effect.mapError(exec("commit"), (error) => (error.code === "database_unavailable" ? unanswered() : error));
       return value;
     }).pipe(Effect.scoped);
 
@@ -86,7 +91,7 @@ const make = Effect.gen(function* () {
     return role === "primary" ? null : roleProblems[role];
   };
 
-  return { schema, run, transaction, listen, whyUnwritable };
+  return { schema, run, runAndCommit, transaction, listen, whyUnwritable };
 });
 
 /** Moorline's own connections. Nothing is prepared or set for a session, so it works behind a transaction pooler. */
@@ -96,6 +101,8 @@ export class Database extends Context.Service<
     /** Quoted, for use in SQL. */
     readonly schema: string;
     readonly run: Run;
+    /** The same, but it fails with `outcome_unknown` if the statement was sent and may have committed. */
+    readonly runAndCommit: Run;
     /** Fails with `outcome_unknown` when the commit goes unanswered. */
     readonly transaction: <A, E>(
       body: (own: OwnTransaction) => Effect.Effect<A, E>,

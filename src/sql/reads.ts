@@ -31,6 +31,10 @@ const busyLanes = (s: string) => `(
   ) b where claimed.node is not null and claimed.due_ms > (select ${s}.now_ms())
     and claimed.due_ms < (select ${s}.now_ms()) + 900000)`;
 
+export const readBusyLanes: Statement<null, Circumstances["busyLanes"]> = {
+  sql: (s) => `select coalesce(${busyLanes(s)}::text, 'null') as out, ${arg}`,
+};
+
 export interface Rows extends Circumstances {
   readonly rows: FullRow[];
 }
@@ -52,27 +56,6 @@ export function withSchedules(s: string, picked: string, order = "e.id"): string
 }
 
 const isKey = `(tenant, kind, id) = (${field("tenant")}, ${field("kind")}, ${field("id")})`;
-
-export const readEntities: Statement<{ tenant: string; refs: readonly Omit<Key, "tenant">[] }, Rows> = {
-  sql: (s) =>
-    withSchedules(
-      s,
-      `select e.* from jsonb_to_recordset(${arg}->'refs') r(kind text, id text) cross join lateral (
-        select * from ${s}.entities where (tenant, kind, id) = (${field("tenant")}, r.kind, r.id) limit 1) e`,
-    ),
-};
-
-/** Has every later change to the entity announced. False if a change is in progress, which could slip between. */
-export const markWatched: Statement<Key, boolean> = {
-  sql: (s) => `
-    with marked as (
-      update ${s}.entities set watched = true where ${isKey} and exists (
-        select from ${s}.entities where ${isKey} and not watched for update skip locked)
-      returning id
-    )
-    select to_json(
-      exists (select from marked) or not exists (select from ${s}.entities where ${isKey} and not watched))::text as out`,
-};
 
 /** The transactions that have written entities and not yet ended. Reads no table of ours. */
 export const openWriters: Statement<null, string[]> = {

@@ -1,18 +1,18 @@
-import { field, type Statement } from "./statement.ts";
+import type { Statement } from "./statement.ts";
+import { arg } from "./statement.ts";
 
-/** A receipt answers the replay of a keyed command. Its task is locked while it is read or stored. */
-interface ReceiptKey {
+/** A receipt answers the replay of a keyed command. It is filed under a task, and never changes. */
+export interface Receipt {
   readonly tenant: string;
   readonly task: string;
   readonly key: string;
+  readonly answer: string;
 }
 
-const key = `${field("tenant")}, ${field("task")}, ${field("key")}`;
-
-export const readReceipt: Statement<ReceiptKey, string | null> = {
-  sql: (s) => `select to_json(answer)::text as out from ${s}.receipts where (tenant, task, key) = (${key})`,
-};
-
-export const storeReceipt: Statement<ReceiptKey & { readonly answer: string }, null> = {
-  sql: (s) => `insert into ${s}.receipts (tenant, task, key, answer) values (${key}, ${field("answer")})`,
+/** The answer under each key, in order. */
+export const readReceipts: Statement<readonly Omit<Receipt, "answer">[], (string | null)[]> = {
+  sql: (s) => `
+    select json_agg((
+      select answer from ${s}.receipts where (tenant, task, key) = (w->>'tenant', w->>'task', w->>'key')
+    ) order by place)::text as out from jsonb_array_elements(${arg}) with ordinality wanted(w, place)`,
 };

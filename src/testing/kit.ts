@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
+import { Node } from "../actors/node.ts";
 import { Supervisor } from "../actors/supervisor.ts";
 import type { Options } from "../api/options.ts";
 import { createMoorline, type Moorline, runtimeOf } from "../api/promises.ts";
@@ -121,6 +122,8 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
       const byMs = await Effect.runPromise(parse(Duration, duration));
       offsetMs += byMs;
       await Effect.runPromise(moveClock(database, offsetMs, byMs));
+      for (const node of nodes)
+        await runtimeOf(node).runPromise(Effect.map(Effect.service(Node), (state) => state.forgetTheTime()));
       await quiet();
     },
     restart: async (overrides) => {

@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Reader } from "../../actors/gateway.ts";
+import type { Found } from "../../actors/loading.ts";
+import type { Reader } from "../../actors/unit-of-work.ts";
 import type { Fx } from "../../errors.ts";
 import type { Entity } from "../../machines/core/entity.ts";
 import type { Lifecycle } from "../../machines/core/lifecycle.ts";
 import { step } from "../../machines/core/step.ts";
-import type { Found } from "./read.ts";
 import { seenOf } from "./seen.ts";
 import { summarize } from "./summary.ts";
 import type { KindView } from "./view.ts";

@@ -1,45 +1,49 @@
 import * as Effect from "effect/Effect";
-import type { Reader } from "../../actors/gateway.ts";
-import { fromRow } from "../../actors/rows.ts";
+import type { Found } from "../../actors/loading.ts";
+import type { Reader } from "../../actors/unit-of-work.ts";
 import type { Fx } from "../../errors.ts";
 import { refusal } from "../../errors.ts";
-import type { Entity, Ref } from "../../machines/core/entity.ts";
+import { pacing } from "../../limits.ts";
+import type { Ref } from "../../machines/core/entity.ts";
 import type { EntityOf, Kind } from "../../machines/core/protocols.ts";
 import { unreadableError } from "../../machines/core/snapshot.ts";
-import type { Circumstances, FullRow } from "../../sql/reads.ts";
-import { readEntities } from "../../sql/reads.ts";
+import { readBusyLanes } from "../../sql/reads.ts";
 
-/** An entity as it was read, with all that its summary is made from. */
-export interface Found<E extends Entity = Entity> {
-  readonly entity: E;
-  readonly row: FullRow;
-  readonly circumstances: Circumstances;
+/** Says why a call has waited long in its lane, which takes another read. */
+function withBusyLanes({ run }: Pick<Reader, "run">, found: Found): Fx<Found> {
+  const { row, circumstances } = found;
+  const isLate = row.schedule?.lane && (row.schedule.queued ?? Infinity) < circumstances.now - pacing.overdueMs;
+  if (!isLate) return Effect.succeed(found);
+  return Effect.map(run(readBusyLanes, null), (busyLanes) => ({
+    ...found,
+    circumstances: { ...circumstances, busyLanes },
+  }));
 }
 
-export function find({ tenant, run, lifecycles }: Reader, { kind, id }: Ref): Fx<Found> {
-  return Effect.flatMap(run(readEntities, { tenant, refs: [{ kind, id }] }), ({ rows: [row], ...circumstances }) => {
-    if (row === undefined) return Effect.fail(refusal("not_found", `there is no ${kind} ${id}`));
-    const entity = fromRow(lifecycles, row);
-    return "unreadable" in entity
-      ? Effect.fail(unreadableError(entity))
-      : Effect.succeed({ entity, row, circumstances });
+function loadOne({ tenant, load }: Pick<Reader, "tenant" | "load">, { kind, id }: Ref, watch?: true): Fx<Found> {
+  return Effect.flatMap(load([{ tenant, kind, id, watch }]), ([found]) => {
+    if (found === undefined) return Effect.fail(refusal("not_found", `there is no ${kind} ${id}`));
+    return "unreadable" in found.entity ? Effect.fail(unreadableError(found.entity)) : Effect.succeed(found as Found);
   });
 }
 
+/** With `watch`, every later change to the entity is announced, if its row says so. */
+export function find(reader: Omit<Reader, "lifecycles">, ref: Ref, watch?: true): Fx<Found> {
+  return Effect.flatMap(loadOne(reader, ref, watch), (found) => withBusyLanes(reader, found));
+}
+
 export function read<K extends Kind>(reader: Reader, kind: K, id: string): Fx<EntityOf<K>> {
-  return Effect.map(find(reader, { kind, id }), ({ entity }) => entity as EntityOf<K>);
+  return Effect.map(loadOne(reader, { kind, id }), ({ entity }) => entity as EntityOf<K>);
 }
 
 /** The relatives that exist and can be read. One that cannot must not hide the entity that was asked about. */
 export function relatives<K extends Kind>(
-  { tenant, run, lifecycles }: Reader,
+  { tenant, load }: Reader,
   kind: K,
   ids: readonly string[],
 ): Fx<EntityOf<K>[]> {
   if (ids.length === 0) return Effect.succeed([]);
-  return Effect.map(run(readEntities, { tenant, refs: ids.map((id) => ({ kind, id })) }), ({ rows }) =>
-    (rows.map((row) => fromRow(lifecycles, row)).filter((entity) => !("unreadable" in entity)) as EntityOf<K>[]).sort(
-      (a, b) => ids.indexOf(a.id) - ids.indexOf(b.id),
-    ),
+  return Effect.map(load(ids.map((id) => ({ tenant, kind, id }))), (found) =>
+    found.flatMap(({ entity }) => ("unreadable" in entity ? [] : (entity as EntityOf<K>))),
   );
 }

@@ -40,10 +40,12 @@ function describeLane(lane: string): string {
   return `a supervisor${host === null ? "" : ` on ${host}`}${type in having ? ` that has ${having[type]}` : ""}`;
 }
 
+type Row = Omit<FullRow, "snapshot">;
+
 type Since = Wait & { readonly since?: number | undefined };
 
 /** The schedule may know of a worse reason to be waiting than the machine does. */
-function scheduleWait({ kind, id, schedule }: FullRow, { now, busyLanes }: Circumstances): Since | null {
+function scheduleWait({ kind, id, schedule }: Row, { now, busyLanes }: Circumstances): Since | null {
   if (schedule === null) return null;
   const { cause, due, lane, queued } = schedule;
   const late = now - pacing.overdueMs;
@@ -85,9 +87,9 @@ function ownWait(lifecycles: Lifecycles, entity: Entity | Unreadable): Since | n
 
 export function summarize(
   lifecycles: Lifecycles,
-  row: FullRow,
+  row: Row,
   circumstances: Circumstances,
-  entity: Entity | Unreadable = fromRow(lifecycles, row),
+  entity: Entity | Unreadable,
 ): Summary {
   const { id } = row;
   const kind = row.kind as Kind;
@@ -113,4 +115,13 @@ export function summarize(
       fix: wait.fix ? commandLine(wait.fix) : null,
     },
   };
+}
+
+/** Summarizes a page of rows. */
+export function summarizeAll(
+  lifecycles: Lifecycles,
+  rows: readonly FullRow[],
+  circumstances: Circumstances,
+): Summary[] {
+  return rows.map((row) => summarize(lifecycles, row, circumstances, fromRow(lifecycles, row)));
 }

@@ -5,6 +5,7 @@ import type { Gateway } from "../../actors/gateway.ts";
 import { makeGateway } from "../../actors/gateway.ts";
 import { Node, NodeState } from "../../actors/node.ts";
 import { Signals } from "../../actors/signals.ts";
+import { Steps } from "../../actors/steps.ts";
 import { Config } from "../../config.ts";
 import type { Driver } from "../../drivers/driver.ts";
 import { MoorlineError } from "../../errors.ts";
@@ -40,15 +41,13 @@ const make = Effect.gen(function* () {
     database,
     node,
     gateway: yield* makeGateway,
-    until: makeUntil(database, node.lifecycles, yield* Signals),
+    until: yield* makeUntil,
     drivers: new Map(config.drivers.map((driver) => [driver.name, driver])),
     providers,
   };
 });
 
 export class SharedTools extends Context.Service<SharedTools, Toolbox>()("moorline/SharedTools") {
-  static readonly layer: Layer.Layer<SharedTools, MoorlineError, Config | Database | Node | Signals> = Layer.effect(
-    SharedTools,
-    make,
-  );
+  static readonly layer: Layer.Layer<SharedTools, MoorlineError, Config | Database | Node | Signals | Steps> =
+    Layer.effect(SharedTools, make);
 }

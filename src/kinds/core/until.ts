@@ -1,52 +1,73 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Schedule from "effect/Schedule";
+import { awaitWithin } from "../../actors/latches.ts";
+import type { Found } from "../../actors/loading.ts";
 import { Signals } from "../../actors/signals.ts";
+import { Steps } from "../../actors/steps.ts";
 import type { Fx } from "../../errors.ts";
 import { MoorlineError } from "../../errors.ts";
 import { delays, pacing } from "../../limits.ts";
 import { backoff } from "../../machines/core/backoff.ts";
 import type { Lifecycles } from "../../machines/core/lifecycle.ts";
 import { Database } from "../../sql/database.ts";
-import { markWatched } from "../../sql/reads.ts";
 import type { Key } from "../../sql/statement.ts";
-import type { Found } from "./read.ts";
 import { find } from "./read.ts";
 import { summarize } from "./summary.ts";
 import { Summary } from "./view.ts";
 
-/** Reads an entity after each change to it, until `isDone`. That is also told the statuses that it has passed through. */
-export type Until = (key: Key, isDone: (found: Found, passed: ReadonlySet<string>) => boolean) => Fx<Found>;
+/** An entity that a waiter was waiting for. If this process has just committed it, all else that was written comes too. */
+export type Arrival = Found & { readonly written?: readonly Found[] | undefined };
 
-/** Asks until the answer is yes. It is for waiting on someone's transaction, whose end may notify nobody. */
-export const recheck = Effect.fnUntraced(function* (hasEnded: Fx<boolean>) {
-  for (let tries = 1; !(yield* hasEnded); tries++)
-    yield* Effect.sleep(backoff("", tries, pacing.firstRecheckMs, pacing.lastRecheckMs));
-});
+/** Reads an entity after each change to it, until `isDone`. That is also told the statuses that it has passed through. */
+export type Until = (key: Key, isDone: (found: Found, passed: ReadonlySet<string>) => boolean) => Fx<Arrival>;
 
 export const whileDatabaseIsAway = {
   while: (error: MoorlineError): boolean => error.retryable,
   schedule: Schedule.spaced(pacing.lastRecheckMs),
 };
 
-export function makeUntil({ run }: Database["Service"], lifecycles: Lifecycles, signals: Signals["Service"]): Until {
-  return ({ tenant, kind, id }, isDone) =>
+export const makeUntil: Effect.Effect<Until, never, Database | Signals | Steps> = Effect.gen(function* () {
+  const { run } = yield* Database;
+  const signals = yield* Signals;
+  const { load, recent } = yield* Steps;
+
+  return (key, isDone) =>
     Effect.gen(function* () {
-      const changed = Latch.makeUnsafe();
+      const from = { tenant: key.tenant, run, load };
       const passed = new Set<string>();
-      const listen = signals.watch({ tenant, kind, id }, (status) => {
-        if (status !== null) passed.add(status);
-        changed.openUnsafe();
-      });
-      for (let watching = false; ; watching = true) {
-        changed.closeUnsafe();
-        const reading = find({ tenant, run, lifecycles }, { kind, id });
-        const found = yield* watching ? Effect.retry(reading, whileDatabaseIsAway) : reading;
+      // A process that has never listened does not start to for an entity that is there already.
+      if (signals.state() === "idle") {
+        const found = yield* find(from, key);
         if (isDone(found, passed)) return found;
-        yield* watching ? changed.await : Effect.andThen(listen, recheck(run(markWatched, { tenant, kind, id })));
       }
+
+      const changed = Latch.makeUnsafe();
+      let arrival: Arrival | undefined;
+      yield* signals.watch(key, (status, written) => {
+        if (status !== null) passed.add(status);
+        const own = written?.find(({ row }) => row.kind === key.kind && row.id === key.id);
+        if (own !== undefined && isDone(own, passed)) arrival ??= { ...own, written };
+        if (own === undefined || arrival !== undefined) changed.openUnsafe();
+      });
+      const remembered = recent.get(key.tenant, key);
+      if (remembered?.isInHand && !isDone(remembered, passed)) yield* awaitWithin(changed, pacing.localWaitMs);
+      // Marking a row is a write, which one that is known to be there already is spared.
+      let watch: true | undefined = remembered && isDone(remembered, passed) ? undefined : true;
+
+      for (let reads = 0, unmarked = 0; arrival === undefined; reads++) {
+        changed.closeUnsafe();
+        const reading = find(from, key, watch);
+        const found = yield* reads > 0 ? Effect.retry(reading, whileDatabaseIsAway) : reading;
+        if (isDone(found, passed)) return found;
+        // A row that is being changed cannot be marked, and if that change is rolled back, nobody is told.
+        const recheckMs = watch ? backoff("", ++unmarked, pacing.firstRecheckMs, pacing.lastRecheckMs) : 0;
+        if (found.row.watched || watch) yield* awaitWithin(changed, found.row.watched ? Infinity : recheckMs);
+        watch = true;
+      }
+      return arrival;
     }).pipe(Effect.scoped);
-}
+});
 
 /** Waits a while for an entity to come to rest or get stuck. With no supervisor to act on it, the answer is null. */
 export function untilSettled(
@@ -54,7 +75,10 @@ export function untilSettled(
   lifecycles: Lifecycles,
   key: Key,
 ): Fx<(Found & Pick<Summary, "wait">) | null> {
-  const withWait = (found: Found) => ({ ...found, wait: summarize(lifecycles, found.row, found.circumstances).wait });
+  const withWait = (found: Found) => ({
+    ...found,
+    wait: summarize(lifecycles, found.row, found.circumstances, found.entity).wait,
+  });
   const settled = until(key, (found) => withWait(found).wait?.stuck ?? true);
   return Effect.map(Effect.timeoutOption(settled, delays.collectWaitMs), (found) =>
     found._tag === "None" ? null : withWait(found.value),

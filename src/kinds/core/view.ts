@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import type { Reader } from "../../actors/gateway.ts";
+import type { Reader } from "../../actors/unit-of-work.ts";
 import type { Fx } from "../../errors.ts";
 import type { Entity } from "../../machines/core/entity.ts";
 import type { Kind } from "../../machines/core/protocols.ts";

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { Attempt, Handlers } from "../../actors/hosted.ts";
-import { UnitOfWork } from "../../actors/unit-of-work.ts";
+import { LockingUnit } from "../../actors/locking-unit.ts";
 import type { MoorlineError } from "../../errors.ts";
 import type { Agreement, HandoverState } from "../../machines/handover/agreement.ts";
 import { disprove, findAgreement } from "../../machines/handover/proof.ts";
@@ -25,7 +25,7 @@ export function handoverHandlers({ config, database, node }: Toolbox): Handlers<
   const readRuns = ({ to, from }: HandoverContext, tenant: string) =>
     database.transaction(
       Effect.fnUntraced(function* ({ run }) {
-        const unit = new UnitOfWork(node.lifecycles, tenant, run, {
+        const unit = new LockingUnit(node.lifecycles, tenant, run, {
           lockMs: config.claimTtlMs,
           idleMs: config.claimTtlMs,
         });

@@ -11,7 +11,6 @@ import { newRun, RunSpec } from "../../machines/run/protocol.ts";
 import { saveDisposition, startMessages } from "../../machines/run/settlement.ts";
 import { Binding, newTask } from "../../machines/task/protocol.ts";
 import { serialize } from "../../scalars.ts";
-import { readSettings } from "../../sql/settings.ts";
 import { toolDefinitions } from "../../tools/definitions.ts";
 import { read, relatives } from "../core/read.ts";
 import { unsupportedBy } from "../source/commands.ts";
@@ -81,7 +80,7 @@ const checkSource = Effect.fnUntraced(function* (unit: UnitOfWork, id: string, b
   const saved = isKept ? yield* relatives(unit, "workspace", [binding.workspace]) : [];
   const terms = saved.find((workspace) => workspace.status !== "retired")?.context ?? source.context.settings;
   const { provider } = terms.place;
-  const settings = yield* unit.run(readSettings, null);
+  const settings = yield* unit.settings();
   if (isDisabled(settings, provider, unit.tenant))
     return yield* refusal("unavailable", `the provider ${provider} is disabled`);
   const unsupported = unsupportedBy(settings, terms);

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type Reader } from "../../actors/gateway.ts";
+import type { Reader } from "../../actors/unit-of-work.ts";
 import { type Driver, type ListedResource, labelKeys } from "../../drivers/driver.ts";
 import type { Fx } from "../../errors.ts";
 import { delays, limits } from "../../limits.ts";

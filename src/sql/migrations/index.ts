@@ -4,6 +4,7 @@ import { renew } from "../routines/renew.ts";
 import { write } from "../routines/write.ts";
 import { tables } from "./0001-tables.ts";
 import { guards } from "./0002-guards.ts";
+import { sharedCommits } from "./0003-shared-commits.ts";
 
 interface Migration {
   /** Code that knows at least this many migrations still works once this one has run. */
@@ -18,4 +19,5 @@ export const migrations: readonly Migration[] = [
     statements: (s) => [...tables(s), ...[lock, write, claim, renew].flatMap(({ create }) => create(s))],
   },
   { usableFrom: 1, statements: guards },
+  { usableFrom: 1, statements: sharedCommits },
 ];

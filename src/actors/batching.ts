@@ -1,0 +1,47 @@
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Queue from "effect/Queue";
+import * as Scope from "effect/Scope";
+import { MoorlineError } from "../errors.ts";
+import { supervised } from "../troubles.ts";
+
+/** One caller's part in a batch. It is answered exactly once. */
+export interface BatchEntry<Input, Output> {
+  readonly input: Input;
+  readonly answer: (outcome: Exit.Exit<Output, MoorlineError>) => void;
+}
+
+type Worker<Input, Output> = (batch: readonly BatchEntry<Input, Output>[]) => Effect.Effect<void>;
+
+/**
+ * Lets callers that are waiting together share a statement. A worker takes what is waiting and never waits for more,
+ * so a lone caller is not delayed. `makeWorker` gives one worker's way to answer a batch.
+ */
+export function batching<Input, Output>(
+  name: string,
+  { workers, most }: { readonly workers: number; readonly most: number },
+  makeWorker: () => Worker<Input, Output>,
+): Effect.Effect<(input: Input, answer: BatchEntry<Input, Output>["answer"]) => void, never, Scope.Scope> {
+  return Effect.gen(function* () {
+    const queue = yield* Queue.unbounded<BatchEntry<Input, Output>>();
+    for (const work of Array.from({ length: workers }, makeWorker)) {
+      // Nobody is left waiting for a batch that crashed.
+      const round = Effect.flatMap(Queue.takeBetween(queue, 1, most), (batch) =>
+        Effect.tapDefect(
+          Effect.suspend(() => work(batch)),
+          (defect) => Effect.sync(() => batch.forEach(({ answer }) => answer(Exit.die(defect)))),
+        ),
+      );
+      yield* Effect.forkScoped(supervised(name, round));
+    }
+    return (input, answer) => {
+      let isAnswered = false;
+      const once: typeof answer = (outcome) => {
+        if (isAnswered) return;
+        isAnswered = true;
+        answer(outcome);
+      };
+      Queue.offerUnsafe(queue, { input, answer: once });
+    };
+  });
+}

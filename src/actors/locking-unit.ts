@@ -1,0 +1,85 @@
+import * as Effect from "effect/Effect";
+import type { Fx } from "../errors.ts";
+import { refusal } from "../errors.ts";
+import type { Ref } from "../machines/core/entity.ts";
+import type { Lifecycles } from "../machines/core/lifecycle.ts";
+import { withHead } from "../sql/commit-rows.ts";
+import { dropPlaceholder } from "../sql/reads.ts";
+import { readReceipts } from "../sql/receipts.ts";
+import { commit } from "../sql/routines/commit.ts";
+import type { LockInput } from "../sql/routines/lock.ts";
+import { lock } from "../sql/routines/lock.ts";
+import type { Settings } from "../sql/settings.ts";
+import { readSettings } from "../sql/settings.ts";
+import type { Key, Run } from "../sql/statement.ts";
+import type { Load } from "./loading.ts";
+import { loadThrough } from "./loading.ts";
+import { fromRow } from "./rows.ts";
+import type { Asked } from "./unit-of-work.ts";
+import { UnitOfWork } from "./unit-of-work.ts";
+
+/** Enough to find out later whether a transaction committed. */
+export type Witness = Key & { readonly xid: string; readonly version: number };
+
+/** A unit in a transaction, which locks each row as it needs it. */
+export class LockingUnit extends UnitOfWork {
+  readonly run: Run;
+  readonly load: Load;
+  readonly #placeholders: Ref[] = [];
+  #timeouts: LockInput["timeouts"];
+
+  constructor(lifecycles: Lifecycles, tenant: string, run: Run, timeouts?: LockInput["timeouts"]) {
+    super(lifecycles, tenant);
+    this.run = run;
+    this.load = loadThrough(run, lifecycles);
+    this.#timeouts = timeouts;
+  }
+
+  protected acquire(asked: readonly Asked[]): Fx<void> {
+    const timeouts = this.#timeouts;
+    this.#timeouts = undefined;
+    const input = { tenant: this.tenant, refs: asked.map(({ kind, id, ensure }) => ({ kind, id, ensure })), timeouts };
+    return Effect.map(this.run(lock, input), ({ now, hooks, rows }) => {
+      this.moment = { now, hooks: hooks ?? [] };
+      this.cascade.load(
+        asked,
+        (rows ?? []).filter(({ version }) => version > 0).map((row) => fromRow(this.lifecycles, row)),
+      );
+      this.#placeholders.push(...asked.filter((ref) => ref.ensure && this.cascade.held(ref) === null));
+    });
+  }
+
+  receipt(task: string, key: string): Fx<string | null> {
+    return Effect.map(this.run(readReceipts, [{ tenant: this.tenant, task, key }]), ([answer = null]) => answer);
+  }
+
+  settings(): Fx<Settings> {
+    return this.run(readSettings, null);
+  }
+
+  /** Writes every change and receipt in one statement. There is no witness if no entity changed. */
+  flush(): Fx<Witness | null> {
+    return Effect.suspend(() => {
+      const { tenant } = this;
+      const changed = [...this.changedRows().values()];
+      for (const row of changed) row.expected ??= 0;
+      const [first] = changed;
+      const receipts = this.receipts.map((receipt) => ({ ...receipt, step: 0 }));
+      if (first === undefined && receipts.length === 0) return Effect.as(this.abandon(), null);
+      const bare = { step: 0, tenant, kind: "", id: "", expected: undefined };
+      const rows = withHead(first ? changed : [bare], { receipts: receipts.length > 0 ? receipts : undefined });
+      return Effect.flatMap(this.run(commit, rows), ({ refused, xid }) => {
+        if (refused.length > 0)
+          return Effect.fail(refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again"));
+        if (first === undefined) return Effect.as(this.abandon(), null);
+        return Effect.succeed({ tenant, kind: first.kind, id: first.id, version: first.version, xid });
+      });
+    });
+  }
+
+  /** Takes back the placeholders, which are all that a unit writes before `flush`. */
+  abandon(): Fx<void> {
+    const drop = ({ kind, id }: Ref) => this.run(dropPlaceholder, { tenant: this.tenant, kind, id });
+    return Effect.suspend(() => Effect.forEach(this.#placeholders.splice(0), drop, { discard: true }));
+  }
+}

@@ -1,0 +1,132 @@
+import * as Effect from "effect/Effect";
+import * as Scope from "effect/Scope";
+import { Config } from "../config.ts";
+import type { Fx } from "../errors.ts";
+import type { Entity } from "../machines/core/entity.ts";
+import { dueAt, keyOf } from "../machines/core/entity.ts";
+import type { ChangedRow, CommitRow } from "../sql/commit-rows.ts";
+import { Database } from "../sql/database.ts";
+import type { Claim } from "./claim.ts";
+import type { Accepted } from "./committer.ts";
+import { makeCommitter } from "./committer.ts";
+import { Node } from "./node.ts";
+import { OptimisticUnit } from "./optimistic-unit.ts";
+import { Recent } from "./recent.ts";
+import { Signals } from "./signals.ts";
+import { Turns } from "./turns.ts";
+import { UnitOfWork } from "./unit-of-work.ts";
+import { fullKey } from "./waiters.ts";
+
+/** The supervisor's part in this process's commits. */
+export interface Taker {
+  /** Keeps a place for a call that it would make at once, and returns the means to give that back. */
+  readonly reserve: (lane: string, tenant: string) => (() => void) | null;
+  readonly start: (claim: Claim, entity: Entity, askedAt: number) => void;
+  /** The schedule has changed, and something in it may be due at this time. */
+  readonly expect: (dueAt: number) => void;
+  /** A claim may have been taken, and its answer lost. */
+  readonly onUncertain: () => void;
+}
+
+/** What came of a step that was sent to the shared commit, or the entity that it must first wait for. */
+export type Proposed = "written" | "refused" | { readonly behind: string };
+
+export interface Proposing {
+  readonly turns: Turns;
+  readonly propose: (unit: OptimisticUnit, hasTurn: boolean) => Fx<Proposed>;
+  /** Tells the supervisor of a commit that was made under locks. Its notification would do, but the listener may be down. */
+  readonly noteLocked: (unit: UnitOfWork) => void;
+  /** Until the scope closes, work that the supervisor can do is claimed in the commit that makes it. */
+  readonly takeWith: (taker: Taker) => Effect.Effect<void, never, Scope.Scope>;
+}
+
+const isChange = (row: CommitRow): row is ChangedRow => "version" in row;
+
+export const makeProposing: (
+  recent: Recent,
+) => Effect.Effect<Proposing, never, Config | Database | Node | Signals | Scope.Scope> = Effect.fnUntraced(
+  function* (recent) {
+    const signals = yield* Signals;
+    const submit = yield* makeCommitter;
+    const turns = new Turns();
+    let taker: Taker | null = null;
+
+    /** Remembers what was written, starts the actors of what was claimed, and tells whoever waits for any of it. */
+    const spread = (
+      unit: OptimisticUnit,
+      changed: readonly ChangedRow[],
+      { xid, now, askedAt, epochs }: NonNullable<Accepted>,
+      by: Taker | null,
+    ) => {
+      const { tenant } = unit;
+      const isInHand = changed.some((row) => row.keep || epochs.has(fullKey(row)));
+      const circumstances = { now, busyLanes: null };
+      // A row's `xmin` is the low half of its transaction's id.
+      const written_by = `${BigInt(xid) & 0xffffffffn}`;
+      const written = changed.flatMap((row) => {
+        const { kind, id, version, status, since } = row;
+        const created = row.expected ? unit.madeAt.get(keyOf(row)) : row.at;
+        if (created === undefined) return [];
+        const stored = { kind, id, version, status, since, created, schedule: null, watched: false, written_by };
+        return recent.note(tenant, { entity: unit.cascade.held(row) as Entity, row: stored, circumstances, isInHand });
+      });
+      return () => {
+        for (const row of changed) {
+          const { kind, id, lane, due } = row;
+          const epoch = row.take && epochs.get(fullKey(row));
+          if (epoch)
+            by?.start(
+              { tenant, kind, id, epoch, strikes: 0, interrupted: null },
+              unit.cascade.held(row) as Entity,
+              askedAt,
+            );
+          else if (!row.keep) taker?.expect(lane === undefined ? (due ?? Infinity) : now);
+        }
+        signals.tellWaiters(tenant, changed, written);
+      };
+    };
+
+    const propose: Proposing["propose"] = (unit, hasTurn) =>
+      Effect.callback((resume) => {
+        const rows = unit.rows();
+        const isOutdated = (row: CommitRow) =>
+          (recent.get(row.tenant, row)?.row.version ?? 0) > (row.expected ?? Infinity);
+        const outdated = rows.find(isOutdated);
+        const behind = turns.obstacle(rows.map(fullKey), hasTurn) ?? (outdated && fullKey(outdated));
+        if (behind !== undefined) return resume(Effect.succeed({ behind }));
+
+        const changed = rows.filter(isChange);
+        const by = taker;
+        const places = changed.flatMap((row) => {
+          const place =
+            row.poke && row.lane !== undefined && row.epoch === undefined ? by?.reserve(row.lane, row.tenant) : null;
+          if (place) row.take = true;
+          return place ?? [];
+        });
+        const answered = turns.write(changed.map(fullKey));
+        const needsAnswer = unit.claimed === undefined || places.length > 0;
+        // All this is done whether or not the caller is still waiting.
+        submit({ rows, receipts: unit.receipts, settings: unit.rules, needsAnswer }, (outcome) => {
+          const accepted = outcome._tag === "Success" ? outcome.value : null;
+          const tell = accepted && spread(unit, changed, accepted, by);
+          if (tell === null) for (const row of rows) recent.forget(row);
+          if (outcome._tag === "Failure") taker?.onUncertain();
+          answered();
+          for (const giveBack of places) giveBack();
+          tell?.();
+          resume(Effect.map(outcome, () => (accepted ? "written" : "refused")));
+        });
+      });
+
+    const takeWith: Proposing["takeWith"] = (given) =>
+      Effect.acquireRelease(
+        Effect.sync(() => void (taker = given)),
+        () => Effect.sync(() => void (taker = null)),
+      );
+    const noteLocked: Proposing["noteLocked"] = ({ cascade, moment }) => {
+      for (const { after } of cascade.changes.values())
+        taker?.expect(after.pending.call ? moment.now : (dueAt(after.pending) ?? Infinity));
+    };
+    return { turns, propose, takeWith, noteLocked };
+  },
+);

@@ -1,0 +1,47 @@
+import { pacing } from "../limits.ts";
+import type { Entity, Ref } from "../machines/core/entity.ts";
+import type { Unreadable } from "../machines/core/snapshot.ts";
+import type { Key } from "../sql/statement.ts";
+import type { Found } from "./loading.ts";
+import { fullKey } from "./waiters.ts";
+
+export interface Remembered extends Found {
+  /** The commit that wrote it left one of this process's actors at work, so its next change will likely be made here. */
+  readonly isInHand?: boolean;
+}
+
+/**
+ * The entities that this process has lately read or written, as they were committed. It may be out of date, so
+ * whatever is decided from it is checked as it is written, and nothing is answered from it.
+ */
+export class Recent {
+  /** The oldest first. */
+  readonly #entities = new Map<string, Remembered>();
+
+  get(tenant: string, { kind, id }: Ref): Remembered | undefined {
+    return this.#entities.get(fullKey({ tenant, kind, id }));
+  }
+
+  /** A slow read does not replace a later version. */
+  note<F extends Remembered | Found<Entity | Unreadable>>(tenant: string, found: F): F {
+    const { kind, id, version } = found.row;
+    const key = fullKey({ tenant, kind, id });
+    if ((this.#entities.get(key)?.row.version ?? 0) > version) return found;
+    this.#entities.delete(key);
+    if (!("unreadable" in found.entity)) this.#entities.set(key, found as Remembered);
+    if (this.#entities.size > pacing.recentMax) this.#forgetOldest();
+    return found;
+  }
+
+  forget(key: Key): void {
+    this.#entities.delete(fullKey(key));
+  }
+
+  /** Many at a time, since a `Map` is slow to find its first entry after many deletions. */
+  #forgetOldest(): void {
+    for (const key of this.#entities.keys()) {
+      if (this.#entities.size <= pacing.recentMax * 0.75) return;
+      this.#entities.delete(key);
+    }
+  }
+}
