@@ -83,7 +83,7 @@ export const faults = {
   "host's reply lost at COMMIT": ({ hostProxy }) => within(3000, hostProxy.cutAt(/^commit$/, "after")),
   "host's COMMIT lost": ({ hostProxy }) => within(3000, hostProxy.cutAt(/^commit$/, "before")),
   "reply lost to a claim": ({ seat }) => within(3000, seat.proxy.cutAt(/claim_due/, "after")),
-  "reply lost to a write": ({ seat }) => within(3000, seat.proxy.cutAt(/write_entities/, "after")),
+  "reply lost to a write": ({ seat }) => within(3000, seat.proxy.cutAt(/commit_steps/, "after")),
 } satisfies Record<string, (target: Target) => Promise<boolean | void>>;
 
 export type Fault = keyof typeof faults;

@@ -199,12 +199,12 @@ export class Actor {
   }
 
   #store(input: Input): Fx<Stepped | null> {
-    const claim = { ...this.claim, strikes: this.#strikes };
+    const { claim } = this;
     const fenceFor = (after: Entity): Fence => ({
       epoch: claim.epoch,
       keep: input.type !== "let go" && this.#hasMoreToDo(after),
       doubt: this.#interruptionOf(after.pending.call),
-      strikes: input.type === "let go" ? claim.strikes : 0,
+      strikes: input.type === "let go" ? this.#strikes : 0,
     });
     return Effect.map(this.#around.step(claim, this.#entity, input, fenceFor), (stepped) => {
       if (stepped === null) return null;

@@ -68,7 +68,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Node | Steps> = Effect.g
   const node = yield* Node;
   const steps = yield* Steps;
 
-  return ({ tenant, strikes }, entity, input, fenceFor) => {
+  return ({ tenant }, entity, input, fenceFor) => {
     const ref = { kind: entity.kind, id: entity.id };
     const body = (unit: UnitOfWork) =>
       Effect.gen(function* () {
@@ -85,6 +85,6 @@ export const makeStepper: Effect.Effect<Stepper, never, Node | Steps> = Effect.g
         unit.claimed = { ref, fence: fenceFor(after) };
         return { entity: after, fence: unit.claimed.fence };
       });
-    return steps.take(tenant, body, { entity, strikes });
+    return steps.take(tenant, body, entity);
   };
 });

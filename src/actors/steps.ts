@@ -23,12 +23,6 @@ import type { StepBody } from "./under-locks.ts";
 import { makeUnderLocks } from "./under-locks.ts";
 import { UnitOfWork } from "./unit-of-work.ts";
 
-/** What an actor brings to a step. */
-export interface Acting {
-  readonly entity: Entity;
-  readonly strikes: number;
-}
-
 const gaveUp = Symbol("gave up");
 type Decided<A> = { readonly value: A } | typeof gaveUp;
 
@@ -97,10 +91,10 @@ const make = Effect.gen(function* () {
     noteLocked(unit);
   });
 
-  const take = <A>(tenant: string, body: StepBody<A>, acting?: Acting): Fx<A> =>
-    Effect.flatMap(withoutLocks(tenant, body, acting?.entity ?? null), (outcome) => {
+  const take = <A>(tenant: string, body: StepBody<A>, own?: Entity): Fx<A> =>
+    Effect.flatMap(withoutLocks(tenant, body, own ?? null), (outcome) => {
       if (outcome !== gaveUp) return Effect.succeed(outcome.value);
-      return underLocks(tenant, body, acting?.strikes ?? null);
+      return underLocks(tenant, body, own ? "actor" : "command");
     });
 
   /** If all that the step needs is remembered, one statement locks, checks and writes it. */
@@ -133,7 +127,8 @@ export class Steps extends Context.Service<
   {
     readonly recent: Recent;
     readonly load: Load;
-    readonly take: <A>(tenant: string, body: StepBody<A>, acting?: Acting) => Fx<A>;
+    /** An actor brings its `own` entity. */
+    readonly take: <A>(tenant: string, body: StepBody<A>, own?: Entity) => Fx<A>;
     /** The same in the host's transaction. */
     readonly takeIn: <A>(run: Run, tenant: string, body: StepBody<A>) => Fx<A>;
     readonly takeWith: Proposing["takeWith"];

@@ -4,7 +4,7 @@ import * as Semaphore from "effect/Semaphore";
 import { Config } from "../config.ts";
 import type { Fx } from "../errors.ts";
 import { MoorlineError, refusal } from "../errors.ts";
-import { limits, pacing } from "../limits.ts";
+import { pacing } from "../limits.ts";
 import { commitOutcome } from "../sql/commit-outcome.ts";
 import { Database } from "../sql/database.ts";
 import { reconnecting } from "../sql/patience.ts";
@@ -14,8 +14,8 @@ import { UnitOfWork } from "./unit-of-work.ts";
 
 export type StepBody<A> = (unit: UnitOfWork) => Fx<A>;
 
-/** Takes a step in a transaction of its own. An actor gives its entity's strikes, and a command null. */
-export type UnderLocks = <A>(tenant: string, body: StepBody<A>, strikes: number | null) => Fx<A>;
+/** Takes a step in a transaction of its own. A command is tried again while rows are locked, and an actor is not. */
+export type UnderLocks = <A>(tenant: string, body: StepBody<A>, by: "command" | "actor") => Fx<A>;
 
 const onConflict = {
   while: ({ code }: MoorlineError) => code === "transaction_conflict",
@@ -87,15 +87,11 @@ export const makeUnderLocks: (
       );
     }).pipe((attempt) => Effect.catchIf(attempt, onConflict.while, () => Effect.retry(attempt, onConflict)));
 
-  // Half the pool is left for claims, renewals and commands. An entity with strikes waits only behind its like: in
-  // the common queue of a node that is behind, it would still be waiting at the next death, and be struck again.
+  // Half the pool is left for claims, renewals and commands.
   const actorConnections = Semaphore.makeUnsafe(Math.ceil(poolSize / 2));
-  const suspects = Array.from({ length: limits.strikesMax }, () => Semaphore.makeUnsafe(1));
-  const actUnderLocks = <A>(tenant: string, body: StepBody<A>, strikes: number) =>
-    ((strikes > 1 ? suspects[strikes] : undefined) ?? actorConnections).withPermit(
-      underLocks(tenant, body, Math.ceil(claimTtlMs / 2)),
-    );
+  const actUnderLocks = <A>(tenant: string, body: StepBody<A>) =>
+    actorConnections.withPermit(underLocks(tenant, body, Math.ceil(claimTtlMs / 2)));
 
-  return <A>(tenant: string, body: StepBody<A>, strikes: number | null) =>
-    strikes === null ? commandUnderLocks(tenant, body) : actUnderLocks(tenant, body, strikes);
+  return <A>(tenant: string, body: StepBody<A>, by: "command" | "actor") =>
+    by === "command" ? commandUnderLocks(tenant, body) : actUnderLocks(tenant, body);
 });

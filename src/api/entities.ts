@@ -26,6 +26,7 @@ import {
   listByTask,
   listLongestStuck,
   listStuck,
+  storedStatuses,
 } from "../sql/lists.ts";
 import { readJournal } from "../sql/reads.ts";
 import { readSettings } from "../sql/settings.ts";
@@ -68,14 +69,23 @@ const Cursor = Schema.Struct({
 
 const { overdueMs } = pacing;
 
+/** An entity whose status an upgrade has renamed is stored under the old name until it next changes. */
+function everyStatus(
+  { name: kind, statuses, isOwn, format }: Lifecycle,
+  { tenant, run }: Pick<Reader, "tenant" | "run">,
+): Fx<readonly string[]> {
+  if (!isOwn || format === 1) return Effect.succeed(statuses);
+  return Effect.map(run(storedStatuses, { tenant, kind }), (stored) => [...new Set([...statuses, ...stored])]);
+}
+
 const list = Effect.fnUntraced(function* (
   lifecycle: Lifecycle,
   input: typeof inputs.List.Type,
   { tenant, run, lifecycles }: Reader,
 ) {
   const { kind, status, taskId: task, prefix, stuck = false, cursor, limit = 50 } = input;
-  const statuses = status === undefined ? lifecycle.statuses : [status];
-  yield* checkStatuses(lifecycle, statuses);
+  const statuses = status === undefined ? yield* everyStatus(lifecycle, { tenant, run }) : [status];
+  if (status !== undefined) yield* checkStatuses(lifecycle, statuses);
   if ([task !== undefined, prefix !== undefined, stuck].filter(Boolean).length > 1)
     return yield* refusal("invalid_input", "give only one of taskId, prefix and stuck");
   const after = cursor === undefined ? null : (yield* parse(Cursor, { cursor })).cursor;
@@ -114,9 +124,6 @@ const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Ty
 export function makeQueries({ gateway: { query, reader }, node }: Toolbox, registry: Registry["Service"]): Queries {
   const { lifecycles } = node;
   const kinds = Object.keys(registry);
-  const groups = Object.values(lifecycles).flatMap(({ name: kind, statuses }) =>
-    statuses.map((status) => ({ kind, status })),
-  );
   const about = <S extends Schema.Codec<{ kind: Kind }, unknown>, A>(
     schema: S,
     body: (kind: DefinedKind, input: S["Type"], from: Reader) => Fx<A>,
@@ -136,6 +143,10 @@ export function makeQueries({ gateway: { query, reader }, node }: Toolbox, regis
 
     status: Effect.fnUntraced(function* (options) {
       const { tenant, run } = yield* reader(options);
+      const groups = [];
+      for (const lifecycle of Object.values(lifecycles))
+        for (const status of yield* everyStatus(lifecycle, { tenant, run }))
+          groups.push({ kind: lifecycle.name, status });
       const counts: Record<string, Record<string, number>> = Object.fromEntries(kinds.map((kind) => [kind, {}]));
       for (const { kind, status, count } of yield* run(countByStatus, { tenant, groups, limit: limits.countMax })) {
         if (count > 0) counts[kind] = { ...counts[kind], [status]: count };

@@ -93,17 +93,18 @@ export function makeFollowing(tools: Toolbox, registry: Registry["Service"], sig
     const wanted = [status ?? []].flat();
     yield* checkStatuses(lifecycle, wanted);
     const from = yield* reader(options && { ...options, transaction: undefined });
-    let arrived = false;
-    const found = yield* until({ tenant: from.tenant, kind, id }, ({ entity }, passed) => {
-      const isOver = entity.tags.includes("ended");
-      arrived = wanted.length === 0 ? isOver : wanted.some((one) => one === entity.status || passed.has(one));
-      return arrived || isOver;
-    });
+    const isOver = ({ entity }: Found) => entity.tags.includes("ended");
+    const isThere = (found: Found, passed: ReadonlySet<string>) =>
+      wanted.length === 0 ? isOver(found) : wanted.some((one) => one === found.entity.status || passed.has(one));
+    const found = yield* until(
+      { tenant: from.tenant, kind, id },
+      (seen, passed) => isThere(seen, passed) || isOver(seen),
+    );
     const explaining = Effect.suspend(() => explain(knowing(from, found.written), view, found));
     const explained = yield* Effect.catchIf(explaining, whileDatabaseIsAway.while, () =>
       Effect.retry(explaining, whileDatabaseIsAway),
     );
-    if (arrived) return explained;
+    if (isThere(found, found.passed)) return explained;
     const why =
       Predicate.hasProperty(explained, "detail") && typeof explained.detail === "string" ? `: ${explained.detail}` : "";
     return yield* refusal("conflict", `${kind} ${id} has ended as ${found.entity.status}${why}`);

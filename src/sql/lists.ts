@@ -131,3 +131,15 @@ export const countByStatus: Statement<
       ) counted)))::text as out
     from jsonb_to_recordset(${arg}->'groups') g(kind text, status text)`,
 };
+
+/** The statuses that a kind's entities are stored under. It steps from one to the next along the index. */
+export const storedStatuses: Statement<{ tenant: string; kind: string }, string[]> = {
+  sql: (s) => `
+    with recursive found(status) as (
+      select '' collate "C"
+      union all
+      select (select min(status) from ${s}.entities where ${ofKind} and status > f.status and status <> '')
+      from found f where f.status is not null
+    )
+    select to_json(array(select status from found where status <> ''))::text as out`,
+};

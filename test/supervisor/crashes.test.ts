@@ -4,7 +4,7 @@ import * as References from "effect/References";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Lanes } from "../../src/actors/lanes.ts";
 import { Moorline } from "../../src/effect.ts";
-import { write } from "../../src/sql/routines/write.ts";
+import { commit } from "../../src/sql/routines/commit.ts";
 import { scenario } from "../runs/scenario.ts";
 import { startKit } from "../support/kit.ts";
 import { eventually, finish, startRunning, untilReleased } from "./support.ts";
@@ -16,7 +16,7 @@ const crash = () => {
 
 test.for([
   ["the scan", () => vi.spyOn(Lanes.prototype, "offer").mockImplementationOnce(crash)],
-  ["the committer", () => vi.spyOn(write, "sql").mockImplementationOnce(crash)],
+  ["the committer", () => vi.spyOn(commit, "sql").mockImplementationOnce(crash)],
 ] as const)("a defect in %s is reported, degrades health, and stops no work", async ([loop, sabotage]) => {
   const onError = vi.fn();
   const kit = await startKit({ hooks: { onError } });

@@ -32,7 +32,7 @@ test("an actor leaves no new work until its claim has been announced, however of
   const failures = 3;
   for (let n = 0; n < failures; n++) void proxy.cutAt(announcement, "before");
   await untilRunning(client, await start(client, "t"));
-  const firstWrite = proxy.statements.findIndex((text) => text.includes("write_entities"));
+  const firstWrite = proxy.statements.findIndex((text) => text.includes("commit_steps"));
   const tries = proxy.statements.slice(0, firstWrite).filter((text) => announcement.test(text));
   expect(tries.length).toBeGreaterThan(failures);
 });
@@ -64,7 +64,7 @@ async function openTrapdoor() {
     const far = connect({ host: "127.0.0.1", port: target, noDelay: true });
     let dead = false;
     near.on("data", (chunk) => {
-      if (armed && chunk.includes("write_entities")) {
+      if (armed && chunk.includes("commit_steps")) {
         [armed, dead] = [false, true];
         fallen.resolve();
       }

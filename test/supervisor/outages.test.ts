@@ -72,17 +72,25 @@ test.each(["before", "after"] as const)(
   "a command whose connection is cut %s its COMMIT is applied once, and says so",
   async (when) => {
     const { kit, proxy, client } = await startProxiedKit({ supervise: false });
-    const cut = proxy.cutAt(/^commit$/, when);
+    const cut = proxy.cutAt(/commit_steps/, when);
     const runId = await start(kit.moorline, "t");
     await cut;
     expect((await client.list({ kind: "run" })).items).toMatchObject([{ id: runId }]);
+
+    // This one is taken under locks.
+    const cutAgain = proxy.cutAt(/^commit$/, when);
+    expect(await kit.moorline.runs.registerLease({ runId, driver: "fake", ref: "box" })).toMatchObject({
+      replayed: false,
+    });
+    await cutAgain;
+    expect((await client.list({ kind: "lease" })).items).toHaveLength(2);
   },
 );
 
 test("a command that stores only its key is run again when its COMMIT is lost, so that a replay stays harmless", async () => {
   const { kit, proxy, client } = await startProxiedKit({ supervise: false });
   await client.tasks.create({ taskId: "t", status: "in_progress", assignee: "agent" });
-  const cut = proxy.cutAt(/^commit$/, "before");
+  const cut = proxy.cutAt(/commit_steps/, "before");
   await kit.moorline.monitors.clear({ taskId: "t", key: "clear" });
   await cut;
   await client.monitors.set({ taskId: "t", key: "set", in: "1 hour", notes: "look again" });
@@ -114,8 +122,7 @@ test("a host that gives up on a keyed command at any statement, and commits, has
 
 test.each([
   ["its claim", /claim_due/],
-  ["a step's write", /write_entities/],
-  ["a delivery's COMMIT", /^commit$/],
+  ["a step's write", /commit_steps/],
 ])("a node that loses the reply to %s carries on, and calls the driver once", async (_, statement) => {
   const { kit, proxy, client } = await startProxiedKit({ claimTtl: "2s" });
   await countFromRest(kit, proxy);
@@ -137,7 +144,7 @@ test("work that an actor made for another entity is woken, though the reply to i
   await finish(client, run);
   await finalize.reached;
   await kit.quiet();
-  const cut = proxy.cutAt(/^commit$/, "after");
+  const cut = proxy.cutAt(/commit_steps/, "after");
   finalize.resume();
   await cut;
   await untilReleased(client, run.leaseId);

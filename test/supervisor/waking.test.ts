@@ -19,6 +19,11 @@ import {
 
 test("an idle node sends nothing for minutes, even with a distant timer, and then one probe that reads no table", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"], shouldAdvanceTime: true });
+  // Effect's clock holds on to the real `hrtime`.
+  const hrtime = vi
+    .spyOn(process.hrtime, "bigint")
+    .mockImplementation(() => BigInt(Math.round(performance.now() * 1e6)));
+  onTestFinished(() => hrtime.mockRestore());
   const { kit, proxy, client } = await startProxiedKit();
   onTestFinished(() => void vi.useRealTimers());
   await finish(client, await startRunning(client, "past"));
@@ -136,7 +141,7 @@ test("a replay, a refusal and a cosmetic edit notify nobody, and new work does",
   // Notifications arrive in the order of their commits.
   await listener.query(`notify ${options.schema}, 'mark'`);
   await start(moorline, "other");
-  await eventually(() => expect(heard).toEqual(["mark", "work"]));
+  await eventually(() => expect(heard).toEqual(["mark", expect.stringMatching(/^work/)]));
 });
 
 test("settling four runs with large payloads reads under 16 KiB, and leaves the payloads as they were", async () => {

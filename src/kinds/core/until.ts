@@ -17,7 +17,7 @@ import { summarize } from "./summary.ts";
 import { Summary } from "./view.ts";
 
 /** An entity that a waiter was waiting for. If this process has just committed it, all else that was written comes too. */
-export type Arrival = Found & { readonly written?: readonly Found[] | undefined };
+export type Arrival = Found & { readonly passed: ReadonlySet<string>; readonly written?: readonly Found[] | undefined };
 
 /** Reads an entity after each change to it, until `isDone`. That is also told the statuses that it has passed through. */
 export type Until = (key: Key, isDone: (found: Found, passed: ReadonlySet<string>) => boolean) => Fx<Arrival>;
@@ -39,7 +39,7 @@ export const makeUntil: Effect.Effect<Until, never, Database | Signals | Steps> 
       // A process that has never listened does not start to for an entity that is there already.
       if (signals.state() === "idle") {
         const found = yield* find(from, key);
-        if (isDone(found, passed)) return found;
+        if (isDone(found, passed)) return { ...found, passed };
       }
 
       const changed = Latch.makeUnsafe();
@@ -47,7 +47,7 @@ export const makeUntil: Effect.Effect<Until, never, Database | Signals | Steps> 
       yield* signals.watch(key, (status, written) => {
         if (status !== null) passed.add(status);
         const own = written?.find(({ row }) => row.kind === key.kind && row.id === key.id);
-        if (own !== undefined && isDone(own, passed)) arrival ??= { ...own, written };
+        if (own !== undefined && isDone(own, passed)) arrival ??= { ...own, passed, written };
         if (own === undefined || arrival !== undefined) changed.openUnsafe();
       });
       const remembered = recent.get(key.tenant, key);
@@ -59,7 +59,7 @@ export const makeUntil: Effect.Effect<Until, never, Database | Signals | Steps> 
         changed.closeUnsafe();
         const reading = find(from, key, watch);
         const found = yield* reads > 0 ? Effect.retry(reading, whileDatabaseIsAway) : reading;
-        if (isDone(found, passed)) return found;
+        if (isDone(found, passed)) return { ...found, passed };
         // A row that is being changed cannot be marked, and if that change is rolled back, nobody is told.
         const recheckMs = watch ? backoff("", ++unmarked, pacing.firstRecheckMs, pacing.lastRecheckMs) : 0;
         if (found.row.watched || watch) yield* awaitWithin(changed, found.row.watched ? Infinity : recheckMs);

@@ -61,7 +61,7 @@ function scheduleOf(wanted: Wanted, now: number, run: string | null): Schedule {
   };
 }
 
-/** Changes a monitor once for each key. Whether the caller may is asked first, for a replay too: of an agent's run, by the caller. */
+/** Changes a monitor once for each key. Even for a replay, the task is first asked whether an operator may. For an agent, the tool has asked its run. */
 export const changeMonitor: (unit: UnitOfWork, change: MonitorChange) => Fx<MonitorAnswer> = Effect.fnUntraced(
   function* (unit, { taskId, key, seen, by, wanted }) {
     // Both at once, so that the time from which `in` counts is the time that the schedule is judged by.
