@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect";
 import { Config } from "../config.ts";
 import type { MoorlineError } from "../errors.ts";
 import { hookNames } from "../hooks.ts";
-import type { ProcessIdentity } from "../machines/run/runner.ts";
 import { liveness } from "../process/identity.ts";
 import { claimants, expireClaims } from "../sql/claims.ts";
 import { Database } from "../sql/database.ts";
@@ -24,7 +23,7 @@ export const declareAbilities: Duty = Effect.gen(function* () {
   for (const { declare } of Object.values(yield* Hosted)) if (declare) yield* declare;
 });
 
-const isDead = (node: string) => liveness(JSON.parse(node) as ProcessIdentity) === "dead";
+const isDead = (node: string) => liveness(JSON.parse(node)) === "dead";
 
 /** Does not wait for the claims of an earlier process on this machine to expire, if that process is provably dead. */
 export const expireDeadClaims: Duty = Effect.gen(function* () {

@@ -76,7 +76,9 @@ export const supervise: (
     fork: Effect.runForkWith(services),
     step: yield* makeStepper,
     perform: (yield* Performer)(yield* makePerformer),
-    onStep: () => void stepsTaken++,
+    onStep: () => {
+      stepsTaken++;
+    },
     onUncertain: () => onUncertain(),
     onRest: () => void progressed.openUnsafe(),
     onRoom: () => {
@@ -90,7 +92,9 @@ export const supervise: (
     for (const actor of actorSet.actors.values()) actor.poke();
     wake();
   };
-  const review = () => void (lanes.review() && rereadAll());
+  const review = () => {
+    if (lanes.review()) rereadAll();
+  };
   node.onRules = review;
   node.onAbilities = () => {
     abilitiesChanged = true;

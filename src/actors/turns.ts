@@ -41,7 +41,10 @@ export class Turns {
             step,
           ),
         ),
-      (queue) => Effect.sync(() => void (--queue.waiting === 0 && this.#queues.delete(key))),
+      (queue) =>
+        Effect.sync(() => {
+          if (--queue.waiting === 0) this.#queues.delete(key);
+        }),
     );
   }
 }
