@@ -181,6 +181,19 @@ export const diskLimits = {
   probeBytes: 32 * KiB,
 } as const;
 
+/** How far the path runner goes in a host's own kind, whose contexts and outputs may be endless. */
+export const pathLimits = {
+  stepsMax: 200,
+  /** Contexts that one search tells apart in one state. */
+  contextsPerStateMax: 100,
+  /** An effect's latest outputs, from which its next is foreseen. */
+  outputsKeptMax: 4,
+  /** Tries at a state or transition that an effect's output keeps leading away from. */
+  triesMax: 5,
+  /** Answers and timers that an entity with no foreseen way to rest is given. */
+  idleStepsMax: 25,
+} as const;
+
 /** How a node paces its own work. */
 export const pacing = {
   claimBatchMax: 250,

@@ -17,6 +17,8 @@ import type { DefinedKind, KindParts } from "./core/kind.ts";
 import type { Effects, KindOptions, OwnKind } from "./core/own.ts";
 import { OwnExplanation } from "./core/own.ts";
 
+type Defined = DefinedKind & OwnKind & { readonly given: object };
+
 /** The host's own kinds are locked last, after every built-in kind that could send them a message. */
 const ownRank = 100;
 
@@ -116,12 +118,17 @@ export function defineKind<const Name extends Kind, S extends Schema.Top, Comman
 export function defineKind<Machine extends AnyStateMachine, E extends Effects = Record<never, never>>(
   options: KindOptions<Machine, E>,
 ): OwnKind<Machine, E>;
-export function defineKind(given: (Chart & KindParts) | KindOptions<AnyStateMachine, Effects>): DefinedKind & OwnKind {
+export function defineKind(given: (Chart & KindParts) | KindOptions<AnyStateMachine, Effects>): Defined {
   const isBuiltIn = "rank" in given && "view" in given;
   const definition = isBuiltIn ? given : completed(given);
   const lifecycle = defineLifecycle(definition);
   const effects = isBuiltIn ? {} : (given.effects ?? {});
   const problem = isBuiltIn ? null : mismatch(lifecycle, effects, given.task !== undefined);
   if (problem !== null) throw refusal("invalid_options", `the kind ${given.name}: ${problem}`);
-  return { ...definition, lifecycle, effects };
+  return { ...definition, lifecycle, effects, given };
+}
+
+/** @internal The same kind with other effects. The path runner watches calls through it. */
+export function withEffects(kind: OwnKind, effects: Effects): DefinedKind & OwnKind {
+  return defineKind({ ...((kind as Defined).given as KindOptions<AnyStateMachine, Effects>), effects }) as Defined;
 }

@@ -1,5 +1,7 @@
+import { nameOfKind } from "../api/registry.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { Hooks } from "../hooks.ts";
+import type { OwnKind } from "../kinds/core/own.ts";
 import { kinds, lifecycles } from "../kinds/index.ts";
 import type { Kind } from "../machines/core/protocols.ts";
 import type { Origin } from "../machines/workspace/storage.ts";
@@ -7,6 +9,7 @@ import type { Provider } from "../providers/provider.ts";
 import { fakeDriver } from "./fake-driver.ts";
 import { fakeProvider } from "./fake-provider.ts";
 import { type Path, survey } from "./paths/graph.ts";
+import { explore, type OwnPathOptions } from "./paths/own/explore.ts";
 import { type Crash, crashes, Replay } from "./paths/replay.ts";
 import { openRig } from "./paths/rig.ts";
 import { dawn } from "./paths/samples.ts";
@@ -30,6 +33,11 @@ interface PathConformanceOptions {
   readonly atOnce?: number;
   /** Without one, each case starts a throwaway Postgres. */
   readonly databaseUrl?: string;
+}
+
+interface Case {
+  name: string;
+  run(this: void): Promise<void>;
 }
 
 const titles: Record<Crash, string> = {
@@ -76,27 +84,37 @@ async function replayAll(
   if (failures.length > 0) throw failures[0];
 }
 
+function casesOf(machine: string, makesCalls: boolean, run: (crash: Crash | null) => Promise<void>): Case[] {
+  return [null, ...(makesCalls ? crashes : [])].map((crash) => ({
+    name: `every path of the ${machine} machine${crash === null ? "" : `, ${titles[crash]}`}`,
+    run: () => run(crash),
+  }));
+}
+
+/**
+ * Paths through every state and transition of one of your own kinds, as cases for any test runner. They run its real
+ * effects through real actors on real Postgres, plainly and with a crash at every call.
+ */
+export function pathConformance<K extends OwnKind>(options: OwnPathOptions<K>): readonly Case[];
 /**
  * Generated paths through every state and transition of each machine, as cases for any test runner. They are replayed
  * through real actors on real Postgres, plainly and with a crash at every call. Each removes what it has made.
  */
-export function pathConformance(
-  options: PathConformanceOptions = {},
-): ReadonlyArray<{ name: string; run(this: void): Promise<void> }> {
+export function pathConformance(options?: PathConformanceOptions): readonly Case[];
+export function pathConformance(options: PathConformanceOptions | OwnPathOptions = {}): readonly Case[] {
+  if ("kind" in options) {
+    const { kind } = options;
+    if (nameOfKind(kind) === kind) throw new Error("kind: must be what defineKind returned");
+    return casesOf(kind.name, Object.keys(kind.effects).length > 0, (crash) => explore(options, crash));
+  }
   return (options.machines ?? kinds).flatMap((kind) => {
     if (!kinds.includes(kind)) throw new Error(`machines: there is no ${kind}; there are ${kinds.join(", ")}`);
-    const makesCalls = lifecycles[kind].effects.length > 0;
-    return [null, ...(makesCalls ? crashes : [])].map((crash) => ({
-      name: `every path of the ${kind} machine${crash === null ? "" : `, ${titles[crash]}`}`,
-      run: async () => {
-        // Hooks are declared for a whole database, so the paths that need them have one of their own.
-        for (const [hooked, paths] of Map.groupBy(
-          pathsOf(kind, crash !== null),
-          ({ scene }) => scene.hooked === true,
-        )) {
-          await replayAll(paths, crash, hooked, options);
-        }
-      },
-    }));
+    return casesOf(kind, lifecycles[kind].effects.length > 0, async (crash) => {
+      const paths = pathsOf(kind, crash !== null);
+      if (paths.length === 0) throw new Error(`no scene gives a path for the ${kind} machine`);
+      // Hooks are declared for a whole database, so the paths that need them have one of their own.
+      for (const [hooked, some] of Map.groupBy(paths, ({ scene }) => scene.hooked === true))
+        await replayAll(some, crash, hooked, options);
+    });
   });
 }

@@ -1,4 +1,4 @@
-import type { AnyStateMachine, AnyTransitionDefinition } from "xstate";
+import type { AnyActorScope, AnyMachineSnapshot, AnyStateMachine, AnyTransitionDefinition } from "xstate";
 import { type Lifecycle } from "../../machines/core/lifecycle.ts";
 import { stateNodes } from "../../machines/core/states.ts";
 import { eventLabel } from "../../machines/core/timers.ts";
@@ -30,21 +30,29 @@ export function partsOf({ root }: AnyStateMachine): Parts {
 /** The same lifecycle, which names each state that it is in and each transition that it takes, in every microstep. */
 export function traced(lifecycle: Lifecycle, { transitions }: Parts, note: (part: string) => void): Lifecycle {
   const { machine } = lifecycle;
-  const transition: AnyStateMachine["transition"] = (snapshot, event, scope) => {
-    const noteStates = ({ _nodes }: typeof snapshot) => {
-      for (const { path } of _nodes) if (path.length > 0) note(path.join("."));
-    };
+  const noteStates = ({ _nodes }: AnyMachineSnapshot) => {
+    for (const { path } of _nodes) if (path.length > 0) note(path.join("."));
+  };
+  const watching = <A>(from: AnyMachineSnapshot, scope: AnyActorScope, move: () => A): A => {
     const inspection = scope.system.inspect((inspected) => {
       if (inspected.type !== "@xstate.microstep" || inspected._transitions.length === 0) return;
       for (const taken of inspected._transitions) note(transitions.get(taken) ?? "");
-      noteStates(snapshot);
-      noteStates(inspected.snapshot as typeof snapshot);
+      noteStates(from);
+      noteStates(inspected.snapshot as AnyMachineSnapshot);
     });
     try {
-      return machine.transition(snapshot, event, scope);
+      return move();
     } finally {
       inspection.unsubscribe();
     }
   };
-  return { ...lifecycle, machine: Object.assign(Object.create(machine) as AnyStateMachine, { transition }) };
+  const watched: Pick<AnyStateMachine, "transition" | "getInitialSnapshot"> = {
+    transition: (snapshot, event, scope) => watching(snapshot, scope, () => machine.transition(snapshot, event, scope)),
+    getInitialSnapshot: (scope, input) => {
+      const { snapshot } = lifecycle.position(lifecycle.initialState);
+      noteStates(snapshot);
+      return watching(snapshot, scope, () => machine.getInitialSnapshot(scope, input));
+    },
+  };
+  return { ...lifecycle, machine: Object.assign(Object.create(machine) as AnyStateMachine, watched) };
 }

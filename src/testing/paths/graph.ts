@@ -116,7 +116,7 @@ export function survey(kind: Kind, doubted = false, lifecycle: Lifecycle = lifec
   const parts = partsOf(lifecycle.machine);
   const noted = new Set<string>();
   const machines = { ...lifecycles, [kind]: traced(lifecycle, parts, (part) => noted.add(part)) };
-  const charts = scenes[kind].map((scene) => chart(scene, machines, noted, doubted));
+  const charts = (scenes[kind] ?? []).map((scene) => chart(scene, machines, noted, doubted));
 
   // The shortest path to each part, and then the longest of those first, so that it covers the others on its way.
   const candidates = charts.flatMap(({ edges, ...rest }) =>

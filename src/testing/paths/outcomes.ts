@@ -91,11 +91,8 @@ const prepare: Outcomes<WorkspaceCalls["prepare"]> = (params, { world, id, doubt
   return isCalledOff ? { succeeds: starting } : answered;
 };
 
-/** For every effect, the ways in which it can turn out. An effect that is missing here is a compile error. */
-const outcomes: { readonly [K in Kind]: { readonly [C in keyof Calls<K>]: Outcomes<Calls<K>[C]> } } = {
-  task: {},
-  monitor: {},
-  source: {},
+/** For every effect, the ways in which it can turn out. A kind that is here must have all its effects. */
+const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outcomes<Calls<K>[C]> } } = {
   lease: {
     acquire: (_, situation) => ({
       succeeds: { ...done, ref: `${situation.id}.box`, host: null, ...doubt(situation) },
@@ -185,6 +182,7 @@ export function outcomesOf(
   doubted = false,
 ): [string, AnyEvent][] {
   if (call === null) return [];
-  const results = (outcomes[kind as Kind] as AnyOutcomes)[call.type]?.(call.params, { world, id, doubted }) ?? {};
+  const results =
+    (outcomes[kind as Kind] as AnyOutcomes | undefined)?.[call.type]?.(call.params, { world, id, doubted }) ?? {};
   return Object.entries(results).map(([name, result]) => [name, { ...result, type: `${call.type}.${result.type}` }]);
 }

@@ -54,7 +54,7 @@ export class Replay {
   readonly #clock: SharedClock;
   readonly #path: Path;
   readonly #crash: Crash | null;
-  readonly #tenancy: Tenancy;
+  readonly #tenancy: Required<Tenancy>;
   #world: World;
   #stored: (Entity | Unreadable)[] = [];
   /** A write-off deletes nothing, so its resource may outlast the lease. */

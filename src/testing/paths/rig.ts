@@ -13,8 +13,9 @@ import type { Perform } from "../../actors/performer.ts";
 import { Performer } from "../../actors/performer.ts";
 import { fromRow } from "../../actors/rows.ts";
 import { Supervisor } from "../../actors/supervisor.ts";
-import { withInternals } from "../../api/service.ts";
+import { type Api, Moorline, withInternals } from "../../api/service.ts";
 import type { Hooks } from "../../hooks.ts";
+import type { OwnKind } from "../../kinds/core/own.ts";
 import { type AnyEvent, type Call, type Entity, type Message } from "../../machines/core/entity.ts";
 import type { Unreadable } from "../../machines/core/snapshot.ts";
 import { Database } from "../../sql/database.ts";
@@ -37,7 +38,8 @@ export interface Gate {
 
 /** One path's share of a rig. */
 export interface Tenancy {
-  readonly far: FarSide;
+  /** A host's own kind has none: its effects reach its far side themselves. */
+  readonly far?: FarSide;
   readonly gates: Set<Gate>;
   readonly isIncidental: (kind: string) => boolean;
 }
@@ -46,6 +48,7 @@ export interface Tenancy {
 export interface Rig extends AsyncDisposable {
   readonly hooks: readonly string[];
   readonly tenancies: Map<string, Tenancy>;
+  command<A>(use: (api: Api) => Effect.Effect<A, unknown>): Promise<A>;
   send(tenant: string, messages: readonly Message[]): Promise<void>;
   read(tenant: string): Promise<(Entity | Unreadable)[]>;
   setClock(to: number, byMs: number): Promise<void>;
@@ -92,15 +95,21 @@ function gated(tenancies: Rig["tenancies"], perform: Perform): Perform {
   };
 }
 
-export async function openRig(databaseUrl: string | undefined, hooks: Hooks, hooked: boolean): Promise<Rig> {
+export async function openRig(
+  databaseUrl: string | undefined,
+  hooks: Hooks,
+  hooked: boolean,
+  kinds: readonly OwnKind[] = [],
+): Promise<Rig> {
   const tenancies: Rig["tenancies"] = new Map();
-  const sideOf = (tenant: string) => (tenancies.get(tenant) as Tenancy).far;
+  const sideOf = (tenant: string) => tenancies.get(tenant)?.far as FarSide;
   const integration = switchboard(sideOf, hooks, hooked);
   const kit = await createTestKit({ databaseUrl, supervise: false, poolSize: 1 });
   const runtime = ManagedRuntime.make(
     withInternals({
       ...kit.options,
       ...integration,
+      kinds,
       supervise: true,
       poolSize: 8,
       host,
@@ -151,6 +160,7 @@ export async function openRig(databaseUrl: string | undefined, hooks: Hooks, hoo
     setClock,
     kill,
     hooks: Object.keys(integration.hooks),
+    command: (use) => runtime.runPromise(Moorline.use(use)),
     // A unit learns the time as it takes a lock, and a new entity has none to take.
     send: (tenant, messages) =>
       runtime.runPromise(

@@ -6,7 +6,7 @@ import { errandScenes, monitorScenes, taskScenes } from "./task.ts";
 import { sourceScenes, workspaceScenes } from "./workspace.ts";
 
 /** Between them, a kind's scenes must reach every state and transition of its machine. */
-export const scenes: Readonly<Record<Kind, readonly Scene[]>> = {
+export const scenes: { readonly [K in Kind]?: readonly Scene[] } = {
   task: taskScenes,
   run: runScenes,
   monitor: monitorScenes,
