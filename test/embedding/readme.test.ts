@@ -6,3 +6,8 @@ test("the README's example is the one that is run", () => {
     `\`\`\`ts\n${readFileSync("examples/quickstart.ts", "utf8")}\`\`\``,
   );
 });
+
+test("the kind that docs/kinds.md opens with is the one that is run", () => {
+  const [shown = "none"] = /^const Context.*?(?=```)/ms.exec(readFileSync("docs/kinds.md", "utf8")) ?? [];
+  expect(readFileSync("examples/preview-deployment/main.ts", "utf8")).toContain(shown);
+});
