@@ -46,3 +46,9 @@ defineKind({ name: "counter", machine, context, effects });
 defineKind({ name: "counter", machine, context: z.object({ text: z.number() }), effects });
 // @ts-expect-error A kind has no rank outside the package.
 defineKind({ name: "counter", machine, context, effects, rank: 1 });
+
+for await (const change of moorline.follow()) {
+  console.log(change.kind === preview.name);
+  // @ts-expect-error It is typed as a built-in name.
+  console.log(change.kind === "preview");
+}
