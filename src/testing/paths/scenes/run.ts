@@ -40,6 +40,7 @@ const retry = tell({ type: "retry" });
 const resolve = tell({ type: "resolve" });
 const retired = (withWorkspace: boolean) => tell({ type: "host.retired", withWorkspace });
 const hold = tell({ type: "hold", reason: "it may be alive" });
+const askForMonitor = tell({ type: "monitor.ask", task: "t", serviceName: null });
 const taskView = { status: "in_progress", assignee: agent, mode: "standard", owner: "r" } as const;
 
 const about = {
@@ -82,6 +83,7 @@ export const runScenes: readonly Scene[] = [
       "its lease is ready": leaseReady(null),
       "its lease refuses": (world) => tell({ type: "lease.refused", lease: firstLease(world), stateLost: true }),
       "its lease fails": tell({ type: "lease.failed", reason: "unauthorized" }),
+      "asks for a monitor": askForMonitor,
       "stale news of an export": tell({ type: "export.done" }),
       "stale news of a handover": tell({ type: "handover.stranded" }),
     },
@@ -102,7 +104,7 @@ export const runScenes: readonly Scene[] = [
       "found alive": recover("alive"),
       "found dead": recover("dead"),
       "a successor is woken": tell({ type: "succeed", wake }),
-      "asks for a monitor": tell({ type: "monitor.ask", task: "t", serviceName: null }),
+      "asks for a monitor": askForMonitor,
     },
   },
   { ...about, name: "a run with a deadline", opening: [open({ deadlineMs: hour }), admit], commands: {} },
