@@ -28,7 +28,7 @@ export async function startHosting() {
     made: 0,
     /** Awaited when a deployment has been made, before it is answered. */
     beforeReply: async () => {},
-    close: () => void server.close().closeAllConnections(),
+    close: () => server.close().closeAllConnections(),
   };
   const server = createServer((request, response) => {
     const [, site = "", branch] = request.url?.split("/") ?? [];

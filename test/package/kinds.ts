@@ -48,6 +48,7 @@ defineKind({ name: "counter", machine, context: z.object({ text: z.number() }), 
 defineKind({ name: "counter", machine, context, effects, rank: 1 });
 
 for await (const change of moorline.follow()) {
+  if (change.type === "resync") continue;
   console.log(change.kind === preview.name);
   // @ts-expect-error It is typed as a built-in name.
   console.log(change.kind === "preview");

@@ -78,7 +78,7 @@ export class Walk {
       await rig.quiet();
     }
     const last = crash === null ? first : this.#gate(entity, first);
-    const attempts = [crash === "twice" ? this.#make(first) : null, this.#make(last)] as const;
+    const attempts = [crash === "twice" ? this.#make(first) : Promise.resolve(null), this.#make(last)] as const;
     await Promise.allSettled(attempts);
     const [lost, result] = await Promise.all(attempts);
     if (lost !== null) {
