@@ -43,10 +43,10 @@ export class Model {
 
   constructor(lifecycle: Lifecycle, events: readonly AnyEvent[]) {
     const parts = partsOf(lifecycle.machine);
-    const { leader: _leader, notices, ...alone } = lifecycle;
+    const alone = { ...lifecycle, leader: undefined, notices: undefined };
     this.parts = [...parts.states, ...parts.transitions.values()];
     this.#lifecycle = traced(alone, parts, (part) => this.#noted.push(part));
-    this.#followsTask = notices !== undefined;
+    this.#followsTask = lifecycle.notices !== undefined;
     const fixes = ["retry", "discard"].filter((type) => !events.some((event) => event.type === type));
     this.#commands = [...events, ...fixes.map((type) => ({ type }))].map((event) => {
       const { type, ...data } = event;
