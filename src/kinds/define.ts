@@ -130,5 +130,6 @@ export function defineKind(given: (Chart & KindParts) | KindOptions<AnyStateMach
 
 /** @internal The same kind with other effects. The path runner watches calls through it. */
 export function withEffects(kind: OwnKind, effects: Effects): DefinedKind & OwnKind {
-  return defineKind({ ...((kind as Defined).given as KindOptions<AnyStateMachine, Effects>), effects }) as Defined;
+  const options = { ...(kind as Defined).given, effects } as KindOptions<AnyStateMachine, Effects>;
+  return defineKind(options) as Defined;
 }

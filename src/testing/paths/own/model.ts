@@ -1,9 +1,9 @@
+import type { TaskEnded } from "../../../kinds/core/own.ts";
 import { pathLimits } from "../../../limits.ts";
 import { type AnyEvent, type Entity, earliestTimer, keyOf, type Message } from "../../../machines/core/entity.ts";
 import { isHistory, type Lifecycle, waitOf } from "../../../machines/core/lifecycle.ts";
 import { accepts } from "../../../machines/core/step.ts";
 import { eventLabel } from "../../../machines/core/timers.ts";
-import type { TaskEnded } from "../../../machines/task/followers.ts";
 import { partsOf, traced } from "../coverage.ts";
 import { fire, send } from "../world.ts";
 
