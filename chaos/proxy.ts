@@ -20,7 +20,23 @@ export interface Proxy {
   setDown(down: boolean): void;
   /** Cuts the connection that next sends such a statement: `before` Postgres gets it, or `after` it has run. */
   cutAt(statement: RegExp, when: "before" | "after"): Promise<void>;
+  /** Keeps every such statement from Postgres, until it is passed or the gate is opened. */
+  gate(statement: RegExp): Gate;
   close(): Promise<void>;
+}
+
+export interface Gate {
+  /** Gives the statements that it has stopped, one at a time and in order. */
+  next(): Promise<Held>;
+  /** Passes those that `next` has not given, and stops no more. */
+  open(): void;
+}
+
+export interface Held {
+  /** Lets it reach Postgres, and waits for the answer. */
+  pass(): Promise<void>;
+  /** Cuts its sender off. It can still be passed, as a packet that was long on its way. */
+  hangUp(): void;
 }
 
 interface Link {
@@ -30,6 +46,8 @@ interface Link {
   silent: boolean;
   /** Set while a reply is being swallowed. */
   onSwallowed: (() => void) | null;
+  /** What the client has sent since a gate stopped it. */
+  held: Buffer[] | null;
 }
 
 const sslRequest = 80877103;
@@ -56,11 +74,27 @@ function statementReader(): (chunk: Buffer) => string[] {
 
 const endsReady = (chunk: Buffer) => chunk.subarray(-6, -1).toString("latin1") === "Z\0\0\0\x05";
 
+function hold(link: Link): Held {
+  link.held = [];
+  return {
+    pass: async () => {
+      link.server.write(Buffer.concat(link.held ?? []));
+      link.held = null;
+      await once(link.server, "data");
+    },
+    hangUp: () => {
+      link.silent = true;
+      link.client.removeAllListeners("close").destroy();
+    },
+  };
+}
+
 export async function startProxy(postgresUrl: string): Promise<Proxy> {
   const url = new URL(postgresUrl);
   const socketPath = join(decodeURIComponent(url.hostname), `.s.PGSQL.${url.port}`);
   const links = new Set<Link>();
   const traps: { statement: RegExp; when: "before" | "after"; sprung: () => void }[] = [];
+  const gates = new Map<(held: Held) => void, RegExp>();
   const seen = { statements: [] as string[], bytesRead: 0, refused: 0 };
   let isRefusing = false;
 
@@ -76,7 +110,8 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
       seen.refused++;
       return void client.destroy();
     }
-    const link: Link = { client, server: connect(socketPath), listens: false, silent: false, onSwallowed: null };
+    const server = connect(socketPath);
+    const link: Link = { client, server, listens: false, silent: false, onSwallowed: null, held: null };
     const statementsIn = statementReader();
     links.add(link);
     client.on("data", (chunk: Buffer) => {
@@ -88,8 +123,10 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
         const [trap] = at < 0 ? [] : traps.splice(at, 1);
         if (trap !== undefined) link.onSwallowed = trap.sprung;
         if (trap?.when === "before") return cut(link);
+        if (link.held === null) [...gates].find(([, statement]) => statement.test(text))?.[0](hold(link));
       }
-      link.server.write(chunk);
+      if (link.held === null) link.server.write(chunk);
+      else link.held.push(chunk);
     });
     link.server.on("data", (chunk: Buffer) => {
       if (link.silent) return;
@@ -118,6 +155,19 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
     },
     cutAt: (statement: RegExp, when: "before" | "after") =>
       new Promise<void>((sprung) => traps.push({ statement, when, sprung })),
+    gate: (statement: RegExp) => {
+      const stopped: Held[] = [];
+      const takers: ((held: Held) => void)[] = [];
+      const stop = (held: Held) => (takers.length > 0 ? takers.shift()?.(held) : void stopped.push(held));
+      gates.set(stop, statement);
+      return {
+        next: async () => stopped.shift() ?? new Promise<Held>((take) => takers.push(take)),
+        open: () => {
+          gates.delete(stop);
+          for (const held of stopped.splice(0)) held.pass().catch(() => {});
+        },
+      };
+    },
     close: async () => {
       links.forEach(cut);
       await once(listener.close(), "close");

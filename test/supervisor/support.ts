@@ -8,8 +8,8 @@ import type { TestKit } from "../../src/testing/index.ts";
 import { query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
 
-export async function openProxy() {
-  const proxy = await startProxy(inject("postgresUrl"));
+export async function openProxy(url = inject("postgresUrl")) {
+  const proxy = await startProxy(url);
   onTestFinished(() => proxy.close());
   return proxy;
 }
@@ -47,16 +47,16 @@ export function eventually<A>(check: () => A | Promise<A>): Promise<A> {
   return vi.waitFor(check, { timeout: 40_000, interval: 25 });
 }
 
-export async function connect() {
-  const client = new pg.Client(inject("postgresUrl"));
+export async function connect(url = inject("postgresUrl")) {
+  const client = new pg.Client(url);
   await client.connect();
   onTestFinished(() => client.end());
   return client;
 }
 
 /** A host's open transaction. */
-export async function begin() {
-  const client = await connect();
+export async function begin(url?: string) {
+  const client = await connect(url);
   await client.query("begin");
   const transaction = { query: (text: string, json: string) => client.query(text, [json]).then(({ rows }) => rows) };
   return { client, transaction };
