@@ -25,6 +25,8 @@ export interface Proposal {
   readonly receipts: readonly Receipt[];
   /** The settings that it was decided under. */
   readonly settings: Settings;
+  /** The clock that it was decided by, which the node may since have set right. */
+  readonly clockOffset: number;
   /** Its sender could not find out by itself what became of it, if the answer were lost. */
   readonly needsAnswer: boolean;
 }
@@ -87,10 +89,11 @@ export const makeCommitter: Effect.Effect<
         : undefined;
       const receipts = batch.flatMap(({ input }, step) => input.receipts.map((receipt) => ({ ...receipt, step })));
       for (const [step, { input }] of batch.entries()) for (const row of input.rows) row.step = step;
+      const now = Math.floor(askedAt + Math.min(...batch.map(({ input }) => input.clockOffset)));
       const rows = withHead(
         batch.flatMap(({ input }) => input.rows),
         {
-          assumed: { settings: batch[0]?.input.settings ?? {}, now: node.now() },
+          assumed: { settings: batch[0]?.input.settings ?? {}, now },
           writer,
           taker: { node: node.id, ttlMs },
           signature: signals.signature,

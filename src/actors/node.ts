@@ -62,6 +62,11 @@ export class NodeState {
     return Math.floor(this.uptime() + this.#clockOffset);
   }
 
+  /** What it adds to the monotonic clock to get the database's. */
+  clockOffset(): number {
+    return this.#clockOffset;
+  }
+
   moment(): Moment {
     return { now: this.now(), hooks: this.settings.hooks ?? [] };
   }

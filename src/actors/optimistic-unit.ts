@@ -29,6 +29,8 @@ export class OptimisticUnit extends UnitOfWork {
   readonly premises = new Map<string, Premise>();
   /** When each entity that it has read was made. */
   readonly madeAt = new Map<string, number>();
+  /** The node's, when it began to decide. */
+  clockOffset: number;
   /** It asked for something that cannot be checked afterwards. */
   gaveUp = false;
   readonly #node: NodeState;
@@ -38,6 +40,7 @@ export class OptimisticUnit extends UnitOfWork {
     super(node.lifecycles, tenant);
     this.rules = node.rules;
     this.moment = node.moment();
+    this.clockOffset = node.clockOffset();
     this.#node = node;
     this.#sources = sources;
   }
@@ -73,6 +76,7 @@ export class OptimisticUnit extends UnitOfWork {
     const leader = Object.values(lifecycles).find(({ leads }) => leads)?.name;
     return Effect.map(this.load(missing.map(({ kind, id }) => ({ tenant, kind, id, leader }))), (found) => {
       this.moment = { now: this.#node.now(), hooks: this.moment.hooks };
+      if (this.cascade.changes.size === 0) this.clockOffset = this.#node.clockOffset();
       this.#note(found, false);
       for (const { kind, id } of missing) {
         if (this.cascade.held({ kind, id }) === undefined)

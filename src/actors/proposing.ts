@@ -105,8 +105,9 @@ export const makeProposing: (
         });
         const answered = turns.write(changed.map(fullKey));
         const needsAnswer = unit.claimed === undefined || places.length > 0;
+        const { clockOffset } = unit;
         // All this is done whether or not the caller is still waiting.
-        submit({ rows, receipts: unit.receipts, settings: unit.rules, needsAnswer }, (outcome) => {
+        submit({ rows, receipts: unit.receipts, settings: unit.rules, clockOffset, needsAnswer }, (outcome) => {
           const accepted = outcome._tag === "Success" ? outcome.value : null;
           const tell = accepted && spread(unit, changed, accepted, by);
           if (tell === null) for (const row of rows) recent.forget(row);

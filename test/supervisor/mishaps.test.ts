@@ -1,0 +1,18 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { pacing } from "../../src/limits.ts";
+import { untyped } from "../kinds/support.ts";
+import { runsOf, sharedCommit, shiftClock, startSharing } from "./sharing.ts";
+import { claimOn, eventually, leaseOf, lull, sql, start, untilRunning } from "./support.ts";
+
+const hour = 3_600_000;
+
+test("a step that was decided before the node learned that its clock is behind sets no early timer", async () => {
+  const { kit, node, other, jam } = await startSharing("directly");
+  await node.tasks.create({ taskId: "t" });
+  const jammed = await jam();
+  // As when the node's machine has been suspended, which its monotonic clock does not count.
+  await shiftClock(other, hour);
+  const started = start(node, "t", { queueTimeout: "10m" });
+  await jammed.open();
+  expect((await claimOn(kit, await started))?.due).toBeGreaterThan(Date.now() + hour);
+});
