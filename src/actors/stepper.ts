@@ -76,6 +76,8 @@ export const makeStepper: Effect.Effect<Stepper, never, Node | Steps> = Effect.g
         yield* unit.lock([ref]);
         const current = unit.cascade.held(ref);
         if (!current || "unreadable" in current || !stillApplies(input, entity, current)) return null;
+        // Under locks the time is the database's own, and the actor's clock may have been ahead of it.
+        if (input.type === "event" && (current.pending.timers[input.event.type] ?? 0) > unit.moment.now) return null;
         if (input.type === "deliver") yield* deliver(unit, ref);
         else if (input.type === "event") yield* unit.send({ ...ref, event: input.event });
         else unit.cascade.setOutbox(ref, (outbox) => outbox);

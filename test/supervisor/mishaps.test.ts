@@ -16,3 +16,19 @@ test("a step that was decided before the node learned that its clock is behind s
   await jammed.open();
   expect((await claimOn(kit, await started))?.due).toBeGreaterThan(Date.now() + hour);
 });
+
+test("an actor whose clock is ahead of the database's fires no timer early, even under locks", async () => {
+  const hang = () => new Promise(() => {});
+  const states = { a: { entry: "hang", after: { patience: "b" }, on: { "hang.done": "b", "hang.error": "b" } }, b: {} };
+  const kind = untyped({ states }, { effects: { hang } }, { delays: { patience: 500 } });
+  const { proxy, node, other } = await startSharing("directly", { supervise: true, kinds: [kind], claimTtl: "1 hour" });
+  await node.create({ kind, id: "x" });
+  const gate = proxy.gate(sharedCommit);
+  const timer = await gate.next();
+  await shiftClock(other, -hour);
+  gate.open();
+  await timer.pass();
+  await eventually(() => expect(proxy.statements).toContain("commit"));
+  await lull();
+  expect(await other.explain({ kind, id: "x" })).toMatchObject({ status: "a" });
+});
