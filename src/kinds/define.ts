@@ -4,6 +4,8 @@ import * as Schema from "effect/Schema";
 import type { AnyStateMachine } from "xstate";
 import { refusal } from "../errors.ts";
 import { delays, limits } from "../limits.ts";
+import { orRefuse } from "../machines/core/checks.ts";
+import { checkContext } from "../machines/core/context.ts";
 import { overlap, placeOf } from "../machines/core/flaws.ts";
 import { needs } from "../machines/core/lanes.ts";
 import type { Chart, Lifecycle } from "../machines/core/lifecycle.ts";
@@ -98,7 +100,11 @@ function completed(options: KindOptions<AnyStateMachine, Effects>): Chart & Kind
     view: {
       schema: OwnExplanation,
       actions: ["retry", "discard"],
-      details: (entity) => Effect.succeed({ taskId: task?.(entity.context) ?? null, context: entity.context }),
+      details: (entity) => {
+        // The entity is remembered, so the caller gets a context of its own.
+        const copy = orRefuse(entity, checkContext(context, JSON.parse(JSON.stringify(entity.context))));
+        return Effect.succeed({ taskId: task?.(entity.context) ?? null, context: copy.context });
+      },
     },
     host: (tools) => ({
       handlers: handlersOf(tools.node.lifecycleOf({ kind: name }), effects, timeout, tools),

@@ -32,3 +32,19 @@ test("an actor whose clock is ahead of the database's fires no timer early, even
   await lull();
   expect(await other.explain({ kind, id: "x" })).toMatchObject({ status: "a" });
 });
+
+test("what a host does to an object that it gave, or was given, is never stored", async () => {
+  const states = { a: { on: { go: "b" } }, b: {} };
+  const kind = untyped({ states, context: { names: ["kept"] } });
+  const { kit, node, other } = await startSharing("directly", { kinds: [kind] });
+  await node.create({ kind, id: "x" });
+  ((await node.explain({ kind, id: "x" })).context as { names: string[] }).names.push("stray");
+  await node.send({ kind, id: "x", event: { type: "go" } });
+  expect.soft((await other.explain({ kind, id: "x" })).context).toEqual({ names: ["kept"] });
+
+  const spec = { labels: { name: "kept" } };
+  const runId = await start(node, "t", { leases: [{ driver: "fake", spec }] });
+  spec.labels.name = "stray";
+  await node.runs.cancel(runId);
+  expect(await sql(kit, "select kind from @entities where snapshot::text like '%stray%'")).toEqual([]);
+});

@@ -26,7 +26,15 @@ export function termsOf(request: typeof LeaseRequest.Type): LeaseTerms {
   const { driver, policy = "ephemeral", environment = "default", spec = {} } = request;
   const { keepWarm = delays.warmMs, keepStopped = delays.stoppedMs } = request;
   const spell = (ms: number | "forever") => (ms === "forever" ? null : ms);
-  return { driver, policy, environment, spec, warmMs: spell(keepWarm), stoppedMs: spell(keepStopped) };
+  // The terms are remembered, and the caller may go on to change its object.
+  return {
+    driver,
+    policy,
+    environment,
+    spec: structuredClone(spec),
+    warmMs: spell(keepWarm),
+    stoppedMs: spell(keepStopped),
+  };
 }
 
 function specOf(start: Start, runId: string): RunSpec {
