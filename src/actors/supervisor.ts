@@ -116,9 +116,12 @@ export const supervise: (
       if (vacate === null) return null;
       reserved++;
       return () => {
-        reserved--;
         vacate();
-        progressed.openUnsafe();
+        // Its actor is about to be started, and nobody may find the node at rest in between.
+        queueMicrotask(() => {
+          reserved--;
+          progressed.openUnsafe();
+        });
       };
     },
     start: (claim, entity, askedAt) => {

@@ -48,3 +48,17 @@ test("what a host does to an object that it gave, or was given, is never stored"
   await node.runs.cancel(runId);
   expect(await sql(kit, "select kind from @entities where snapshot::text like '%stray%'")).toEqual([]);
 });
+
+test("a node that closes while a commit is taking a claim hands that claim back", async () => {
+  const { kit, proxy, node, other } = await startSharing("directly", { supervise: true, claimTtl: "1 hour" });
+  await kit.quiet();
+  const gate = proxy.gate(sharedCommit);
+  const started = start(node, "t").catch(() => {});
+  const held = await gate.next();
+  const closed = node.close();
+  await lull();
+  gate.open();
+  await Promise.all([held.pass(), closed, started]);
+  const [runId] = await runsOf(other, "t");
+  expect(await claimOn(kit, await leaseOf(other, runId!))).toMatchObject({ node: null });
+});
