@@ -9,6 +9,7 @@ import { sharedOutcome } from "../sql/commit-outcome.ts";
 import type { CommitRow, Committed, Head } from "../sql/commit-rows.ts";
 import { withHead } from "../sql/commit-rows.ts";
 import { Database } from "../sql/database.ts";
+import { sqlStateOf, uniqueViolationState } from "../sql/failure.ts";
 import { reconnecting } from "../sql/patience.ts";
 import type { Receipt } from "../sql/receipts.ts";
 import { commit } from "../sql/routines/commit.ts";
@@ -79,6 +80,15 @@ export const makeCommitter: Effect.Effect<
       }),
     );
 
+  let reportedAt = -Infinity;
+  /** The step may well get through under locks, and then nobody would learn of the error. Two that make one key are a race. */
+  const report = (error: MoorlineError) => {
+    const isRace = error.code === "transaction_conflict" || sqlStateOf(error.cause) === uniqueViolationState;
+    if (isRace || node.uptime() < reportedAt + pacing.recoveryMs) return;
+    reportedAt = node.uptime();
+    node.report(error, { during: "a shared commit" });
+  };
+
   const makeWorker = () => {
     let current = newWriter();
 
@@ -113,6 +123,7 @@ export const makeCommitter: Effect.Effect<
           }
           if (error.code !== "database_error" && error.code !== "transaction_conflict")
             return answerAll(batch, Exit.fail(error));
+          report(error);
           // One bad step must fail alone, so the batch is halved until it is found. Under locks it will meet its own error.
           if (batch.length === 1) return answerAll(batch, Exit.succeed(null));
           return Effect.andThen(send(batch.slice(0, batch.length >> 1)), () => send(batch.slice(batch.length >> 1)));

@@ -22,6 +22,8 @@ export const sqlStateOf = (error: unknown): string | undefined => codeMatching(e
 /** The SQLSTATE with which a standby, or a server that is set to be read-only, refuses a write. */
 export const readOnlyState = "25006";
 
+export const uniqueViolationState = "23505";
+
 /** The server answered a request for TLS with no. The wire driver has no code for that. */
 export const refusesTls = (error: unknown): boolean =>
   chain(error).some(({ message }) => message === "PgConnection: Server refused TLS");

@@ -62,3 +62,11 @@ test("a node that closes while a commit is taking a claim hands that claim back"
   const [runId] = await runsOf(other, "t");
   expect(await claimOn(kit, await leaseOf(other, runId!))).toMatchObject({ node: null });
 });
+
+test("an error that only shared commits meet is reported, once, though every command gets through under locks", async () => {
+  const onError = vi.fn();
+  const { kit, node } = await startSharing("directly", { hooks: { onError } });
+  await sql(kit, "alter table @commits add check (false)");
+  for (const taskId of ["a", "b"]) expect(await node.runs.start({ taskId })).toMatchObject({ status: "running" });
+  expect(onError.mock.calls).toMatchObject([[{ code: "database_error" }, { during: "a shared commit" }]]);
+});
