@@ -27,6 +27,7 @@ export const commitOutcome: Statement<Key & { xid: string; version: number }, "c
 export const sharedOutcome: Statement<{ name: string; serial: number }, Committed | null> = {
   sql: (s) => `
     insert into ${s}.commits as c (writer, serial, at_ms) values (${field("name")}, ${field("serial")}::bigint, ${s}.now_ms())
-    on conflict (writer) do update set serial = excluded.serial, answer = case when c.serial = excluded.serial then c.answer end
+    on conflict (writer) do update set serial = excluded.serial, at_ms = excluded.at_ms,
+      answer = case when c.serial = excluded.serial then c.answer end
     returning coalesce(answer::text, 'null') as out`,
 };

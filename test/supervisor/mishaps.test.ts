@@ -70,3 +70,21 @@ test("an error that only shared commits meet is reported, once, though every com
   for (const taskId of ["a", "b"]) expect(await node.runs.start({ taskId })).toMatchObject({ status: "running" });
   expect(onError.mock.calls).toMatchObject([[{ code: "database_error" }, { during: "a shared commit" }]]);
 });
+
+test("a commit that was given up stays so, though its writer had been idle for days", async () => {
+  const { kit, proxy, node, other, jam } = await startSharing("directly");
+  await (await jam()).open();
+  await sql(kit, `update @commits set at_ms = at_ms - ${48 * hour}`);
+  const gate = proxy.gate(sharedCommit);
+  const started = node.runs.start({ taskId: "t" });
+  const late = await gate.next();
+  late.hangUp();
+  const retry = await gate.next();
+  // A writer's first commit clears the old ones away.
+  await other.tasks.create({ taskId: "first" });
+  await late.pass();
+  gate.open();
+  await retry.pass();
+  const { runId } = await started;
+  expect(await runsOf(other, "t")).toEqual([runId]);
+});
