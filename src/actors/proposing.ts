@@ -34,7 +34,7 @@ export type Proposed = "written" | "refused" | { readonly behind: string };
 export interface Proposing {
   readonly turns: Turns;
   readonly propose: (unit: OptimisticUnit, hasTurn: boolean) => Fx<Proposed>;
-  /** Tells the supervisor of a commit that was made under locks. Its notification would do, but the listener may be down. */
+  /** Tells the supervisor and the waiters of a commit that was made under locks. The listener may be down, or the row unmarked. */
   readonly noteLocked: (unit: UnitOfWork) => void;
   /** Until the scope closes, work that the supervisor can do is claimed in the commit that makes it. */
   readonly takeWith: (taker: Taker) => Effect.Effect<void, never, Scope.Scope>;
@@ -124,9 +124,10 @@ export const makeProposing: (
         Effect.sync(() => void (taker = given)),
         () => Effect.sync(() => void (taker = null)),
       );
-    const noteLocked: Proposing["noteLocked"] = ({ cascade, moment }) => {
-      for (const { after } of cascade.changes.values())
-        taker?.expect(after.pending.call ? moment.now : (dueAt(after.pending) ?? Infinity));
+    const noteLocked: Proposing["noteLocked"] = ({ tenant, cascade, moment }) => {
+      const changed = Array.from(cascade.changes.values(), ({ after }) => after);
+      for (const { pending } of changed) taker?.expect(pending.call ? moment.now : (dueAt(pending) ?? Infinity));
+      signals.tellWaiters(tenant, changed, []);
     };
     return { turns, propose, takeWith, noteLocked };
   },

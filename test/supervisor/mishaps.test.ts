@@ -88,3 +88,25 @@ test("a commit that was given up stays so, though its writer had been idle for d
   const { runId } = await started;
   expect(await runsOf(other, "t")).toEqual([runId]);
 });
+
+test("a waiter that trusts its own process hears of a status that was passed under locks", async () => {
+  const { kit, node } = await startSharing("directly", { supervise: true });
+  const trust = vi.spyOn(pacing, "localWaitMs", "get").mockReturnValue(hour as never);
+  onTestFinished(() => trust.mockRestore());
+  const acquire = kit.driver.faults.pause("acquire");
+  const runId = await start(node, "t");
+  const running = vi.fn();
+  void untilRunning(node, runId).then(running, () => {});
+  await acquire.reached;
+  await sql(kit, "alter function @commit_steps rename to kept");
+  await sql(
+    kit,
+    `create function @commit_steps(arg json) returns json language plpgsql as $$ begin
+      if (arg->0->'head')::jsonb ? 'assumed' then raise 'only under locks' using errcode = 'serialization_failure'; end if;
+      return @kept(arg);
+    end $$`,
+  );
+  acquire.resume();
+  await kit.quiet();
+  await vi.waitFor(() => expect(running).toHaveBeenCalled(), 5000);
+});
