@@ -28,6 +28,8 @@ export interface Proposal {
   readonly settings: Settings;
   /** The clock that it was decided by, which the node may since have set right. */
   readonly clockOffset: number;
+  /** Its sender has stopped waiting, so it is not to be sent. */
+  isAbandoned: boolean;
   /** Its sender could not find out by itself what became of it, if the answer were lost. */
   readonly needsAnswer: boolean;
 }
@@ -133,7 +135,7 @@ export const makeCommitter: Effect.Effect<
 
     return (batch: Batch) => {
       const { timely = [], outdated = [] } = Object.groupBy(batch, ({ input }) =>
-        input.settings === node.rules ? "timely" : "outdated",
+        input.settings === node.rules && !input.isAbandoned ? "timely" : "outdated",
       );
       return Effect.andThen(answerAll(outdated, Exit.succeed(null)), () =>
         timely.length > 0 ? send(timely) : Effect.void,

@@ -106,8 +106,16 @@ export const makeProposing: (
         const answered = turns.write(changed.map(fullKey));
         const needsAnswer = unit.claimed === undefined || places.length > 0;
         const { clockOffset } = unit;
+        const proposal = {
+          rows,
+          receipts: unit.receipts,
+          settings: unit.rules,
+          clockOffset,
+          needsAnswer,
+          isAbandoned: false,
+        };
         // All this is done whether or not the caller is still waiting.
-        submit({ rows, receipts: unit.receipts, settings: unit.rules, clockOffset, needsAnswer }, (outcome) => {
+        submit(proposal, (outcome) => {
           const accepted = outcome._tag === "Success" ? outcome.value : null;
           const tell = accepted && spread(unit, changed, accepted, by);
           if (tell === null) for (const row of rows) recent.forget(row);
@@ -117,6 +125,7 @@ export const makeProposing: (
           tell?.();
           resume(Effect.map(outcome, () => (accepted ? "written" : "refused")));
         });
+        return Effect.sync(() => void (proposal.isAbandoned = true));
       });
 
     const takeWith: Proposing["takeWith"] = (given) =>

@@ -110,3 +110,16 @@ test("a waiter that trusts its own process hears of a status that was passed und
   await kit.quiet();
   await vi.waitFor(() => expect(running).toHaveBeenCalled(), 5000);
 });
+
+test("a command that is aborted while it waits for a commit is never sent", async () => {
+  const { node, other, jam } = await startSharing("directly");
+  const jammed = await jam();
+  const patience = new AbortController();
+  const started = node.runs.start({ taskId: "t" }, { signal: patience.signal });
+  await jammed.untilQueued();
+  patience.abort();
+  await expect(started).rejects.toThrow("aborted");
+  await jammed.open();
+  const { runId } = await node.runs.start({ taskId: "t" });
+  expect(await runsOf(other, "t")).toEqual([runId]);
+});
