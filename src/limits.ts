@@ -198,6 +198,8 @@ export const pathLimits = {
 export const pacing = {
   claimBatchMax: 250,
   commitBatchMax: 250,
+  /** The payloads of one shared commit, unless it has only one step. */
+  commitPayloadCharsMax: 8 * MiB,
   committers: 2,
   readBatchMax: 250,
   readers: 2,

@@ -42,6 +42,15 @@ type Batch = readonly BatchEntry<Proposal, Accepted>[];
 
 const newWriter = () => ({ name: randomUUID(), serial: 0 });
 
+function payloadChars(batch: Batch): number {
+  let chars = 0;
+  for (const { input } of batch)
+    for (const row of input.rows)
+      if ("payloads" in row)
+        for (const payload of row.payloads ?? []) chars += "body" in payload ? payload.body.length : 0;
+  return chars;
+}
+
 /** Lets the steps of many commands and actors share a commit. */
 export const makeCommitter: Effect.Effect<
   (proposal: Proposal, answer: Batch[number]["answer"]) => void,
@@ -94,7 +103,11 @@ export const makeCommitter: Effect.Effect<
   const makeWorker = () => {
     let current = newWriter();
 
+    const sendHalves = (batch: Batch) =>
+      Effect.andThen(send(batch.slice(0, batch.length >> 1)), () => send(batch.slice(batch.length >> 1)));
+
     const send = (batch: Batch): Effect.Effect<void> => {
+      if (batch.length > 1 && payloadChars(batch) > pacing.commitPayloadCharsMax) return sendHalves(batch);
       const askedAt = node.uptime();
       const writer = batch.some(({ input }) => input.needsAnswer)
         ? { ...current, serial: ++current.serial }
@@ -128,7 +141,7 @@ export const makeCommitter: Effect.Effect<
           report(error);
           // One bad step must fail alone, so the batch is halved until it is found. Under locks it will meet its own error.
           if (batch.length === 1) return answerAll(batch, Exit.succeed(null));
-          return Effect.andThen(send(batch.slice(0, batch.length >> 1)), () => send(batch.slice(batch.length >> 1)));
+          return sendHalves(batch);
         },
       });
     };

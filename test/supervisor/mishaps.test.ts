@@ -123,3 +123,15 @@ test("a command that is aborted while it waits for a commit is never sent", asyn
   const { runId } = await node.runs.start({ taskId: "t" });
   expect(await runsOf(other, "t")).toEqual([runId]);
 });
+
+test("large payloads that wait together go in several commits, since a full batch would outgrow a string", async () => {
+  const { kit, node, jam } = await startSharing("directly");
+  const most = vi.spyOn(pacing, "commitPayloadCharsMax", "get").mockReturnValue(2000);
+  onTestFinished(() => most.mockRestore());
+  const jammed = await jam();
+  const input = "x".repeat(900);
+  const started = Promise.all(["a", "b", "c"].map((taskId) => node.runs.start({ taskId, input })));
+  await jammed.open();
+  await started;
+  expect(await sql(kit, "select from @payloads group by xmin::text")).toHaveLength(2);
+});
