@@ -4,11 +4,20 @@ import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { pacing } from "../../src/limits.ts";
 import { startKit } from "../support/kit.ts";
-import { callsOf, countFromRest, eventually, openProxy, start, startProxiedKit, untilRunning } from "./support.ts";
+import {
+  callsOf,
+  connect as connectToPostgres,
+  countFromRest,
+  eventually,
+  openProxy,
+  start,
+  startProxiedKit,
+  untilRunning,
+} from "./support.ts";
 
 const announcement = /^select .*pg_notify/;
 
-test("an announcement that fails is made again, so that the node with the driver hears of its work", async () => {
+test("work for another node's driver is notified in the commit that makes it, so it needs no announcement", async () => {
   const { kit, proxy, client } = await startProxiedKit({ supervise: false, claimTtl: "10m" });
   await kit.startNode({ supervise: true, drivers: [] });
   await kit.startNode({ supervise: true, providers: [], databaseUrl: inject("postgresUrl") });
@@ -18,23 +27,32 @@ test("an announcement that fails is made again, so that the node with the driver
   await prepare.reached;
   await countFromRest(kit, proxy);
 
-  // By the second attempt the node is at rest, so no later step announces anything in its place.
-  const cuts = [proxy.cutAt(announcement, "before"), proxy.cutAt(announcement, "before")];
+  const announcements = proxy.gate(announcement);
   prepare.resume();
-  await Promise.all(cuts);
-  await eventually(() => expect(callsOf(kit)).toEqual(["acquire"]));
   await untilRunning(client, runId);
+  expect(callsOf(kit)).toEqual(["acquire"]);
+  announcements.open();
 });
 
-test("an actor leaves no new work until its claim has been announced, however often that fails", async () => {
-  const { kit, proxy, client } = await startProxiedKit();
+test("the announcement of a claim from a lane is made again until it gets through, and holds no step up", async () => {
+  const { kit, proxy, client } = await startProxiedKit({ claimTtl: "10m" });
   await countFromRest(kit, proxy);
-  const failures = 3;
-  for (let n = 0; n < failures; n++) void proxy.cutAt(announcement, "before");
-  await untilRunning(client, await start(client, "t"));
-  const firstWrite = proxy.statements.findIndex((text) => text.includes("commit_steps"));
-  const tries = proxy.statements.slice(0, firstWrite).filter((text) => announcement.test(text));
-  expect(tries.length).toBeGreaterThan(failures);
+  const announcements = proxy.gate(announcement);
+  const runId = await start(client, "t");
+  const first = await announcements.next();
+  await untilRunning(client, runId);
+  announcements.open();
+  await first.pass();
+  await countFromRest(kit, proxy);
+
+  // The call hangs, so no later step announces anything in its place.
+  const acquire = kit.driver.faults.pause("acquire");
+  const cuts = [proxy.cutAt(announcement, "before"), proxy.cutAt(announcement, "before")];
+  const listener = await connectToPostgres();
+  await listener.query(`listen "${kit.options.schema}"`);
+  await start(client, "u");
+  await Promise.all([acquire.reached, ...cuts]);
+  expect(await once(listener, "notification")).toMatchObject([{ payload: expect.stringMatching(/^work /) }]);
 });
 
 test("the kernel probes every idle connection, the listener's too, well within a minute", async () => {
@@ -88,19 +106,32 @@ async function openTrapdoor() {
   return { url: url.href, arm };
 }
 
-test("a connection that goes silent inside a command loses its locks, fails the command, and is not used again", async () => {
+/** A node whose one connection goes silent at its next write, and which gives a statement three seconds. */
+async function startAboveTrapdoor() {
   const trapdoor = await openTrapdoor();
   const kit = await startKit({ supervise: false });
   const node = await kit.startNode({ databaseUrl: trapdoor.url, poolSize: 1, claimTtl: "3s" });
-  await node.tasks.create({ taskId: "t", status: "todo" });
+  const { runId } = await node.runs.start({ taskId: "t" });
   const patience = vi.spyOn(pacing, "statementMs", "get").mockReturnValue(3000 as never);
   onTestFinished(() => patience.mockRestore());
+  return { node, other: kit.moorline, runId, fallen: trapdoor.arm() };
+}
 
-  const fallen = trapdoor.arm();
-  const lost = node.tasks.update({ taskId: "t", status: "done" }).catch((error: unknown) => error);
+test("a connection that goes silent in a shared commit holds no lock, and its command is applied once on another", async () => {
+  const { node, other, runId, fallen } = await startAboveTrapdoor();
+  const started = node.runs.start({ taskId: "t" });
   await fallen;
-  await kit.moorline.tasks.update({ taskId: "t", assignee: "ada" });
+  await other.runs.cancel(runId);
+  const answer = await started;
+  expect(answer).toMatchObject({ status: "running" });
+  expect((await other.list({ kind: "run" })).items).toMatchObject([{ id: answer.runId }, { id: runId }]);
+});
+
+test("a connection that goes silent under locks loses them, fails the command, and is not used again", async () => {
+  const { node, other, runId, fallen } = await startAboveTrapdoor();
+  const lost = node.runs.registerLease({ runId, driver: "fake", ref: "box" }).catch((error: unknown) => error);
+  await fallen;
+  await other.tasks.update({ taskId: "t", assignee: "ada" });
   expect(await lost).toMatchObject({ code: "database_unavailable", retryable: true });
-  patience.mockRestore();
-  expect(await node.explain({ kind: "task", id: "t" })).toMatchObject({ status: "todo", assignee: "ada" });
+  expect((await node.list({ kind: "lease" })).items).toEqual([]);
 });
