@@ -5,24 +5,18 @@ import type { Reader } from "../../actors/unit-of-work.ts";
 import type { Fx } from "../../errors.ts";
 import type { Entity } from "../../machines/core/entity.ts";
 import type { Lifecycle } from "../../machines/core/lifecycle.ts";
-import { step } from "../../machines/core/step.ts";
+import { wouldChange } from "../../machines/core/step.ts";
 import { seenOf } from "./seen.ts";
 import { summarize } from "./summary.ts";
 import type { KindView } from "./view.ts";
 import { Action } from "./view.ts";
 
 function actionsOf(lifecycle: Lifecycle, offered: readonly Action[], { entity, row, circumstances }: Found): Action[] {
-  const changes = (type: Action) => {
-    try {
-      return step(lifecycle, entity, { type }, { now: circumstances.now, hooks: [] }).entity !== entity;
-    } catch {
-      return false;
-    }
-  };
-  const { events } = lifecycle.position(entity.state);
+  const moment = { now: circumstances.now, hooks: [] };
   const isParked = Boolean(row.schedule?.cause);
   return Action.literals.filter(
-    (action) => (action === "retry" && isParked) || (offered.includes(action) && events.has(action) && changes(action)),
+    (type) =>
+      (type === "retry" && isParked) || (offered.includes(type) && wouldChange(lifecycle, entity, { type }, moment)),
   );
 }
 

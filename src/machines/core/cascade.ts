@@ -7,7 +7,6 @@ import type { Lifecycles } from "./lifecycle.ts";
 import { isHistory, type Lifecycle, unborn } from "./lifecycle.ts";
 import type { Unreadable } from "./snapshot.ts";
 import { unknownKind, unreadableError, upgraded } from "./snapshot.ts";
-import { stateName } from "./states.ts";
 import { accepts, step } from "./step.ts";
 
 interface JournalEntry {
@@ -134,7 +133,7 @@ export class Cascade {
     const { entity, messages, copies } = step(lifecycle, before, event, moment);
     const { notices, unjournalled } = lifecycle;
     if (entity !== before) {
-      const entry = { version: entity.version, at: moment.now, event, state: stateName(entity.state) };
+      const entry = { version: entity.version, at: moment.now, event, state: lifecycle.position(entity.state).name };
       this.#record(before.version === 0 ? null : before, entity, unjournalled?.includes(event.type) ? null : entry);
     }
     this.copies.push(...copies);

@@ -4,6 +4,7 @@ import { refusal } from "../../errors.ts";
 import type { Entity, Message, Ref } from "./entity.ts";
 import { nothingPending } from "./entity.ts";
 import { effectsOf, flawsOf } from "./flaws.ts";
+import { quickenAssigns } from "./quick-assign.ts";
 import type { Position, View, Wait } from "./states.ts";
 import { metaOf, positions, stateName } from "./states.ts";
 
@@ -71,6 +72,7 @@ export function defineLifecycle(chart: Chart): Lifecycle {
   const effects = effectsOf(machine, chart.isOwn === true);
   const [flaw] = flawsOf(chart, effects);
   if (flaw !== undefined) throw refusal("invalid_options", `the kind ${name}: ${flaw}`);
+  if (!chart.isOwn) quickenAssigns(machine);
   const position = positions(machine, effects);
   return {
     ...chart,

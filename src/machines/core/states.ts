@@ -36,6 +36,8 @@ export interface Meta<Context, Tag extends string = string, Status extends strin
 /** All that follows from one set of active states, whatever the context. */
 export interface Position {
   readonly state: StateValue;
+  /** The state as text. */
+  readonly name: string;
   /** XState's snapshot, with no context. */
   readonly snapshot: AnyMachineSnapshot;
   readonly tags: readonly string[];
@@ -77,6 +79,7 @@ function locate(machine: AnyStateMachine, effects: readonly string[], value: Sta
   const waits = declared("wait");
   return {
     state: snapshot.value,
+    name: stateName(snapshot.value),
     snapshot,
     tags: [...snapshot.tags, ...(isFinal ? ["ended"] : [])],
     effects: new Set((isFinal ? [] : nodes).flatMap(entryNames).filter((name) => effects.includes(name))),

@@ -35,6 +35,20 @@ export function accepts(lifecycle: Lifecycle, entity: Entity, event: AnyEvent, m
   return runMachine(lifecycle, entity, () => restore(lifecycle, entity).can(stamp(lifecycle, event, moment)));
 }
 
+/** Whether an event would change an entity. Only if it leads to no other state must the step be taken to find out. */
+export function wouldChange(lifecycle: Lifecycle, entity: Entity, event: AnyEvent, moment: Moment): boolean {
+  if (!lifecycle.position(entity.state).events.has(event.type)) return false;
+  try {
+    const chosen = lifecycle.machine.getTransitionData(restore(lifecycle, entity), stamp(lifecycle, event, moment));
+    if (chosen.length === 0) return false;
+    return (
+      chosen.every(({ target }) => target !== undefined) || step(lifecycle, entity, event, moment).entity !== entity
+    );
+  } catch {
+    return false;
+  }
+}
+
 /**
  * Whether a host's machine took an event that changed nothing. As in XState, a timer whose guard fails is spent, and
  * an empty transition takes an effect's result. The built-in kinds say so with the action `ignore`.

@@ -1,4 +1,10 @@
-import { type AnyActorScope, type AnyMachineSnapshot, type AnyStateMachine, createEmptyActor } from "xstate";
+import {
+  type AnyActorRef,
+  type AnyActorScope,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+  createEmptyActor,
+} from "xstate";
 import type { AnyEvent } from "./entity.ts";
 
 /** An action as XState hands it over to be carried out. */
@@ -7,7 +13,7 @@ interface Action {
   readonly params: unknown;
 }
 
-const self = createEmptyActor();
+export const inertActor: AnyActorRef = createEmptyActor();
 const idle = () => {};
 
 /**
@@ -22,8 +28,8 @@ export function transition(
 ): [AnyMachineSnapshot, Action[]] {
   const actions: Action[] = [];
   const scope: AnyActorScope = {
-    self,
-    system: self.system,
+    self: inertActor,
+    system: inertActor.system,
     id: "",
     sessionId: "",
     logger: idle,
