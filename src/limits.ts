@@ -203,6 +203,8 @@ export const pacing = {
   committers: 2,
   readBatchMax: 250,
   readers: 2,
+  /** Up to this many that are waiting go in one batch. More are split among the committers, or the readers. */
+  batchSplitMin: 16,
   /** Entities that a process remembers, having just read or written them. */
   recentMax: 2000,
   /** How long after the last reading of the database's clock a command may go by it. */

@@ -3,6 +3,7 @@ import * as Exit from "effect/Exit";
 import * as Queue from "effect/Queue";
 import * as Scope from "effect/Scope";
 import { MoorlineError } from "../errors.ts";
+import { pacing } from "../limits.ts";
 import { supervised } from "../troubles.ts";
 
 /** One caller's part in a batch. It is answered exactly once. */
@@ -24,9 +25,13 @@ export function batching<Input, Output>(
 ): Effect.Effect<(input: Input, answer: BatchEntry<Input, Output>["answer"]) => void, never, Scope.Scope> {
   return Effect.gen(function* () {
     const queue = yield* Queue.unbounded<BatchEntry<Input, Output>>();
+    let unanswered = 0;
+    // If one batch took all that is waiting, this process and the database would each be idle while the other worked.
+    const fairShare = () => Math.min(most, Math.max(pacing.batchSplitMin, Math.ceil(unanswered / workers)));
+    const take = Effect.flatMap(Queue.peek(queue), () => Queue.takeBetween(queue, 1, fairShare()));
     for (const work of Array.from({ length: workers }, makeWorker)) {
       // Nobody is left waiting for a batch that crashed.
-      const round = Effect.flatMap(Queue.takeBetween(queue, 1, most), (batch) =>
+      const round = Effect.flatMap(take, (batch) =>
         Effect.tapDefect(
           Effect.suspend(() => work(batch)),
           (defect) => Effect.sync(() => batch.forEach(({ answer }) => answer(Exit.die(defect)))),
@@ -39,8 +44,10 @@ export function batching<Input, Output>(
       const once: typeof answer = (outcome) => {
         if (isAnswered) return;
         isAnswered = true;
+        unanswered--;
         answer(outcome);
       };
+      unanswered++;
       Queue.offerUnsafe(queue, { input, answer: once });
     };
   });
