@@ -27,8 +27,6 @@ export class OptimisticUnit extends UnitOfWork {
   readonly rules: Settings;
   /** What it has read, in the order in which it would have been locked. */
   readonly premises = new Map<string, Premise>();
-  /** When each entity that it has read was made. */
-  readonly madeAt = new Map<string, number>();
   /** The node's, when it began to decide. */
   clockOffset: number;
   /** It asked for something that cannot be checked afterwards. */
@@ -61,7 +59,6 @@ export class OptimisticUnit extends UnitOfWork {
   hold(entity: Entity, remembered: Found | undefined): void {
     const { kind, id } = entity;
     const latest = remembered !== undefined && remembered.entity.version > entity.version ? remembered.entity : entity;
-    if (remembered) this.madeAt.set(keyOf(entity), remembered.row.created);
     const written_by = latest === entity ? undefined : remembered?.row.written_by;
     this.premises.set(keyOf(entity), { step: 0, tenant: this.tenant, kind, id, expected: latest.version, written_by });
     this.cascade.load([], [latest]);
@@ -119,7 +116,6 @@ export class OptimisticUnit extends UnitOfWork {
       if (this.cascade.held(row) !== undefined) continue;
       const written_by = isRemembered ? row.written_by : undefined;
       this.premises.set(keyOf(row), { step: 0, tenant: this.tenant, kind, id, expected, written_by });
-      this.madeAt.set(keyOf(row), row.created);
       this.cascade.load([], [entity]);
     }
   }

@@ -3,7 +3,7 @@ import * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
 import type { Fx } from "../errors.ts";
 import type { Entity } from "../machines/core/entity.ts";
-import { dueAt, keyOf } from "../machines/core/entity.ts";
+import { dueAt } from "../machines/core/entity.ts";
 import type { ChangedRow, CommitRow } from "../sql/commit-rows.ts";
 import { Database } from "../sql/database.ts";
 import type { Claim } from "./claim.ts";
@@ -34,8 +34,8 @@ export type Proposed = "written" | "refused" | { readonly behind: string };
 export interface Proposing {
   readonly turns: Turns;
   readonly propose: (unit: OptimisticUnit, hasTurn: boolean) => Fx<Proposed>;
-  /** Tells the supervisor and the waiters of a commit that was made under locks. The listener may be down, or the row unmarked. */
-  readonly noteLocked: (unit: UnitOfWork) => void;
+  /** Spreads the news of a commit that this process made under locks. */
+  readonly noteLocked: (unit: UnitOfWork, xid: string) => void;
   /** Until the scope closes, work that the supervisor can do is claimed in the commit that makes it. */
   readonly takeWith: (taker: Taker) => Effect.Effect<void, never, Scope.Scope>;
 }
@@ -60,16 +60,7 @@ export const makeProposing: (
     ) => {
       const { tenant } = unit;
       const isInHand = changed.some((row) => row.keep || epochs.has(fullKey(row)));
-      const circumstances = { now, busyLanes: null };
-      // A row's `xmin` is the low half of its transaction's id.
-      const written_by = `${BigInt(xid) & 0xffffffffn}`;
-      const written = changed.flatMap((row) => {
-        const { kind, id, version, status, since } = row;
-        const created = row.expected ? unit.madeAt.get(keyOf(row)) : row.at;
-        if (created === undefined) return [];
-        const stored = { kind, id, version, status, since, created, schedule: null, watched: false, written_by };
-        return recent.note(tenant, { entity: unit.cascade.held(row) as Entity, row: stored, circumstances, isInHand });
-      });
+      const written = recent.noteWritten(unit, xid, isInHand);
       return () => {
         for (const row of changed) {
           const { kind, id, lane, due } = row;
@@ -133,10 +124,11 @@ export const makeProposing: (
         Effect.sync(() => void (taker = given)),
         () => Effect.sync(() => void (taker = null)),
       );
-    const noteLocked: Proposing["noteLocked"] = ({ tenant, cascade, moment }) => {
-      const changed = Array.from(cascade.changes.values(), ({ after }) => after);
-      for (const { pending } of changed) taker?.expect(pending.call ? moment.now : (dueAt(pending) ?? Infinity));
-      signals.tellWaiters(tenant, changed, []);
+    const noteLocked: Proposing["noteLocked"] = (unit, xid) => {
+      const changed = Array.from(unit.cascade.changes.values(), ({ after }) => after);
+      const written = recent.noteWritten(unit, xid, false);
+      for (const { pending } of changed) taker?.expect(pending.call ? unit.moment.now : (dueAt(pending) ?? Infinity));
+      signals.tellWaiters(unit.tenant, changed, written);
     };
     return { turns, propose, takeWith, noteLocked };
   },

@@ -3,6 +3,7 @@ import type { Entity, Ref } from "../machines/core/entity.ts";
 import type { Unreadable } from "../machines/core/snapshot.ts";
 import type { Key } from "../sql/statement.ts";
 import type { Found } from "./loading.ts";
+import { UnitOfWork } from "./unit-of-work.ts";
 import { fullKey } from "./waiters.ts";
 
 export interface Remembered extends Found {
@@ -31,6 +32,22 @@ export class Recent {
     if (!("unreadable" in found.entity)) this.#entities.set(key, found as Remembered);
     if (this.#entities.size > pacing.recentMax) this.#forgetOldest();
     return found;
+  }
+
+  /** Notes all that a unit has written, and returns it. An entity that was not remembered before is left out. */
+  noteWritten({ tenant, cascade, moment }: UnitOfWork, xid: string, isInHand: boolean): Remembered[] {
+    const circumstances = { now: moment.now, busyLanes: null };
+    // A row's `xmin` is the low half of its transaction's id.
+    const written_by = `${BigInt(xid) & 0xffffffffn}`;
+    return [...cascade.changes.values()].flatMap(({ before, after: entity }) => {
+      const { kind, id, version, status, since } = entity;
+      const known = this.get(tenant, entity)?.row;
+      const created = before === null ? moment.now : known?.version === before.version ? known.created : undefined;
+      this.forget({ tenant, kind, id });
+      if (created === undefined) return [];
+      const row = { kind, id, version, status, since, created, schedule: null, watched: false, written_by };
+      return this.note(tenant, { entity, row, circumstances, isInHand });
+    });
   }
 
   forget(key: Key): void {

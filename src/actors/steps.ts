@@ -21,7 +21,6 @@ import { Recent } from "./recent.ts";
 import { Signals } from "./signals.ts";
 import type { StepBody } from "./under-locks.ts";
 import { makeUnderLocks } from "./under-locks.ts";
-import { UnitOfWork } from "./unit-of-work.ts";
 
 const gaveUp = Symbol("gave up");
 type Decided<A> = { readonly value: A } | typeof gaveUp;
@@ -83,13 +82,7 @@ const make = Effect.gen(function* () {
     });
   };
 
-  const forget = ({ tenant, cascade }: UnitOfWork) => {
-    for (const { after } of cascade.changes.values()) recent.forget({ tenant, kind: after.kind, id: after.id });
-  };
-  const underLocks = yield* makeUnderLocks((unit) => {
-    forget(unit);
-    noteLocked(unit);
-  });
+  const underLocks = yield* makeUnderLocks(noteLocked);
 
   const take = <A>(tenant: string, body: StepBody<A>, own?: Entity): Fx<A> =>
     Effect.flatMap(withoutLocks(tenant, body, own ?? null), (outcome) => {
@@ -104,13 +97,15 @@ const make = Effect.gen(function* () {
     if (decided !== gaveUp) {
       const rows = withHead(guess.rows(), { waits: true, assumed: { settings: guess.rules, now: node.now() } });
       for (const row of rows) recent.forget(row);
-      const { refused, settings } = yield* run(commit, rows);
+      const askedAt = node.uptime();
+      const { refused, settings, now } = yield* run(commit, rows);
+      node.syncClock(now, askedAt);
       if (settings !== null) node.learn(settings);
       if (refused.length === 0) return decided.value;
     }
     const unit = new LockingUnit(node.lifecycles, tenant, run);
     return yield* Effect.tap(body(unit), () => {
-      forget(unit);
+      for (const { after } of unit.cascade.changes.values()) recent.forget({ tenant, kind: after.kind, id: after.id });
       return Effect.uninterruptible(unit.flush());
     }).pipe(Effect.onError(() => Effect.ignore(unit.abandon())));
   });

@@ -26,7 +26,7 @@ const onConflict = {
 };
 
 export const makeUnderLocks: (
-  onCommit: (unit: UnitOfWork) => void,
+  onCommit: (unit: UnitOfWork, xid: string) => void,
 ) => Effect.Effect<UnderLocks, never, Config | Database> = Effect.fnUntraced(function* (onCommit) {
   const { claimTtlMs, poolSize, lifecycles } = yield* Config;
   const database = yield* Database;
@@ -45,11 +45,11 @@ export const makeUnderLocks: (
           const value = yield* body(unit);
           const witness = yield* unit.flush();
           onWritten?.(value, witness);
-          return { unit, value };
+          return { unit, value, witness };
         }),
       ),
-      ({ unit, value }) => {
-        onCommit(unit);
+      ({ unit, value, witness }) => {
+        if (witness !== null) onCommit(unit, witness.xid);
         return value;
       },
     );
