@@ -70,13 +70,13 @@ export const makeScanner: (
     const rows = found.rows ?? [];
     if (rows.length > 0) {
       rechecks = 0;
-      // Other nodes must watch a claim's expiry. They wake at a row's due time anyway, but a lane's rows have none.
-      if (rows.some(({ queued }) => queued)) signals.announce();
       for (const row of rows) {
         const { tenant, kind, id, epoch, strikes } = row;
         const claim = { tenant, kind, id, epoch, strikes, interrupted: row.doubt as Interruption | null };
         start(claim, fromRow(node.lifecycles, row), askedAt, row.takeover);
       }
+      // Other nodes must watch a claim's expiry. They wake at a row's due time anyway, but a lane's rows have none.
+      if (rows.some(({ queued }) => queued)) signals.announce();
       yield* Metric.update(metrics.claims, rows.length);
       yield* Metric.update(metrics.takeovers, rows.filter(({ takeover }) => takeover).length);
     }
