@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EmbeddedPostgres } from "../src/postgres/index.ts";
+import { cutUnderLocks, deliverLate, within, write } from "./commit-faults.ts";
 import type { Ledger } from "./ledger.ts";
 import { type NodeProcess, type NodeSetup, spawnNode } from "./node.ts";
 import type { Proxy } from "./proxy.ts";
@@ -57,8 +58,6 @@ export interface Target {
   readonly claimTtlMs: number;
 }
 
-const within = (ms: number, sprung: Promise<void>) => Promise.race([sprung.then(() => true), sleep(ms, false)]);
-
 /** Each returns when it is over. False means that it found nothing to hit, and does not count. */
 export const faults = {
   "kill -9": ({ seat }) => seat.end("SIGKILL"),
@@ -79,11 +78,16 @@ export const faults = {
     await sleep(random.between(0, claimTtlMs));
     seat.proxy.setDown(false);
   },
-  "node's reply lost at COMMIT": ({ seat }) => within(3000, seat.proxy.cutAt(/^commit$/, "after")),
-  "host's reply lost at COMMIT": ({ hostProxy }) => within(3000, hostProxy.cutAt(/^commit$/, "after")),
-  "host's COMMIT lost": ({ hostProxy }) => within(3000, hostProxy.cutAt(/^commit$/, "before")),
+  "node's reply lost at COMMIT": ({ seat }) => cutUnderLocks(seat.proxy, "after"),
+  "host's reply lost at COMMIT": ({ hostProxy }) => cutUnderLocks(hostProxy, "after"),
+  "host's COMMIT lost": ({ hostProxy }) => cutUnderLocks(hostProxy, "before"),
   "reply lost to a claim": ({ seat }) => within(3000, seat.proxy.cutAt(/claim_due/, "after")),
-  "reply lost to a write": ({ seat }) => within(3000, seat.proxy.cutAt(/commit_steps/, "after")),
+  "node's shared commit lost": ({ seat }) => within(3000, seat.proxy.cutAt(write, "before")),
+  "node's reply lost to a shared commit": ({ seat }) => within(3000, seat.proxy.cutAt(write, "after")),
+  "node's shared commit arrives late": ({ seat, random }) => deliverLate(seat.proxy, random),
+  "host's shared commit lost": ({ hostProxy }) => within(3000, hostProxy.cutAt(write, "before")),
+  "host's reply lost to a shared commit": ({ hostProxy }) => within(3000, hostProxy.cutAt(write, "after")),
+  "host's shared commit arrives late": ({ hostProxy, random }) => deliverLate(hostProxy, random),
 } satisfies Record<string, (target: Target) => Promise<boolean | void>>;
 
 export type Fault = keyof typeof faults;

@@ -24,7 +24,7 @@ function readArguments(): Size & { readonly json: boolean; readonly minutes: num
     json: values.json === true,
     seed: whole("seed", 1),
     entities: whole("entities", values.short ? 1000 : 10_000),
-    faults: whole("faults", values.short ? 14 : 100),
+    faults: whole("faults", values.short ? 19 : 100),
     minutes: Math.min(whole("minutes", 10), 24 * 60),
   };
 }
