@@ -1,6 +1,7 @@
 import type { Launch } from "../drivers/driver.ts";
 import type { Agreement, HandoverState } from "../machines/handover/agreement.ts";
 import type { Checkpoint, Evidence, Exit, Program, Runner, TurnIdentity } from "../machines/run/runner.ts";
+import { ApprovalRequest } from "../machines/run/runner.ts";
 
 /** One run's share of a runner's life. */
 export interface Turn {
@@ -10,9 +11,18 @@ export interface Turn {
   /** Null for a plain command. */
   readonly acp: {
     readonly prompt: string;
-    readonly permissions: "deny" | "allow_reads" | "allow";
+    readonly permissions: "deny" | "allow_reads" | "allow" | "ask";
     /** A session to load instead of making one. */
     readonly session: string | null;
+    /** With no `session`: an earlier run's session to take up, if the agent still has it. */
+    readonly continues?: string | undefined;
+    /** Sent instead of `prompt` if the agent remembers an earlier run, warm or through `continues`. */
+    readonly followUp?: string | undefined;
+    /** The agent's own names for a model and a mode. */
+    readonly model?: string | undefined;
+    readonly mode?: string | undefined;
+    /** The run's work mode is `planning`. */
+    readonly planning?: boolean | undefined;
     /** Keep the agent and its session if the turn ends well. */
     readonly keepWarm: boolean;
   } | null;
@@ -29,10 +39,21 @@ export interface Turn {
 export type Observation =
   | { readonly type: "checkpoint"; readonly checkpoint: Checkpoint }
   | { readonly type: "exited"; readonly exit: Exit; readonly checkpoint: Checkpoint | null }
+  /** The request that waits for a person is not the known one. Null means that the known one waits no longer. */
+  | { readonly type: "approval"; readonly request: ApprovalRequest | null }
   /** The runner is gone and left no exit record, or was out of reach. It must be examined. */
   | { readonly type: "lost" }
   /** The runner's process is there, and has not answered for longer than the turn's no-progress limit. */
   | { readonly type: "unresponsive" };
+
+/**
+ * The last request for approval that the node has stored. With an `answer`, `watch` first gives that to the runner,
+ * which takes it once, and a request that has been answered is no news when it goes.
+ */
+export interface KnownApproval {
+  readonly id: string;
+  readonly answer: "approved" | "denied" | "expired" | null;
+}
 
 /** The runner takes no calls: it is dead, or its socket is gone. Only `examine` and `terminate` tell which. */
 export class RunnerGone extends Error {
@@ -51,7 +72,13 @@ export interface Runners {
   /** Starts the turn, once. A repeat only refreshes `tools`. Throws `RunnerGone`, or the disk's error. */
   begin(runner: Runner, turn: Turn, signal: AbortSignal): Promise<void>;
   /** Waits, without polling, for news of `run`. A checkpoint is news only when its session is not `knownSession`. */
-  watch(runner: Runner, run: string, knownSession: string | null, signal: AbortSignal): Promise<Observation>;
+  watch(
+    runner: Runner,
+    run: string,
+    knownSession: string | null,
+    signal: AbortSignal,
+    approval?: KnownApproval | null,
+  ): Promise<Observation>;
   /** Ends the run's processes and the runner, TERM and then KILL, whether or not the runner is alive or answers. */
   terminate(runner: Runner, run: string, signal: AbortSignal): Promise<{ readonly survivors: readonly number[] }>;
   /** Gathers evidence. Changes nothing. */

@@ -62,6 +62,7 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       if (reason) return { type: "failed", reason, detail: diskProblems[reason], permanent: false } as const;
     }
     const news = yield* Effect.promise((signal) => runners.watch(runner, attempt.id, params.session, signal));
+    if (news.type === "approval") return yield* Effect.die(new Error("no policy asks yet"));
     if (news.type === "checkpoint") return { type: "checkpoint", session: news.checkpoint.session } as const;
     return news.type === "lost" ? ({ type: "lost" } as const) : news;
   });

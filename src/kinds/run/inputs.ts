@@ -70,7 +70,14 @@ export const StartRun = Schema.Struct({
   acp: optional(
     Schema.Struct({
       prompt: Schema.NonEmptyString,
-      permissions: optional(Schema.Literals(["deny", "allow_reads", "allow"])),
+      permissions: optional(Schema.Literals(["deny", "allow_reads", "allow", "ask"])),
+      /** How long a request waits for a person under `ask`, before it is denied. The default is a day. */
+      approvalTimeout: optional(Duration),
+      /** Takes up the session of the task's last run, as a woken run always does. */
+      continue: optional(Schema.Boolean),
+      /** The agent's own names for a model and a mode. */
+      model: optional(Trimmed),
+      mode: optional(Trimmed),
     }),
   ),
   /** Variables for the command. They are stored: pass secrets by name instead. */

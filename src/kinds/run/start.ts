@@ -42,7 +42,17 @@ function specOf(start: Start, runId: string): RunSpec {
   const leases = start.leases ?? (command ? [{ driver: "local" }] : []);
   return {
     execution: acp ? "acp" : command ? "command" : "hosted",
-    toolContract: acp ? digest([command, env, secrets, acp.permissions, mode, toolDefinitions]) : "",
+    toolContract: acp
+      ? digest([
+          command,
+          env,
+          secrets,
+          acp.permissions,
+          mode,
+          toolDefinitions,
+          ...(acp.model || acp.mode ? [acp.model, acp.mode] : []),
+        ])
+      : "",
     leases: leases.map(termsOf),
     source: sourceId === undefined ? null : { id: sourceId, branch: start.branch ?? null },
     ...(disposition === undefined ? {} : { disposition: saveDisposition(disposition) }),

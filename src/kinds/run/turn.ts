@@ -6,6 +6,7 @@ import { delays, limits } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
+import { RunContext } from "../../machines/run/protocol.ts";
 import type { Turn } from "../../runner/runners.ts";
 import { readPayload } from "../../sql/reads.ts";
 import { readTokenKey } from "../../sql/settings.ts";
@@ -13,13 +14,14 @@ import { signRunToken } from "../../tools/token.ts";
 import { callHook } from "../core/hook.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { asking, callDriver } from "../lease/driver.ts";
+import { StartRun } from "./inputs.ts";
 import { logPath } from "./log-files.ts";
 
 /** A run's `input` payload. */
 export interface StoredInput {
   readonly input?: unknown;
   readonly command?: readonly string[];
-  readonly acp?: { readonly prompt: string; readonly permissions?: "deny" | "allow_reads" | "allow" };
+  readonly acp?: (typeof StartRun.Type)["acp"];
   readonly env?: Readonly<Record<string, string>>;
   /** Names only. Their values are looked up as the agent starts. */
   readonly secrets?: readonly string[];
@@ -126,7 +128,15 @@ export const turnOf: (
     identity: { tenant, ...identity },
     launch,
     acp: acp
-      ? { prompt: promptOf(acp.prompt, params), permissions: acp.permissions ?? "deny", session, keepWarm }
+      ? {
+          prompt: promptOf(acp.prompt, params),
+          permissions: acp.permissions ?? "deny",
+          session,
+          keepWarm,
+          model: acp.model,
+          mode: acp.mode,
+          planning: (attempt.context as RunContext).mode === "planning",
+        }
       : null,
     logPath: logPath(config.dataDir, tenant, id),
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),

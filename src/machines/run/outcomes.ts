@@ -41,6 +41,17 @@ const faults: Record<
   protocol_error: ["the agent wrote something that is not the Agent Client Protocol", "nothing"],
   output_flood: ["the agent wrote more than its limit", "nothing"],
   resume_unsupported: ["the agent cannot resume its session; check its work, then start a new run", "block"],
+  permission_denied: [
+    "its turn was cut short because a permission was denied; see the log, and the run's policy",
+    "nothing",
+  ],
+  login_required: ["the agent is not logged in; give it its key as a secret, or log it in", "nothing"],
+  rate_limited: ["the agent's model refused it for a rate limit or a quota", "retry"],
+  model_error: ["the agent's model failed; see the log", "retry"],
+  option_unsupported: [
+    "the agent does not offer the model or mode that was asked for; the log lists its own",
+    "nothing",
+  ],
   abandoned: ["no node came back for its runner, so the runner ended it", "retry"],
 };
 

@@ -54,6 +54,10 @@ export const Checkpoint = Schema.Struct({
   failed: Schema.Boolean,
   /** The agent's processes, as last recorded. */
   processes: Schema.Array(ProcessIdentity),
+  /** The agent was asked to take a session up again, and this is a new one instead. */
+  lostSession: Schema.optionalKey(Schema.Literals(["agent_lost_it", "agent_cannot_resume"])),
+  /** The policy is not `allow`, and we cannot tell that this agent will ask before it acts. */
+  mayNotAsk: Schema.optionalKey(Schema.Literal(true)),
 });
 export type Checkpoint = typeof Checkpoint.Type;
 
@@ -74,8 +78,37 @@ export const ExitReason = Schema.Literals([
   "output_flood",
   "resume_unsupported",
   "abandoned",
+  "permission_denied",
+  "login_required",
+  "rate_limited",
+  "model_error",
+  "option_unsupported",
 ]);
 export type ExitReason = typeof ExitReason.Type;
+
+/** What a run's agent used, as far as it says. */
+export const Usage = Schema.Struct({
+  inputTokens: Schema.Finite,
+  outputTokens: Schema.Finite,
+  /** Input that was read from a cache. */
+  cachedTokens: Schema.NullOr(Schema.Finite),
+  totalTokens: Schema.Finite,
+  cost: Schema.NullOr(Schema.Struct({ amount: Schema.Finite, currency: Schema.String })),
+});
+export type Usage = typeof Usage.Type;
+
+/** What an agent asks a person to allow. Its id is unique within the run, even across runners. */
+export const ApprovalRequest = Schema.Struct({
+  id: Schema.String,
+  title: Schema.String,
+  /** ACP's kind of tool, such as `edit` or `execute`. */
+  tool: Schema.String,
+  input: Schema.Unknown,
+  diff: Schema.Array(
+    Schema.Struct({ path: Schema.String, oldText: Schema.NullOr(Schema.String), newText: Schema.String }),
+  ),
+});
+export type ApprovalRequest = typeof ApprovalRequest.Type;
 
 /** A runner's record of how a run ended, written after it has ended the run's processes. */
 export const Exit = Schema.Struct({
@@ -86,6 +119,9 @@ export const Exit = Schema.Struct({
   survivors: Schema.Array(Schema.Int),
   /** The agent and its session are still there for another run. */
   warm: Schema.Boolean,
+  usage: Schema.optionalKey(Usage),
+  /** The agent's last message. The node stores it apart, and takes it out before the run's machine sees this. */
+  answer: Schema.optionalKey(Schema.String),
 });
 export type Exit = typeof Exit.Type;
 
