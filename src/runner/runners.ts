@@ -26,6 +26,9 @@ export interface Turn {
     /** Keep the agent and its session if the turn ends well. */
     readonly keepWarm: boolean;
   } | null;
+  /** Values to mask in all that the runner writes or tells. They are never written to disk. */
+  readonly secrets?: readonly string[] | undefined;
+  /** The transcript is kept beside the log. */
   readonly logPath: string;
   readonly deadlineInMs: number | null;
   readonly noProgressMs: number | null;

@@ -95,7 +95,8 @@ export const turnOf: (
   const { tenant, id } = attempt;
   const { identity, resource, session, keepWarm, deadlineAt, noProgressMs, warmMs, cwd } = params;
   const stored = (yield* database.run(readPayload, { tenant, kind: "run", id, name: "input" })) as StoredInput;
-  const env = { ...stored.env, ...(yield* secretsOf(tools, stored.secrets ?? [], attempt)), ...environment(params) };
+  const secrets = yield* secretsOf(tools, stored.secrets ?? [], attempt);
+  const env = { ...stored.env, ...secrets, ...environment(params) };
 
   if (tools.drivers.get(resource.driver)?.launch === undefined) {
     const detail = `this node has no driver ${resource.driver} that can execute a command`;
@@ -138,6 +139,7 @@ export const turnOf: (
           planning: (attempt.context as RunContext).mode === "planning",
         }
       : null,
+    secrets: Object.values(secrets),
     logPath: logPath(config.dataDir, tenant, id),
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),
     noProgressMs,

@@ -7,6 +7,7 @@ import { agentLiveness } from "../state/presence.ts";
 import { checkpointOf, entryOf, newsOf } from "../state/record.ts";
 import type { Seat } from "../state/seats.ts";
 import { Countdown } from "../state/time.ts";
+import { Mask } from "../transcript/mask.ts";
 import { Executor } from "./executor.ts";
 import { RunLog } from "./run-log.ts";
 import { credentialExpiry, here, type Store } from "./store.ts";
@@ -20,6 +21,8 @@ export class Holder {
   readonly #executor: Executor;
   readonly #closed = Promise.withResolvers<void>();
   readonly #linger = new Countdown(() => this.close("abandoned")).set(runnerLimits.beginMs);
+  /** Those of every turn so far, since a warm agent still has the first one's. */
+  readonly #secrets = new Set<string>();
   #state: "waiting" | "running" | "warm" | "retiring" | "closing" = "waiting";
   #turn: ActiveTurn | null = null;
   #turnRecorded: Promise<void> = Promise.resolve();
@@ -119,7 +122,8 @@ export class Holder {
     const { run } = turn.identity;
     const entry = { run, checkpoint: checkpointOf(record, run), outcome: null, exit: null };
     const handover = record.handover?.receipt.to.run === run ? record.handover : null;
-    const log = new RunLog(turn.logPath, this.store.arrears);
+    for (const secret of turn.secrets ?? []) this.#secrets.add(secret);
+    const log = new RunLog(turn.logPath, this.store.arrears, new Mask(this.#secrets));
     const started = {
       identity: turn.identity,
       launched: this.warm ? record.launched : { runner: this.seat.process, agent: null },

@@ -2,12 +2,16 @@ import { closeSync, fstatSync, openSync, writeFileSync, writeSync } from "node:f
 import { dirname } from "node:path";
 import { runnerLimits } from "../../limits.ts";
 import { makeDirectory } from "../state/files.ts";
+import type { EntryOf } from "../transcript/events.ts";
+import type { Mask } from "../transcript/mask.ts";
+import { remark } from "../transcript/readable.ts";
 import type { Arrears } from "./arrears.ts";
 
 const fullNotice = `\n[moorline] The log is full at ${runnerLimits.logBytesMax} bytes. Later output is dropped.\n`;
 
 /** The writing end of a run's log. A resumed run appends to what it had. */
 export class RunLog {
+  readonly mask: Mask;
   readonly #arrears: Arrears;
   readonly #descriptor: number;
   /** Negative once the log is full and says so. */
@@ -17,7 +21,8 @@ export class RunLog {
   /** What the disk has refused since the log last said so. */
   #lost: { bytes: number; readonly code: string } | null = null;
 
-  constructor(path: string, arrears: Arrears) {
+  constructor(path: string, arrears: Arrears, mask: Mask) {
+    this.mask = mask;
     makeDirectory(dirname(path));
     this.#arrears = arrears;
     this.#descriptor = openSync(path, "a", 0o600);
@@ -51,7 +56,12 @@ export class RunLog {
 
   /** Writes a line in the runner's own voice. */
   note(text: string): void {
-    this.line(`[moorline] ${text.slice(0, runnerLimits.excerptCharsMax)}`);
+    this.line(`[moorline] ${this.mask.text(text).slice(0, runnerLimits.excerptCharsMax)}`);
+  }
+
+  /** Records a permission decision, a resume or a note. */
+  add(entry: EntryOf<"permission" | "resume" | "note">): void {
+    this.note(remark(entry));
   }
 
   close(): void {

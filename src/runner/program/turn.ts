@@ -43,6 +43,11 @@ export class ActiveTurn {
     return this.#over ? null : this.#tools;
   }
 
+  /** Hides the values of the run's secrets. The log does that itself, and `log.mask.json` does it for any JSON. */
+  mask(text: string): string {
+    return this.log.mask.text(text);
+  }
+
   refreshTools(tools: Turn["tools"]): void {
     this.#tools = tools;
   }
