@@ -24,6 +24,7 @@ type Command = (rest: string, context: Context) => string | Promise<string>;
 
 const wakeOpening = /^You asked to be woken\./m;
 const onWake = "on-wake ";
+let listed: Promise<unknown> | undefined;
 
 const commands: Readonly<Record<string, Command>> = {
   say: (text) => text,
@@ -64,6 +65,9 @@ export async function obey(prompt: string, context: Context): Promise<void> {
   const wakeAt = prompt.search(wakeOpening);
   const woken = wakeAt >= 0;
   const lines = (woken ? prompt.slice(0, wakeAt) : prompt).split("\n").map((line) => line.trim());
+  // As a real agent does. One that has no tools goes on without.
+  listed ??= askServer("tools/list", {}, context).catch(() => {});
+  await listed;
   if (woken) await say(prompt.slice(wakeAt), context);
   for (const line of lines.filter((each) => each && each.startsWith(onWake) === woken)) {
     context.signal.throwIfAborted();
@@ -81,7 +85,7 @@ function say(text: string, { session, client }: Context): Promise<void> {
 }
 
 /** Moorline's MCP server is stateless, so one request is a whole conversation with it. */
-async function callTool(name: string, input: unknown, { session, signal }: Context): Promise<string> {
+async function askServer(method: string, params: object, { session, signal }: Context): Promise<string> {
   const server = session.mcpServers.find((each) => "url" in each);
   if (!server) throw new Error("This session has no MCP server.");
   const response = await fetch(server.url, {
@@ -93,9 +97,13 @@ async function callTool(name: string, input: unknown, { session, signal }: Conte
       "content-type": "application/json",
       "mcp-protocol-version": "2025-06-18",
     },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: input } }),
+    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
   });
-  const body = await response.text();
+  return response.text();
+}
+
+async function callTool(name: string, input: unknown, context: Context): Promise<string> {
+  const body = await askServer("tools/call", { name, arguments: input }, context);
   const { result, error } = JSON.parse(body.match(/^data: *(\{.*)$/m)?.[1] ?? body) as {
     result?: { content: { text?: string }[]; isError?: boolean };
     error?: { message: string };

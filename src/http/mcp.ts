@@ -7,8 +7,10 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import * as Effect from "effect/Effect";
+import { isObject } from "effect/Predicate";
 import type { Fx } from "../errors.ts";
 import type { Tools } from "../kinds/run/tools.ts";
+import { offerOf } from "../tools/offer.ts";
 import { logAndHide } from "./responses.ts";
 import { version } from "./version.ts";
 
@@ -29,12 +31,14 @@ const toResult = (call: Fx<Readonly<Record<string, unknown>>>): Effect.Effect<Ca
 export const answerMcp: (tools: Tools, bearer: Bearer, request: Request, body: unknown) => Effect.Effect<Response> =
   Effect.fnUntraced(function* (tools, { tenant, runId }, request, parsedBody) {
     const run = Effect.runPromiseWith(yield* Effect.context());
-    const makeServer = () => {
-      const { server } = new McpServer({ name: "moorline", version });
+    const offer = () => run(Effect.map(tools.list(runId, { tenant }), offerOf));
+    const isGreeting =
+      isObject(parsedBody) && (parsedBody.method === "initialize" || parsedBody.method === "server/discover");
+    const makeServer = async () => {
+      const options = isGreeting ? { instructions: (await offer()).instructions } : {};
+      const { server } = new McpServer({ name: "moorline", version }, options);
       server.registerCapabilities({ tools: {} });
-      server.setRequestHandler("tools/list", async () => ({
-        tools: (await run(tools.list(runId, { tenant }))) as Tool[],
-      }));
+      server.setRequestHandler("tools/list", async () => ({ tools: [...(await offer()).tools] as Tool[] }));
       server.setRequestHandler("tools/call", ({ params }) =>
         run(toResult(tools.call({ runId, name: params.name, arguments: params.arguments }, { tenant }))),
       );
@@ -46,7 +50,7 @@ export const answerMcp: (tools: Tools, bearer: Bearer, request: Request, body: u
         return createMcpHandler(makeServer).fetch(request, { parsedBody });
       // The SDK would answer the revisions of 2025 with an event stream. A shell script reads JSON more easily.
       const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
-      await makeServer().connect(transport);
+      await (await makeServer()).connect(transport);
       return transport.handleRequest(request, { parsedBody });
     });
   });

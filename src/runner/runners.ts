@@ -2,6 +2,7 @@ import type { Launch } from "../drivers/driver.ts";
 import type { Agreement, HandoverState } from "../machines/handover/agreement.ts";
 import type { Checkpoint, Evidence, Exit, Program, Runner, TurnIdentity } from "../machines/run/runner.ts";
 import { ApprovalRequest } from "../machines/run/runner.ts";
+import type { Offer } from "../tools/offer.ts";
 
 /** One run's share of a runner's life. */
 export interface Turn {
@@ -35,7 +36,12 @@ export interface Turn {
   /** How long the runner waits for a node, once warm or unwatched, before it ends its agent and itself. */
   readonly lingerMs: number;
   /** Where the node serves this run's tools just now. The agent sees only the runner's own, stable relay. */
-  readonly tools: { readonly url: string; readonly token: string } | null;
+  readonly tools: {
+    readonly url: string;
+    readonly token: string;
+    /** With this the runner answers all but calls itself. A node of the first release sends none. */
+    readonly offer?: Offer;
+  } | null;
 }
 
 /** The next thing worth storing about a run. */

@@ -21,7 +21,7 @@ async function connect(url: string, runToken: string) {
     expect(JSON.parse(text)).toEqual(structuredContent);
     return JSON.parse(text);
   };
-  return { call, list: async () => (await client.listTools()).tools };
+  return { call, instructions: client.getInstructions(), list: async () => (await client.listTools()).tools };
 }
 
 async function agentOf(moorline: Moorline, start: Partial<Parameters<Moorline["runs"]["start"]>[0]> = {}) {
@@ -73,7 +73,9 @@ test("a refusal is a tool error that says what to change", async () => {
 });
 
 test("a planning run is not offered the monitor, and cannot use it", async () => {
-  const { call, list } = await agentOf((await startKit()).moorline, { mode: "planning" });
+  const { call, list, instructions } = await agentOf((await startKit()).moorline, { mode: "planning" });
+  expect(instructions).toContain("complete_run");
+  expect(instructions).not.toContain("set_task_monitor");
   expect((await list()).map(({ name }) => name)).toEqual(["get_task_context", "complete_run"]);
   expect((await call("set_task_monitor", { idempotencyKey: "k", monitor: null })).refused).toMatch(/^forbidden: /);
 });

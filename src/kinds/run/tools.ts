@@ -11,7 +11,8 @@ import { notRunning } from "../../machines/run/status.ts";
 import { iso, parse } from "../../scalars.ts";
 import { readTokenKey } from "../../sql/settings.ts";
 import type { CallOptions } from "../../sql/transaction.ts";
-import { type ToolDefinition, type ToolName, toolDefinitions, toolInputs } from "../../tools/definitions.ts";
+import { type ToolDefinition, type ToolName, toolInputs } from "../../tools/definitions.ts";
+import { toolsFor } from "../../tools/offer.ts";
 import { signRunToken, verifyRunToken } from "../../tools/token.ts";
 import { explain } from "../core/explain.ts";
 import { callHook } from "../core/hook.ts";
@@ -143,11 +144,7 @@ export function makeTools(toolbox: Toolbox): Tools {
   };
 
   return {
-    list: query(Id, (runId, from) =>
-      Effect.map(read(from, "run", runId), ({ context: { mode } }) =>
-        toolDefinitions.filter(({ name }) => name !== "set_task_monitor" || mode === "standard"),
-      ),
-    ),
+    list: query(Id, (runId, from) => Effect.map(read(from, "run", runId), ({ context: { mode } }) => toolsFor(mode))),
     call: Effect.fnUntraced(function* (input, options) {
       const { runId, name, arguments: args } = yield* parse(CallTool, input);
       if (!Object.hasOwn(tools, name))

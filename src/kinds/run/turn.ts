@@ -10,6 +10,7 @@ import { RunContext } from "../../machines/run/protocol.ts";
 import type { Turn } from "../../runner/runners.ts";
 import { readPayload } from "../../sql/reads.ts";
 import { readTokenKey } from "../../sql/settings.ts";
+import { offerOf, toolsFor } from "../../tools/offer.ts";
 import { signRunToken } from "../../tools/token.ts";
 import { callHook } from "../core/hook.ts";
 import type { Toolbox } from "../core/toolbox.ts";
@@ -124,6 +125,7 @@ export const turnOf: (
   );
 
   const url = config.toolsUrl();
+  const offer = offerOf(toolsFor((attempt.context as RunContext).mode));
   const { acp } = stored;
   return {
     identity: { tenant, ...identity },
@@ -144,6 +146,9 @@ export const turnOf: (
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),
     noProgressMs,
     lingerMs: Math.max(delays.runnerLingerMs, warmMs ?? limits.durationMsMax),
-    tools: url === undefined ? null : { url, token: signRunToken(yield* database.run(readTokenKey, null), tenant, id) },
+    tools:
+      url === undefined
+        ? null
+        : { url, token: signRunToken(yield* database.run(readTokenKey, null), tenant, id), offer },
   };
 });

@@ -24,6 +24,7 @@ export class Executor {
   #turn: ActiveTurn | null = null;
   #agent: Agent | null = null;
   #acp: AcpClient | null = null;
+  #relay: Relay | null = null;
   #lost = false;
   #ending: Promise<readonly number[]> | null = null;
 
@@ -89,7 +90,8 @@ export class Executor {
   async #openRelay(turn: ActiveTurn): Promise<Relay | null> {
     if (!turn.tools) return null;
     const { openRelay } = await import("./relay.ts");
-    return openRelay(() => this.#turn);
+    this.#relay = await openRelay(() => this.#turn);
+    return this.#relay;
   }
 
   async #startAgent(turn: ActiveTurn, relay: Relay | null): Promise<Agent> {
@@ -118,6 +120,7 @@ export class Executor {
 
   async #conclude(turn: ActiveTurn, reason: ExitReason): Promise<boolean> {
     const { run } = turn.identity;
+    if (reason === "turn_ended") this.#relay?.noteIfUnlisted(turn);
     const warm = reason === "turn_ended" && turn.acp?.keepWarm === true && !this.#lost;
     const outcome: Exit = { reason, code: null, signal: null, ...this.#agent?.status, survivors: [], warm };
     const last = checkpointOf(this.#store.record, run);

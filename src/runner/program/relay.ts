@@ -3,11 +3,13 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { excessInMessage } from "../../json.ts";
 import { runnerLimits } from "../../limits.ts";
-import { hasCode } from "../../process/errors.ts";
+import { hasCode, orNull } from "../../process/errors.ts";
 import type { Turn } from "../runners.ts";
 import { newToken, sameToken } from "../state/credential.ts";
 import { readAll } from "../state/protocol.ts";
+import { type Answer, answerAlone, type Message } from "./mcp.ts";
 import type { ActiveTurn } from "./turn.ts";
 
 /** Where an agent finds its tools, for as long as its runner lives. */
@@ -15,18 +17,35 @@ export interface Relay {
   readonly url: string;
   readonly token: string;
   readonly env: Readonly<Record<string, string>>;
+  /** Tells the log if the agent has neither listed nor called a tool since it started. */
+  noteIfUnlisted(turn: ActiveTurn): void;
 }
 
-/** Serves MCP on loopback by passing each request to whichever node has the current turn. */
+/** Serves MCP on loopback. A call goes to whichever node has the current turn, and the rest needs no node. */
 export async function openRelay(currentTurn: () => ActiveTurn | null): Promise<Relay> {
   const token = newToken();
+  // An agent is handed over only to a run with the same tools, so this holds between turns too.
+  const offer = currentTurn()?.tools?.offer;
+  let isListed = false;
+
+  async function serve(request: IncomingMessage, response: ServerResponse, turn: ActiveTurn | null): Promise<void> {
+    const body = await readAll(request, runnerLimits.toolCallBytesMax);
+    const text = String(body);
+    const excess = excessInMessage(text);
+    if (excess !== null) throw new RangeError(`The message ${excess}.`);
+    const message = orNull(() => JSON.parse(text) as Message | null) ?? {};
+    isListed ||= message.method === "tools/list" || message.method === "tools/call";
+    const answer = offer && answerAlone(message, offer);
+    return answer ? send(response, answer) : relay(request, body, response, turn);
+  }
+
   // An `import` of node:http would also load its WebSocket client.
   const server = process.getBuiltinModule("node:http").createServer((request, response) => {
     if (!sameToken(request.headers.authorization ?? "", `Bearer ${token}`)) {
       return refuse(response, 401, "The token is wrong.");
     }
     if (request.method !== "POST") return refuse(response.setHeader("allow", "POST"), 405, "Use POST.");
-    relay(request, response, currentTurn()).catch((error: unknown) => {
+    serve(request, response, currentTurn()).catch((error: unknown) => {
       if (response.headersSent) response.destroy();
       else if (error instanceof RangeError) refuse(response, 413, error.message);
       else refuse(response, 502, "The supervisor did not answer. Try again, with the same idempotency key.");
@@ -35,12 +54,24 @@ export async function openRelay(currentTurn: () => ActiveTurn | null): Promise<R
   server.maxConnections = runnerLimits.connectionsMax;
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`;
-  return { url, token, env: { MOORLINE_MCP_URL: url, MOORLINE_MCP_TOKEN: token } };
+  return {
+    url,
+    token,
+    env: { MOORLINE_MCP_URL: url, MOORLINE_MCP_TOKEN: token },
+    noteIfUnlisted({ log }) {
+      if (!isListed)
+        log.note("The agent never listed Moorline's tools, so it could not set a monitor or give a verdict.");
+    },
+  };
 }
 
 /** A request belongs to the turn in which it arrived, and never borrows the rights of a later one. */
-async function relay(request: IncomingMessage, response: ServerResponse, turn: ActiveTurn | null): Promise<void> {
-  const body = await readAll(request, runnerLimits.toolCallBytesMax);
+async function relay(
+  request: IncomingMessage,
+  body: Buffer,
+  response: ServerResponse,
+  turn: ActiveTurn | null,
+): Promise<void> {
   const giveUpAt = performance.now() + runnerLimits.nodeRestartMs;
   while (!response.destroyed) {
     const tools = turn?.tools;
@@ -75,7 +106,12 @@ function mcpHeaders(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 }
 
 function refuse(response: ServerResponse, status: number, message: string): void {
-  response
-    .writeHead(status, { "content-type": "application/json", connection: "close" })
-    .end(JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } }));
+  const body = { jsonrpc: "2.0", id: null, error: { code: -32000, message } };
+  send(response.setHeader("connection", "close"), { status, body });
+}
+
+function send(response: ServerResponse, { status, body }: Answer): void {
+  response.statusCode = status;
+  if (body) response.setHeader("content-type", "application/json");
+  response.end(body && JSON.stringify(body));
 }
