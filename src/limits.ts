@@ -143,6 +143,15 @@ export const runnerLimits = {
   runsKeptMax: 32,
   toolKindsKeptMax: 1024,
   excerptCharsMax: 500,
+  toolCallsInFlightMax: 1024,
+  answerCharsMax: 64 * KiB,
+  /** Requests that wait for a person at once. More are denied. */
+  approvalsWaitingMax: 64,
+  approvalInputCharsMax: 64 * KiB,
+  approvalInputDepthMax: 32,
+  approvalDiffsMax: 64,
+  /** Shared among a request's old and new texts. */
+  approvalDiffCharsMax: 256 * KiB,
 
   /** How long a new runner waits for its first turn. */
   beginMs: minute,

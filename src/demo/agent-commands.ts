@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AgentContext, McpServer, ToolKind } from "@agentclientprotocol/sdk";
+import type { AgentContext, McpServer, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 
 /** A conversation with the example agent. Its turns are kept on disk, each from the moment that it starts. */
 export interface Session {
@@ -39,17 +39,18 @@ const commands: Readonly<Record<string, Command>> = {
     while (!existsSync(resolve(session.cwd, file))) await sleep(20, undefined, { signal });
     return `found ${file}`;
   },
-  async "ask-permission"(kind, { session, client }) {
-    const { outcome } = await client.request("session/request_permission", {
-      sessionId: session.id,
-      toolCall: { toolCallId: randomUUID(), title: "An example", kind: (kind || "edit") as ToolKind },
-      options: [
-        { optionId: "allowed", name: "Allow", kind: "allow_once" },
-        { optionId: "denied", name: "Deny", kind: "reject_once" },
-      ],
-    });
-    return `permission ${outcome.outcome === "selected" ? outcome.optionId : "cancelled"}`;
+  async edit(rest, context) {
+    const [file, text] = firstWord(rest);
+    const path = resolve(context.session.cwd, file);
+    const oldText = existsSync(path) ? await readFile(path, "utf8") : null;
+    const content = [{ type: "diff", path, oldText, newText: `${text}\n` } as const];
+    const answer = await ask({ title: `Edit ${file}`, kind: "edit", rawInput: { file, text }, content }, context);
+    if (answer !== "allowed") return `may not edit ${file}`;
+    await writeFile(path, `${text}\n`);
+    return `edited ${file}`;
   },
+  "ask-permission": async (kind, context) =>
+    `permission ${await ask({ title: "An example", kind: (kind || "edit") as ToolKind }, context)}`,
   async tool(rest, context) {
     const [name, json] = firstWord(rest);
     const dated = json.replace(/\{\{now\+(\d+)\}\}/g, (_, ms) => new Date(Date.now() + Number(ms)).toISOString());
@@ -59,29 +60,44 @@ const commands: Readonly<Record<string, Command>> = {
 
 /**
  * Obeys a prompt line by line. Lines that start with `on-wake` are skipped, unless the prompt ends with a wake: then
- * the agent repeats the wake, and obeys only those.
+ * the agent repeats the wake, and obeys only those. Returns all that it said.
  */
-export async function obey(prompt: string, context: Context): Promise<void> {
+export async function obey(prompt: string, context: Context): Promise<string> {
+  const said: string[] = [];
   const wakeAt = prompt.search(wakeOpening);
   const woken = wakeAt >= 0;
   const lines = (woken ? prompt.slice(0, wakeAt) : prompt).split("\n").map((line) => line.trim());
   // As a real agent does. One that has no tools goes on without.
   listed ??= askServer("tools/list", {}, context).catch(() => {});
   await listed;
-  if (woken) await say(prompt.slice(wakeAt), context);
+  if (woken) said.push(await say(prompt.slice(wakeAt), context));
   for (const line of lines.filter((each) => each && each.startsWith(onWake) === woken)) {
     context.signal.throwIfAborted();
     const [name, rest] = firstWord(woken ? line.slice(onWake.length) : line);
     const command = Object.hasOwn(commands, name) ? commands[name] : undefined;
-    await say(command ? await command(rest, context) : `I have no command for: ${line}`, context);
+    said.push(await say(command ? await command(rest, context) : `I have no command for: ${line}`, context));
   }
+  return said.join("\n");
 }
 
-function say(text: string, { session, client }: Context): Promise<void> {
-  return client.notify("session/update", {
+async function ask(call: Omit<ToolCallUpdate, "toolCallId">, { session, client }: Context): Promise<string> {
+  const { outcome } = await client.request("session/request_permission", {
+    sessionId: session.id,
+    toolCall: { toolCallId: randomUUID(), ...call },
+    options: [
+      { optionId: "allowed", name: "Allow", kind: "allow_once" },
+      { optionId: "denied", name: "Deny", kind: "reject_once" },
+    ],
+  });
+  return outcome.outcome === "selected" ? outcome.optionId : "cancelled";
+}
+
+async function say(text: string, { session, client }: Context): Promise<string> {
+  await client.notify("session/update", {
     sessionId: session.id,
     update: { sessionUpdate: "agent_message_chunk", content: { type: "text", text: `${text}\n` } },
   });
+  return text;
 }
 
 /** Moorline's MCP server is stateless, so one request is a whole conversation with it. */

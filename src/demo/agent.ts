@@ -19,6 +19,9 @@ const sessions = new Map<string, Session>();
 const cancellers = new Map<string, AbortController>();
 const fileOf = (id: string) => join(options.sessions, `${encodeURIComponent(id)}.json`);
 
+/** With no model, it counts a word as a token. */
+const wordsIn = (text: string) => text.match(/\S+/g)?.length ?? 0;
+
 function save(session: Session): void {
   mkdirSync(options.sessions, { recursive: true });
   writeFileSync(`${fileOf(session.id)}.tmp`, JSON.stringify({ turns: session.turns }));
@@ -30,6 +33,7 @@ const connection = acp
   .agent({ name: "moorline-example" })
   .onRequest("initialize", () => ({
     protocolVersion: acp.PROTOCOL_VERSION,
+    agentInfo: { name: "moorline-example", version: "1" },
     agentCapabilities: { loadSession: !options["no-resume"], mcpCapabilities: { http: true } },
   }))
   .onRequest("session/new", ({ params: { cwd, mcpServers } }) => {
@@ -58,8 +62,10 @@ const connection = acp
     const canceller = new AbortController();
     cancellers.set(session.id, canceller);
     try {
-      await obey(prompt, { session, client, signal: canceller.signal });
-      return { stopReason: "end_turn" };
+      const said = await obey(prompt, { session, client, signal: canceller.signal });
+      const [inputTokens, outputTokens] = [wordsIn(prompt), wordsIn(said)];
+      const usage = { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens };
+      return { stopReason: "end_turn", usage };
     } catch (error) {
       if (canceller.signal.aborted) return { stopReason: "cancelled" };
       throw acp.RequestError.internalError(undefined, String(error));

@@ -10,7 +10,15 @@ describe.concurrent("an ACP agent", () => {
   test("takes one turn, under the run's permission policy", async ({ rig }) => {
     const turn = rig.prompt("say héllo\nask-permission read\nask-permission edit", { permissions: "allow_reads" });
     const { exit, checkpoint } = await rig.ended(await rig.start(turn));
-    expect(exit).toEqual({ reason: "turn_ended", code: null, signal: null, survivors: [], warm: false });
+    expect(exit).toEqual({
+      reason: "turn_ended",
+      code: null,
+      signal: null,
+      survivors: [],
+      warm: false,
+      answer: "héllo\npermission allowed\npermission denied",
+      usage: { inputTokens: 6, outputTokens: 5, cachedTokens: null, totalTokens: 11, cost: null },
+    });
     expect(checkpoint).toMatchObject({ agent: "coder", task: "task", run: "a", resumable: true, failed: false });
     expect(rig.log()).toMatch(/héllo\n.*Allowed.*\npermission allowed\n.*Denied.*\npermission denied\n/);
   });
@@ -30,12 +38,12 @@ describe.concurrent("an ACP agent", () => {
     writeFileSync(join(rig.cwd, "go"), "");
     expect((await rig.run(rig.prompt(prompt, { session }))).reason).toBe("turn_ended");
     expect(rig.turns(session)).toEqual([prompt, prompt]);
-    expect(rig.log()).toBe("working\nworking\nfound go\n");
+    expect(rig.log()).toMatch(/^working\n\[moorline\] The run was interrupted.*\nworking\nfound go\n$/);
   });
 
   test("is resumed without a replay when it can do that", async ({ rig }) => {
     await rig.run(rig.prompt("", { session: "s" }, {}, oddAgent("resumes")));
-    expect(rig.log()).toBe("session/resume");
+    expect(rig.log()).toMatch(/\nsession\/resume\n?$/);
   });
 
   test("is not asked to load a session when it cannot", async ({ rig }) => {
@@ -44,7 +52,7 @@ describe.concurrent("an ACP agent", () => {
   });
 
   test("hears session/cancel before any signal", async ({ rig }) => {
-    const runner = await rig.start(rig.prompt("", {}, {}, oddAgent("waits")));
+    const runner = await rig.start(rig.prompt("", { permissions: "allow" }, {}, oddAgent("waits")));
     await rig.logged("waiting");
     await runners.terminate(runner, "a", signal);
     expect((await rig.ended(runner)).exit.reason).toBe("cancelled");
@@ -83,8 +91,8 @@ test("no policy allows more than once, and deny allows nothing", () => {
     optionId: kind,
   }));
   assert(once && always && reject);
-  expect(choose("allow", "execute", [always, once, reject])).toBe(once);
-  expect(choose("allow", "execute", [always, reject])).toBe(reject);
-  expect(choose("allow_reads", "fetch", [once, reject])).toBe(reject);
-  expect(choose("deny", "read", [once, always])).toBeUndefined();
+  expect(choose(true, [always, once, reject])).toBe(once);
+  expect(choose(true, [always, reject])).toBe(reject);
+  expect(choose(false, [once, reject])).toBe(reject);
+  expect(choose(false, [once, always])).toBeUndefined();
 });

@@ -89,7 +89,7 @@ describe.concurrent("a warm runner", () => {
     expect(await runners.confirm(successor, agreement, signal)).toBe(handoverId(agreement));
     await runners.begin(successor, rig.prompt("history", { session }, { identity: b }), signal);
     await rig.ended(successor, "b");
-    expect(rig.log("b")).toBe("turn 1: pid\nturn 2: history\n");
+    expect(rig.log("b")).toMatch(/^\[moorline\] .* session up again\.\nturn 1: pid\nturn 2: history\n$/);
   });
 
   test("that is terminated voids its agreement", async ({ rig }) => {

@@ -62,7 +62,7 @@ describe.concurrent("the tools relay", () => {
 
   test("is reached over stdio by an agent that has no HTTP", async ({ rig, onTestFinished }) => {
     const { tools } = await node("run", onTestFinished);
-    await rig.run(rig.prompt("", {}, { tools }, oddAgent("stdio-tools")));
+    await rig.run(rig.prompt("", { permissions: "allow" }, { tools }, oddAgent("stdio-tools")));
     expect(JSON.parse(rig.log())).toMatchObject({ id: 5, result: { content: [{ text: "Bearer run undefined" }] } });
   });
 });

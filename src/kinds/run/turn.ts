@@ -7,6 +7,7 @@ import type { Result } from "../../machines/core/chart.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
 import { RunContext } from "../../machines/run/protocol.ts";
+import { askingEnvironment } from "../../runner/dialects.ts";
 import type { Turn } from "../../runner/runners.ts";
 import { readPayload } from "../../sql/reads.ts";
 import { readTokenKey } from "../../sql/settings.ts";
@@ -97,7 +98,9 @@ export const turnOf: (
   const { identity, resource, session, keepWarm, deadlineAt, noProgressMs, warmMs, cwd } = params;
   const stored = (yield* database.run(readPayload, { tenant, kind: "run", id, name: "input" })) as StoredInput;
   const secrets = yield* secretsOf(tools, stored.secrets ?? [], attempt);
-  const env = { ...stored.env, ...secrets, ...environment(params) };
+  const mustAsk = stored.acp !== undefined && stored.acp.permissions !== "allow";
+  const given = { ...stored.env, ...secrets };
+  const env = { ...given, ...(mustAsk ? askingEnvironment(given) : {}), ...environment(params) };
 
   if (tools.drivers.get(resource.driver)?.launch === undefined) {
     const detail = `this node has no driver ${resource.driver} that can execute a command`;

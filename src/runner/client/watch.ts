@@ -2,7 +2,7 @@ import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { liveness } from "../../process/identity.ts";
 import { knock } from "../../process/sockets.ts";
-import { type Observation, RunnerGone } from "../runners.ts";
+import { type KnownApproval, type Observation, RunnerGone } from "../runners.ts";
 import { paths } from "../state/layout.ts";
 import type { Request } from "../state/protocol.ts";
 import { checkpointOf, newsOf } from "../state/record.ts";
@@ -18,12 +18,13 @@ export async function watch(
   run: string,
   knownSession: string | null,
   signal: AbortSignal,
+  approval: KnownApproval | null = null,
 ): Promise<Observation> {
   const record = recordOf(runner);
   const known = record && newsOf(record, run, knownSession);
   if (known) return known;
 
-  const question = { run, knownSession };
+  const question = { run, knownSession, approval };
   const done = new AbortController();
   const either = AbortSignal.any([signal, done.signal]);
   const waits = [nextNews(runner, question, either)];

@@ -48,7 +48,7 @@ function callsOf(holder: Holder): Calls {
   return {
     hello: () => holder.run,
     begin: (turn) => holder.begin(turn),
-    watch: ({ run, knownSession }) => holder.watch(run, knownSession),
+    watch: ({ run, knownSession, approval }) => holder.watch(run, knownSession, approval ?? null),
     cancel: () => holder.close("cancelled"),
     attach: ({ from, to }) => handover.attach(holder, from, to),
     activate: (agreement) => handover.advance(holder.store, agreement, "activated"),

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { runnerLimits } from "../../limits.ts";
-import type { Exit, ExitReason, ProcessIdentity } from "../../machines/run/runner.ts";
+import type { Checkpoint, Exit, ExitReason, ProcessIdentity } from "../../machines/run/runner.ts";
 import { endProcesses } from "../../process/end.ts";
 import { orNull } from "../../process/errors.ts";
 import { agentProcesses, markerOf } from "../state/processes.ts";
@@ -67,11 +67,18 @@ export class Executor {
       await agent.exited;
       return "exited";
     }
-    this.#acp ??= await this.#openSession(turn, turn.acp.session);
-    return turn.over ? "cancelled" : this.#acp.prompt(turn);
+    const { run } = turn.identity;
+    const earlier = checkpointOf(this.#store.record, run);
+    const [client, opened] = this.#acp ? [this.#acp, null] : await this.#openSession(turn);
+    this.#acp = client;
+    if (turn.over) return "cancelled";
+    const binding = await client.prepare(turn);
+    const { mayNotAsk: _stale, ...known } = { ...earlier, ...opened } as Checkpoint;
+    if (!turn.over) this.#store.writeRun(run, { checkpoint: { ...known, ...binding } });
+    return client.prompt();
   }
 
-  async #openSession(turn: ActiveTurn, wanted: string | null): Promise<AcpClient> {
+  async #openSession(turn: ActiveTurn): Promise<readonly [AcpClient, Checkpoint]> {
     const [{ AcpClient }, relay] = await Promise.all([import("./acp/client.ts"), this.#openRelay(turn)]);
     const agent = await this.#startAgent(turn, relay);
     const client = new AcpClient(agent, turn);
@@ -79,12 +86,10 @@ export class Executor {
       this.#lost = true;
       this.#onAgentLost();
     });
-    const session = await client.open(wanted, relay);
+    const session = await client.open(relay);
     const { tenant, task, run } = turn.identity;
     const processes = agent.identity ? [agent.identity] : [];
-    const checkpoint = { tenant, agent: turn.identity.agent, task, run, ...session, failed: false, processes };
-    if (!turn.over) this.#store.writeRun(run, { checkpoint });
-    return client;
+    return [client, { tenant, agent: turn.identity.agent, task, run, ...session, failed: false, processes }];
   }
 
   async #openRelay(turn: ActiveTurn): Promise<Relay | null> {
@@ -122,7 +127,8 @@ export class Executor {
     const { run } = turn.identity;
     if (reason === "turn_ended") this.#relay?.noteIfUnlisted(turn);
     const warm = reason === "turn_ended" && turn.acp?.keepWarm === true && !this.#lost;
-    const outcome: Exit = { reason, code: null, signal: null, ...this.#agent?.status, survivors: [], warm };
+    const results = { ...this.#agent?.status, ...this.#acp?.results(turn) };
+    const outcome: Exit = { reason, code: null, signal: null, ...results, survivors: [], warm };
     const last = checkpointOf(this.#store.record, run);
     const checkpoint = last && {
       ...last,

@@ -21,7 +21,8 @@ export function attach(holder: Holder, from: TurnIdentity, to: TurnIdentity): Ag
     throw new Error("A handover passes to a new run and turn, and changes nothing else.");
   }
 
-  const checkpoint = { ...earlier, run: to.run, failed: false };
+  const { lostSession: _ofEarlierRun, ...kept } = earlier;
+  const checkpoint = { ...kept, run: to.run, failed: false };
   const expiresAt = credentialExpiry(record.waits?.lingerMs ?? 0);
   const agreement: Agreement = {
     from,

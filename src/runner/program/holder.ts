@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { runnerLimits } from "../../limits.ts";
 import type { ExitReason } from "../../machines/run/runner.ts";
-import type { Observation, Turn } from "../runners.ts";
+import type { KnownApproval, Observation, Turn } from "../runners.ts";
 import { isRevoked } from "../state/credential.ts";
 import { agentLiveness } from "../state/presence.ts";
-import { checkpointOf, entryOf, newsOf } from "../state/record.ts";
+import { checkpointOf, entryOf, newsOf, withoutAnswer } from "../state/record.ts";
 import type { Seat } from "../state/seats.ts";
 import { Countdown } from "../state/time.ts";
 import { Mask } from "../transcript/mask.ts";
@@ -84,13 +84,15 @@ export class Holder {
   }
 
   /** Waits for news of `run`, and gives up in time for both sides to see that the other is there. */
-  async watch(run: string, knownSession: string | null): Promise<Observation | null> {
+  async watch(run: string, knownSession: string | null, approval: KnownApproval | null): Promise<Observation | null> {
+    const approvals = () => (this.#turn?.identity.run === run ? this.#turn.approvals : null);
+    if (approval?.answer) approvals()?.answer(approval.id, approval.answer);
     const { waits } = this.store.record;
     const heartbeatMs = Math.min(runnerLimits.heartbeatMs, (waits?.lingerMs ?? Infinity) / 3);
     const heartbeat = new AbortController();
     const countdown = new Countdown(() => heartbeat.abort()).set(heartbeatMs);
     for (;;) {
-      const news = newsOf(this.store.record, run, knownSession);
+      const news = newsOf(this.store.record, run, knownSession) ?? approvals()?.newsFor(approval) ?? null;
       if (news || heartbeat.signal.aborted) {
         countdown.set(null);
         return news;
@@ -127,7 +129,9 @@ export class Holder {
     const started = {
       identity: turn.identity,
       launched: this.warm ? record.launched : { runner: this.seat.process, agent: null },
-      runs: [...record.runs.filter((each) => each.run !== run), entry].slice(-runnerLimits.runsKeptMax),
+      runs: [...record.runs.filter((each) => each.run !== run).map(withoutAnswer), entry].slice(
+        -runnerLimits.runsKeptMax,
+      ),
       handover,
       waits: { lingerMs: turn.lingerMs, noProgressMs: turn.noProgressMs },
       credentialExpiresAt: handover?.receipt.credential.expiresAt ?? credentialExpiry(turn.lingerMs),
@@ -139,7 +143,7 @@ export class Holder {
       log.close();
       throw error;
     }
-    const active = new ActiveTurn(turn, log);
+    const active = new ActiveTurn(turn, log, () => this.store.emit("change"));
     this.#state = "running";
     this.#turn = active;
     this.#linger.set(turn.lingerMs);

@@ -2,6 +2,7 @@ import { runnerLimits } from "../../limits.ts";
 import type { ExitReason, TurnIdentity } from "../../machines/run/runner.ts";
 import type { Turn } from "../runners.ts";
 import { Countdown } from "../state/time.ts";
+import { Approvals } from "./approvals.ts";
 import type { RunLog } from "./run-log.ts";
 
 /** A turn under way: its log, its clocks, and the first reason to stop it. */
@@ -11,14 +12,17 @@ export class ActiveTurn {
   readonly acp: Turn["acp"];
   readonly log: RunLog;
   readonly deadlineAt: number | null;
+  readonly approvals: Approvals;
   readonly #stopped = Promise.withResolvers<ExitReason | null>();
   readonly #deadline = new Countdown(() => this.stop("deadline"));
   readonly #silence = new Countdown(() => this.stop("no_progress"));
+  readonly #noProgressMs: number | null;
+  #usesTool = false;
   #tools: Turn["tools"];
   #over = false;
   #outputBytes = 0;
 
-  constructor(turn: Turn, log: RunLog) {
+  constructor(turn: Turn, log: RunLog, onApprovals: () => void) {
     this.identity = turn.identity;
     this.launch = turn.launch;
     this.acp = turn.acp;
@@ -26,7 +30,12 @@ export class ActiveTurn {
     this.deadlineAt = turn.deadlineInMs === null ? null : Date.now() + turn.deadlineInMs;
     this.#tools = turn.tools;
     this.#deadline.set(turn.deadlineInMs);
-    this.#silence.set(turn.noProgressMs);
+    this.#noProgressMs = turn.noProgressMs;
+    this.approvals = new Approvals(() => {
+      this.#timeSilence();
+      onApprovals();
+    });
+    this.#timeSilence();
   }
 
   /** Null when it is the runner that must go, and the run has not ended. */
@@ -56,6 +65,13 @@ export class ActiveTurn {
     this.#silence.restart();
   }
 
+  /** Says whether the agent has a tool call in flight. */
+  usesTool(inFlight: boolean): void {
+    if (inFlight === this.#usesTool) return;
+    this.#usesTool = inFlight;
+    this.#timeSilence();
+  }
+
   /** Counts output towards the limit for a run. */
   printed(bytes: number): void {
     this.#outputBytes += bytes;
@@ -69,6 +85,12 @@ export class ActiveTurn {
     if (why) this.log.note(why);
     this.#deadline.set(null);
     this.#silence.set(null);
+    this.approvals.withdrawAll();
     this.#stopped.resolve(reason);
+  }
+
+  /** Waiting for a tool or a person is no lack of progress. */
+  #timeSilence(): void {
+    this.#silence.set(this.#over || this.#usesTool || !this.approvals.empty ? null : this.#noProgressMs);
   }
 }

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import type { Agreement } from "../../machines/handover/agreement.ts";
 import type { TurnIdentity } from "../../machines/run/runner.ts";
-import type { Observation, Turn } from "../runners.ts";
+import type { KnownApproval, Observation, Turn } from "../runners.ts";
 
 /** What a node can ask of a runner. Each call is one connection: a JSON request, half a close, a JSON reply. */
 export interface Calls {
@@ -9,7 +9,11 @@ export interface Calls {
   hello(params: null): string | null;
   begin(params: Turn): Promise<void>;
   /** Answers with news, or with null after a heartbeat's time. */
-  watch(params: { readonly run: string; readonly knownSession: string | null }): Promise<Observation | null>;
+  watch(params: {
+    readonly run: string;
+    readonly knownSession: string | null;
+    readonly approval?: KnownApproval | null;
+  }): Promise<Observation | null>;
   cancel(params: null): void;
   attach(params: { readonly from: TurnIdentity; readonly to: TurnIdentity }): Agreement;
   activate(params: Agreement): void;

@@ -64,6 +64,12 @@ export function entryOf(record: RunnerRecord, run: string): RunEntry | undefined
   return record.runs.find((entry) => entry.run === run);
 }
 
+/** A run's answer is kept only until another run begins, by when a node has stored it. */
+export function withoutAnswer(entry: RunEntry): RunEntry {
+  const bare = ({ answer: _answer, ...exit }: Exit): Exit => exit;
+  return { ...entry, outcome: entry.outcome && bare(entry.outcome), exit: entry.exit && bare(entry.exit) };
+}
+
 /** Whether it was this runner, and no predecessor, that last set out to start an agent. */
 export function hasLaunched({ launched }: RunnerRecord, runner: ProcessIdentity): boolean {
   return launched !== null && keyOf(launched.runner) === keyOf(runner);
