@@ -181,6 +181,36 @@ export const runnerLimits = {
   credentialSlackMs: day,
 } as const;
 
+/** The bounds of a run's transcript, and of what its log shows of an event. What is past one is cut. */
+export const transcriptLimits = {
+  bytesMax: 64 * MiB,
+  /** One piece of a message, a thought or a process's output; a tool's output; the JSON of its input. */
+  textCharsMax: 32 * KiB,
+  /** A title, a path, a step of a plan or a note. */
+  titleCharsMax: 500,
+  /** Steps of a plan, and files of a diff. */
+  itemsMax: 100,
+  diffCharsMax: 128 * KiB,
+  /** What the limits above come to in JSON, where a character can take six bytes, with room to spare. */
+  eventBytesMax: 2 * MiB,
+  pieceBytesMax: 200 * KiB,
+  /** In one call of `runs.append`, which refuses more. */
+  appendedEventsMax: 1000,
+  /** Tool calls that have begun and not ended, whose details are remembered. */
+  openCallsMax: 128,
+  /** How long chunks are gathered into one event. */
+  gatherMs: 100,
+  /** The end of a sentence is written even though a secret begins with it, if it is no longer than this. */
+  harmlessCharsMax: 3,
+
+  shownLinesMax: 12,
+  shownDiffLinesMax: 60,
+  shownLineCharsMax: 200,
+  contextLines: 2,
+  /** More changed lines than this are shown as all removed and all added, since comparing them is quadratic. */
+  comparedLinesMax: 1000,
+} as const;
+
 /** How the data directory's disk is watched. */
 export const diskLimits = {
   checkMs: 2 * second,

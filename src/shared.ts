@@ -46,4 +46,5 @@ export { gitProvider } from "./providers/git/index.ts";
 export { pluginProvider, serveProvider } from "./providers/plugin/index.ts";
 export type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./providers/provider.ts";
 export { type Provider, WorkspaceError } from "./providers/provider.ts";
+export type { TranscriptEntry, TranscriptEvent } from "./runner/transcript/events.ts";
 export type { CallOptions, Transaction } from "./sql/transaction.ts";

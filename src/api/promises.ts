@@ -117,7 +117,11 @@ async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorl
   const operations = promised(api) as Moorline;
   const moorline: Moorline = {
     ...operations,
-    runs: { ...operations.runs, followLog: (input, given) => iterate(api.runs.followLog(input, given), given) },
+    runs: {
+      ...operations.runs,
+      followLog: (input, given) => iterate(api.runs.followLog(input, given), given),
+      followTranscript: (input, given) => iterate(api.runs.followTranscript(input, given), given),
+    },
     follow: (given) => iterate(api.follow(given), given),
     close: () => {
       closed.abort();

@@ -23,6 +23,7 @@ interface Queries {
   explain: Route<Api["explain"]>;
   wait: Route<Api["waitFor"], { kind: "run"; id: string }>;
   "runs/log": Route<Api["runs"]["log"]>;
+  "runs/transcript": Route<Api["runs"]["transcript"]>;
   "node/health": Route<Api["node"]["health"], Nothing>;
 }
 
@@ -52,7 +53,6 @@ interface Commands {
   gc: Route<Api["gc"]>;
 }
 
-type LogPage = Queries["runs/log"][1];
 type Refusal = { readonly error?: { readonly code: ErrorCode; readonly message: string; readonly retryable: boolean } };
 
 interface Settings {
@@ -64,7 +64,7 @@ interface Settings {
 }
 
 /** These take as long as the work that they wait for. */
-const unhurried = ["wait", "gc", "hosts/retire", "runs/log/stream"];
+const unhurried = ["wait", "gc", "hosts/retire", "runs/log/stream", "runs/transcript/stream"];
 
 /** A supervisor's HTTP API. Every call rejects with a `Failure`. */
 export class Client {
@@ -93,18 +93,21 @@ export class Client {
     );
   }
 
-  /** A log's pages as they are written, for as long as one connection lasts. */
-  async *streamLog(runId: string, offset: number): AsyncGenerator<LogPage> {
+  /** The pages of a log or a transcript as they are written, for as long as one connection lasts. */
+  async *stream<Path extends "runs/log" | "runs/transcript">(
+    path: Path,
+    query: Queries[Path][0],
+  ): AsyncGenerator<Queries[Path][1]> {
     try {
-      const { body } = await this.#send("GET", "runs/log/stream", { runId, offset });
+      const { body } = await this.#send("GET", `${path}/stream`, query);
       if (body === null) return;
       let unfinished = "";
       for await (const chunk of body.pipeThrough(new TextDecoderStream())) {
         const lines = (unfinished + chunk).split("\n");
         unfinished = lines.pop() ?? "";
         for (const line of lines.filter((one) => one.startsWith("data: "))) {
-          const event = JSON.parse(line.slice("data: ".length)) as LogPage | Refusal;
-          if ("text" in event) yield event;
+          const event = JSON.parse(line.slice("data: ".length)) as Queries[Path][1] | Refusal;
+          if ("ended" in event) yield event;
         }
       }
     } catch {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Explanation } from "../kinds/index.ts";
 import { cliLimits } from "../limits.ts";
+import type { TranscriptEvent } from "../runner/transcript/events.ts";
 import type { Client } from "./client.ts";
 import { toFailure } from "./failure.ts";
 import { note } from "./terminal.ts";
@@ -24,22 +25,47 @@ export function runEnded(client: Client, id: string): Promise<Explanation<"run">
   return persist(() => client.get("wait", { kind: "run", id })) as Promise<Explanation<"run">>;
 }
 
-/** A run's log, each part once: what there is so far, or with `follow` all until the run has ended. */
-export async function* logOf(client: Client, runId: string, follow: boolean): AsyncGenerator<string> {
-  let offset = 0;
-  const read = () => client.get("runs/log", { runId, offset });
+/** Something that is read in pages, from a position that each page moves on. */
+interface Paged<Page, Position> {
+  readonly start: Position;
+  readonly after: (page: Page) => Position;
+  readonly read: (from: Position) => Promise<Page>;
+  readonly stream: (from: Position) => AsyncIterable<Page>;
+}
+
+/** Each page once: what there is so far, or with `follow` all until the run has ended. */
+async function* pagesOf<Page extends { readonly ended: boolean }, Position>(
+  paged: Paged<Page, Position>,
+  follow: boolean,
+): AsyncGenerator<Page> {
+  let position = paged.start;
+  const read = () => paged.read(position);
   for (let page = await read(); !page.ended; page = await (follow ? persist(read) : read())) {
-    const caughtUp = page.nextOffset === offset;
-    offset = page.nextOffset;
-    if (!caughtUp) yield page.text;
+    const caughtUp = paged.after(page) === position;
+    position = paged.after(page);
+    if (!caughtUp) yield page;
     else if (!follow) return;
     else {
-      const from = offset;
-      for await (const { text, nextOffset } of client.streamLog(runId, offset)) {
-        offset = nextOffset;
-        yield text;
+      const from = position;
+      for await (const streamed of paged.stream(from)) {
+        position = paged.after(streamed);
+        yield streamed;
       }
-      if (offset === from) await sleep(cliLimits.reconnectMs);
+      if (position === from) await sleep(cliLimits.reconnectMs);
     }
   }
+}
+
+export async function* logOf(client: Client, runId: string, follow: boolean): AsyncGenerator<string> {
+  const read = (offset: number) => client.get("runs/log", { runId, offset });
+  const stream = (offset: number) => client.stream("runs/log", { runId, offset });
+  for await (const { text } of pagesOf({ start: 0, read, stream, after: (page) => page.nextOffset }, follow))
+    yield text;
+}
+
+export async function* transcriptOf(client: Client, runId: string, follow: boolean): AsyncGenerator<TranscriptEvent> {
+  const read = (cursor?: string) => client.get("runs/transcript", { runId, cursor });
+  const stream = (cursor?: string) => client.stream("runs/transcript", { runId, cursor });
+  const pages = pagesOf({ start: undefined, read, stream, after: (page) => page.nextCursor }, follow);
+  for await (const { events } of pages) yield* events;
 }

@@ -13,7 +13,7 @@ import { version } from "../http/version.ts";
 import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing.ts";
 import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";
-import { explain, kinds, list, logs, status } from "./commands/looking.ts";
+import { explain, kinds, list, logs, status, transcript } from "./commands/looking.ts";
 import { monitor } from "./commands/monitor.ts";
 import { create, send } from "./commands/own.ts";
 import { drain, resume, settings } from "./commands/pausing.ts";
@@ -27,7 +27,7 @@ const moorline = Command.make("moorline").pipe(
   Command.withDescription("Supervises the runs of AI agents, and the sandboxes, checkouts and wakes that they leave"),
   Command.withSubcommands([
     { group: "Start", commands: [demo, serve, run] },
-    { group: "Look", commands: [status, list, explain, logs, kinds, doctor] },
+    { group: "Look", commands: [status, list, explain, logs, transcript, kinds, doctor] },
     { group: "Act", commands: [cancel, retry, resolve, discard, task, monitor] },
     { group: "Workspaces", commands: [inspect, gc, reopen, source] },
     { group: "Your own kinds", commands: [create, send] },

@@ -8,6 +8,7 @@ import { builtInKinds } from "../kinds/index.ts";
 import { MonitorState } from "../kinds/monitor/view.ts";
 import { RunStatus } from "../machines/run/protocol.ts";
 import { TaskStatus } from "../machines/task/protocol.ts";
+import { TranscriptEvent } from "../runner/transcript/events.ts";
 
 const { String: Text, Boolean: Flag, Struct, Literal, Literals, NullOr } = Schema;
 const entity = { kind: KindName, id: Text, status: Text };
@@ -27,6 +28,7 @@ export const Run = Struct({ runId: Text, status: RunStatus, replayed: Flag }).an
 export const Recovery = Struct({ kind: Text, reason: NullOr(Text), generation: Schema.Int });
 export const Lease = Struct({ leaseId: Text, replayed: Flag });
 export const LogPage = Struct({ text: Text, nextOffset: Schema.Int, ended: Flag });
+export const TranscriptPage = Struct({ events: Schema.Array(TranscriptEvent), nextCursor: Text, ended: Flag });
 export const Task = Struct({ taskId: Text, status: TaskStatus, ownerRunId: NullOr(Text) });
 export const Choice = Struct({ choice: Literals(["pending", "applied"]) });
 export const Source = Struct({ sourceId: Text, changed: Flag });

@@ -4,6 +4,7 @@ import * as inputs from "../api/inputs.ts";
 import { Collected } from "../api/views.ts";
 import { ClearMonitor, SetMonitor } from "../kinds/monitor/inputs.ts";
 import {
+  AppendEvents,
   CallTool,
   CompleteRun,
   FailRun,
@@ -33,6 +34,11 @@ export const commands: readonly Route[] = [
     "/api/runs/heartbeat",
     { summary: "Shows that a hosted run is alive", input: Heartbeat, output: answers.Run },
     (input, { api, options }) => api.runs.heartbeat(input, options),
+  ),
+  command(
+    "/api/runs/append",
+    { summary: "Adds to a hosted run's transcript and log", input: AppendEvents, output: answers.Done },
+    (input, { api, options }) => api.runs.append(input, options),
   ),
   command(
     "/api/runs/complete",

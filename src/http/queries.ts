@@ -5,7 +5,7 @@ import * as inputs from "../api/inputs.ts";
 import { KindInfo } from "../api/kinds.ts";
 import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
-import { ReadLog } from "../kinds/run/inputs.ts";
+import { ReadLog, ReadTranscript } from "../kinds/run/inputs.ts";
 import { httpLimits } from "../limits.ts";
 import type { Kind } from "../machines/core/protocols.ts";
 import { Duration } from "../scalars.ts";
@@ -61,13 +61,24 @@ export const queries: readonly Route[] = [
   ),
   query(
     "/api/runs/log",
-    { summary: "A page of a managed run's log", input: ReadLog, output: answers.LogPage },
+    { summary: "A page of a run's log", input: ReadLog, output: answers.LogPage },
     (input, { api, options }) => api.runs.log(input, options),
   ),
   events(
     "/api/runs/log/stream",
-    { summary: "A managed run's log, until the run ends", input: ReadLog, output: answers.LogPage },
+    { summary: "A run's log, until the run ends", input: ReadLog, output: answers.LogPage },
     (input, { api, options }) => Effect.as(api.runs.log(input, options), api.runs.followLog(input, options)),
+  ),
+  query(
+    "/api/runs/transcript",
+    { summary: "A page of a run's transcript", input: ReadTranscript, output: answers.TranscriptPage },
+    (input, { api, options }) => api.runs.transcript(input, options),
+  ),
+  events(
+    "/api/runs/transcript/stream",
+    { summary: "A run's transcript, until the run ends", input: ReadTranscript, output: answers.TranscriptPage },
+    (input, { api, options }) =>
+      Effect.as(api.runs.transcript(input, options), api.runs.followTranscript(input, options)),
   ),
   query(
     "/api/runs/input",

@@ -34,10 +34,21 @@ test.concurrent("run --wait follows a retry, and exits 1 with the cause", async 
 });
 
 test.concurrent("variables and secrets reach the command, and its escapes show as text", async () => {
-  const command = `sh -c 'printf "\\033[31m$A $DEPLOY_KEY"'`;
+  const command = `sh -c 'printf "\\033[31m$A $DEPLOY_KEY \${#DEPLOY_KEY}"'`;
   const runId = await start(`--task env --env A=b=c --env EMPTY= --secret DEPLOY_KEY --wait -- ${command}`);
-  expect(await text(`logs ${runId}`)).toBe("\\x1b[31mb=c hunter2");
-  expect(await json(`logs ${runId}`)).toEqual({ runId, text: "\x1b[31mb=c hunter2" });
+  expect(await text(`logs ${runId}`)).toBe("\\x1b[31mb=c *** 7");
+  expect(await json(`logs ${runId}`)).toEqual({ runId, text: "\x1b[31mb=c *** 7" });
+  const events = [{ at: expect.any(String), type: "output", stream: "stdout", text: "\x1b[31mb=c *** 7" }];
+  expect(await json(`transcript ${runId}`)).toEqual({ runId, events });
+});
+
+test.concurrent("transcript --follow prints an event to a line, until the run ends", async () => {
+  const runId = await start("--task events -- sh -c 'echo one; sleep 1; echo two >&2'");
+  const lines = (await text(`transcript ${runId} --follow`)).trimEnd().split("\n");
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { stream: "stdout", text: "one\n" },
+    { stream: "stderr", text: "two\n" },
+  ]);
 });
 
 test.concurrent("a script in the caller's directory is found, and no other word is rewritten", async () => {

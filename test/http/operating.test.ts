@@ -74,7 +74,12 @@ test("the description needs no token, and has a route for every operation of the
   const { body } = await clientOf(createHandler(moorline, { token, basePath: "/ops" }), {}).get("/ops/openapi.json");
   expect(body).toMatchObject({ openapi: "3.1.0", servers: [{ url: "/ops" }] });
 
-  const renamed: Record<string, string> = { waitFor: "wait", follow: "changes", "runs/followLog": "runs/log/stream" };
+  const renamed: Record<string, string> = {
+    waitFor: "wait",
+    follow: "changes",
+    "runs/followLog": "runs/log/stream",
+    "runs/followTranscript": "runs/transcript/stream",
+  };
   const paths = Object.entries(moorline)
     .flatMap(([name, member]) =>
       typeof member === "function" ? name : Object.keys(member).map((each) => `${name}/${each}`),

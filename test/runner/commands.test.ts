@@ -1,11 +1,12 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, vi } from "vitest";
-import { runnerLimits } from "../../src/limits.ts";
+import { runnerLimits, transcriptLimits } from "../../src/limits.ts";
 import { signal as send } from "../../src/process/end.ts";
 import { identify, liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { RunnerGone } from "../../src/runner/runners.ts";
+import { readTranscript, transcriptPath } from "../../src/runner/transcript/file.ts";
 import { gone, signal, test } from "./rig.ts";
 
 describe.concurrent("a plain command", () => {
@@ -70,6 +71,14 @@ describe.concurrent("a plain command", () => {
   test("that floods fills its log, which says so once, and is ended", async ({ rig }) => {
     expect((await rig.run(rig.command(["yes"]))).reason).toBe("output_flood");
     expect(rig.log().slice(runnerLimits.logBytesMax)).toMatch(/^\n\[moorline] The log is full[^\n]*\n$/);
+  });
+
+  test("that fills its transcript finds it saying so once, as its last event", async ({ rig }) => {
+    expect((await rig.run(rig.shell("head -c 12000000 /dev/zero"))).code).toBe(0);
+    const path = transcriptPath(rig.logPath());
+    const { events } = await readTranscript(path, transcriptLimits.bytesMax - 10);
+    expect(events).toMatchObject([{ type: "note", text: expect.stringMatching(/^The transcript is full/) }]);
+    expect(rig.log()).toHaveLength(12_000_000);
   });
 
   test("that ignores TERM is killed when cancelled", async ({ rig }) => {

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import type { Change } from "../../src/index.ts";
 import { logPath } from "../../src/kinds/run/log-files.ts";
+import { transcriptPath } from "../../src/runner/transcript/file.ts";
 import { waiting } from "../monitors/agent.ts";
 import { refusal, scenario } from "../runs/scenario.ts";
 import { begin, eventually, startRunning } from "./support.ts";
@@ -17,17 +18,17 @@ test("the journal of a living entity is pruned, and the entity goes on", async (
   expect(await s.complete(run)).toMatchObject({ status: "succeeded" });
 });
 
-test("a log lasts as long as its run, and other files are left alone", async () => {
+test("a log and a transcript last as long as their run, and other files are left alone", async () => {
   const s = await scenario({ keepHistory: "10 days" });
   const runs = [await s.finish({ taskId: "ended" }), await s.start({ taskId: "silent" })];
   const logs = runs.map((run) => logPath(s.kit.options.dataDir, "default", run));
-  const files = [...logs, `${dirname(logs[0]!)}/notes.log`];
+  const files = [...logs, ...logs.map(transcriptPath), `${dirname(logs[0]!)}/notes.log`];
   mkdirSync(dirname(logs[0]!), { recursive: true });
   for (const file of files) writeFileSync(file, "output");
   await s.advance("9 days");
-  expect(files.map(existsSync)).toEqual([true, true, true]);
+  expect(files.map(existsSync)).toEqual([true, true, true, true, true]);
   await s.advance("2 days");
-  expect(files.map(existsSync)).toEqual([false, true, true]);
+  expect(files.map(existsSync)).toEqual([false, true, false, true, true]);
 });
 
 test("the last run of an open task, with its input, is kept only while a wake can come", async () => {

@@ -4,12 +4,12 @@ import { plural } from "../../api/plural.ts";
 import type { Summary } from "../../kinds/core/view.ts";
 import { cliLimits } from "../../limits.ts";
 import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
-import { logOf } from "../following.ts";
+import { logOf, transcriptOf } from "../following.ts";
 import { handler, type Invocation } from "../invocation.ts";
 import { kindMeant } from "../kinds.ts";
 import { pointed, renderExplanation, renderKinds, renderList, renderStatus } from "../render.ts";
 import { note, withProgress, write } from "../terminal.ts";
-import { inertLines } from "../text.ts";
+import { inertJson, inertLines } from "../text.ts";
 
 export const status = Command.make(
   "status",
@@ -77,3 +77,18 @@ export const logs = Command.make(
     withProgress(`Waiting for ${id}`, (cli.json ? printLog : showLog)(cli, id, follow)),
   ),
 ).pipe(Command.withDescription("Print a run's log"));
+
+async function printTranscript(cli: Invocation, id: string, follow: boolean): Promise<void> {
+  const events = [];
+  for await (const event of transcriptOf(cli.client, id, follow)) {
+    if (cli.json) events.push(event);
+    else if (!(await write(`${inertJson(event)}\n`))) return;
+  }
+  if (cli.json) await cli.print({ runId: id, events });
+}
+
+export const transcript = Command.make(
+  "transcript",
+  { runId, follow: toggle("follow", "Go on until the run ends") },
+  handler(({ runId: id, follow }, cli) => withProgress(`Waiting for ${id}`, printTranscript(cli, id, follow))),
+).pipe(Command.withDescription("Print a run's events as JSON, one to a line"));

@@ -1,12 +1,13 @@
 import * as Schema from "effect/Schema";
 import { nestedTooDeeply, stringifyFields } from "../../json.ts";
-import { limits } from "../../limits.ts";
+import { limits, transcriptLimits } from "../../limits.ts";
 import { Id, Line, text, unstorableEscape } from "../../machines/core/text.ts";
 import { Disposition, Policy } from "../../machines/lease/protocol.ts";
 import { Verdict } from "../../machines/run/protocol.ts";
 import { Restart } from "../../machines/run/recovery.ts";
 import { Liveness } from "../../machines/run/runner.ts";
 import { WorkMode } from "../../machines/task/protocol.ts";
+import { TranscriptEntry } from "../../runner/transcript/events.ts";
 import { between, Duration, listOf, Name, Remark, Seen, Tenant, Trimmed } from "../../scalars.ts";
 
 const { optional } = Schema;
@@ -140,6 +141,17 @@ export const RegisterLease = Schema.Struct({
 });
 
 export const ReadLog = Schema.Struct({ runId: Id, offset: optional(between(0, Number.MAX_SAFE_INTEGER)) });
+
+export const ReadTranscript = Schema.Struct({
+  runId: Id,
+  /** The `nextCursor` of the last page. By default it is read from the start. */
+  cursor: optional(Schema.String.check(Schema.isPattern(/^\d{1,15}$/, { message: "must be a page's nextCursor" }))),
+});
+
+export const AppendEvents = Schema.Struct({
+  runId: Id,
+  events: listOf(TranscriptEntry, transcriptLimits.appendedEventsMax),
+});
 
 export const RecoverRun = Schema.Struct({
   runId: Id,

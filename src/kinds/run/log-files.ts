@@ -5,6 +5,7 @@ import { statOf } from "../../disk.ts";
 import type { Fx } from "../../errors.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import { RunStatus } from "../../machines/run/protocol.ts";
+import { transcriptPath } from "../../runner/transcript/file.ts";
 import type { Statement } from "../../sql/statement.ts";
 import { arg, field } from "../../sql/statement.ts";
 import type { Toolbox } from "../core/toolbox.ts";
@@ -17,7 +18,7 @@ async function listLogs(directory: string): Promise<{ path: string; writtenAt: n
   const logs = [];
   for (const name of (await statOf(directory)) === null ? [] : await readdir(directory)) {
     const path = join(directory, name);
-    const found = /^log_[0-9a-f]{20}\.log$/.test(name) ? await statOf(path) : null;
+    const found = /^log_[0-9a-f]{20}\.(log|jsonl)$/.test(name) ? await statOf(path) : null;
     if (found !== null) logs.push({ path, writtenAt: found.mtimeMs });
   }
   return logs;
@@ -52,12 +53,15 @@ const oldRuns: Statement<{ before: number; statuses: readonly string[] }, { tena
     ) e`,
 };
 
-/** A log lasts as long as its run, and only a run that is older than a file can be that file's. */
+/** A log and its transcript last as long as their run, and only a run that is older than a file can be that file's. */
 export function pruneLogs({ config: { dataDir }, database }: Toolbox, before: number): Fx<number> {
   const runs = database.run(oldRuns, { before, statuses: RunStatus.literals });
   return removeOld(
     dataDir,
     before,
-    Effect.map(runs, (old) => new Set(old.map(({ tenant, id }) => logPath(dataDir, tenant, id)))),
+    Effect.map(runs, (old) => {
+      const logs = old.map(({ tenant, id }) => logPath(dataDir, tenant, id));
+      return new Set([...logs, ...logs.map(transcriptPath)]);
+    }),
   );
 }

@@ -63,7 +63,7 @@ export class Executor {
     if (!turn.acp) {
       const agent = await this.#startAgent(turn, await this.#openRelay(turn));
       agent.child.stdin.end();
-      agent.child.stdout.on("data", (chunk: Buffer) => this.#logOutput(chunk));
+      agent.child.stdout.on("data", (chunk: Buffer) => this.#logOutput("stdout", chunk));
       await agent.exited;
       return "exited";
     }
@@ -104,7 +104,7 @@ export class Executor {
     const marker = markerOf(this.#runner);
     const agent = await Agent.start(turn.launch, { ...relay?.env, [marker.name]: marker.value });
     this.#agent = agent;
-    agent.child.stderr.on("data", (chunk: Buffer) => this.#logOutput(chunk));
+    agent.child.stderr.on("data", (chunk: Buffer) => this.#logOutput("stderr", chunk));
     const directory = orNull(() => realpathSync(turn.launch.cwd)) ?? turn.launch.cwd;
     this.#store.write({ launched: { runner: this.#runner, agent: agent.identity, directory } });
     this.#entrust(turn.deadlineAt);
@@ -116,8 +116,8 @@ export class Executor {
     this.#warden.entrust(launched && waits && { launched, deadlineAt, lingerMs: waits.lingerMs });
   }
 
-  #logOutput(chunk: Buffer): void {
-    this.#turn?.log.write(chunk);
+  #logOutput(stream: "stdout" | "stderr", chunk: Buffer): void {
+    this.#turn?.log.output(stream, chunk);
     this.#turn?.printed(chunk.length);
     // An ACP agent may chatter on stderr while it is stuck; only its updates count.
     if (!this.#turn?.acp) this.#turn?.progressed();
@@ -135,6 +135,7 @@ export class Executor {
       failed: !notFailures.has(reason),
       resumable: last.resumable && reason !== "resume_unsupported",
     };
+    if (warm) turn.log.flush();
     this.#store.writeRun(run, { checkpoint, outcome, exit: warm ? outcome : null });
     if (warm) {
       this.#entrust(null);
@@ -144,6 +145,7 @@ export class Executor {
     const survivors = await this.endAgent();
     // How an ACP agent took our own signals says nothing about its turn.
     const status = turn.acp ? null : this.#agent?.status;
+    turn.log.flush();
     this.#store.writeRun(run, { exit: { ...outcome, ...status, survivors } });
     return false;
   }

@@ -1,83 +1,117 @@
-import { closeSync, fstatSync, openSync, writeFileSync, writeSync } from "node:fs";
-import { dirname } from "node:path";
-import { runnerLimits } from "../../limits.ts";
-import { makeDirectory } from "../state/files.ts";
-import type { EntryOf } from "../transcript/events.ts";
-import type { Mask } from "../transcript/mask.ts";
-import { remark } from "../transcript/readable.ts";
+import { StringDecoder } from "node:string_decoder";
+import { runnerLimits, transcriptLimits } from "../../limits.ts";
+import { bounded, isPiece, split } from "../transcript/bounds.ts";
+import type { EntryOf, Piece, TranscriptEntry } from "../transcript/events.ts";
+import { lineOf, transcriptPath } from "../transcript/file.ts";
+import { type Mask, MaskedStream } from "../transcript/mask.ts";
+import { type OpenLine, readable, remark } from "../transcript/readable.ts";
 import type { Arrears } from "./arrears.ts";
+import { CappedFile } from "./capped-file.ts";
 
-const fullNotice = `\n[moorline] The log is full at ${runnerLimits.logBytesMax} bytes. Later output is dropped.\n`;
+const logForm = { name: "log", bytesMax: runnerLimits.logBytesMax, notice: (text: string) => `${remark(text)}\n` };
 
-/** The writing end of a run's log. A resumed run appends to what it had. */
+const transcriptForm = {
+  name: "transcript",
+  bytesMax: transcriptLimits.bytesMax,
+  notice: (text: string) => lineOf({ type: "note", text }, Date.now()),
+};
+
+const sourceOf = (piece: Piece) => (piece.type === "output" ? piece.stream : piece.type);
+
+/** The writing end of a run's transcript, and of the log that is its readable form. A resumed run appends to both. */
 export class RunLog {
   readonly mask: Mask;
-  readonly #arrears: Arrears;
-  readonly #descriptor: number;
-  /** Negative once the log is full and says so. */
-  #room: number;
-  #midLine = false;
-  #closed = false;
-  /** What the disk has refused since the log last said so. */
-  #lost: { bytes: number; readonly code: string } | null = null;
+  readonly #log: CappedFile;
+  readonly #transcript: CappedFile;
+  readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+  readonly #streams = new Map<string, { readonly blank: Piece; readonly masked: MaskedStream }>();
+  #lastLogged: OpenLine = "unknown";
+  /** Chunks that are in the log already, and wait a moment to become one event. */
+  #gathered: { piece: Piece; readonly at: number; readonly timeout: NodeJS.Timeout } | null = null;
 
   constructor(path: string, arrears: Arrears, mask: Mask) {
     this.mask = mask;
-    makeDirectory(dirname(path));
-    this.#arrears = arrears;
-    this.#descriptor = openSync(path, "a", 0o600);
-    this.#room = runnerLimits.logBytesMax - fstatSync(this.#descriptor).size;
-  }
-
-  write(output: Buffer | string): void {
-    if (this.#closed || this.#room < 0 || output.length === 0) return;
-    const bytes = typeof output === "string" ? Buffer.from(output) : output;
-    const kept = Math.min(bytes.length, this.#room);
-    let written = 0;
+    this.#log = new CappedFile(path, logForm, arrears);
     try {
-      this.#admitLoss();
-      while (written < kept) written += writeSync(this.#descriptor, bytes, written, kept - written);
-      if (kept < bytes.length) writeFileSync(this.#descriptor, fullNotice);
-      this.#room -= bytes.length;
+      this.#transcript = new CappedFile(transcriptPath(path), transcriptForm, arrears);
     } catch (error) {
-      // A full disk costs output, not the run.
-      this.#room -= written;
-      this.#lost ??= { bytes: 0, code: (error as NodeJS.ErrnoException).code ?? "unknown" };
-      this.#lost.bytes += bytes.length - written;
-      this.#arrears.add(this.#admitLoss);
+      this.#log.close();
+      throw error;
     }
-    if (written > 0) this.#midLine = bytes[written - 1] !== 0x0a;
   }
 
-  /** Writes `text` on a line of its own. */
-  line(text: string): void {
-    this.write(`${this.#midLine ? "\n" : ""}${text}\n`);
+  add(entry: TranscriptEntry): void {
+    if (!this.#log.takesMore && !this.#transcript.takesMore) return;
+    if (entry.type !== "output") this.#endWords(entry.type);
+    if (!isPiece(entry)) return this.#write(bounded(entry, this.mask));
+    const source = sourceOf(entry);
+    const stream = this.#streams.get(source) ?? { blank: { ...entry, text: "" }, masked: new MaskedStream(this.mask) };
+    this.#streams.set(source, stream);
+    this.#write({ ...entry, text: stream.masked.push(entry.text) });
   }
 
-  /** Writes a line in the runner's own voice. */
+  /** Adds what a process has printed, which may end in the middle of a character. */
+  output(stream: EntryOf<"output">["stream"], bytes: Buffer): void {
+    this.add({ type: "output", stream, text: this.#decoders[stream].write(bytes) });
+  }
+
+  /** Adds a line in the runner's own voice. */
   note(text: string): void {
-    this.line(`[moorline] ${this.mask.text(text).slice(0, runnerLimits.excerptCharsMax)}`);
+    this.add({ type: "note", text });
   }
 
-  /** Records a permission decision, a resume or a note. */
-  add(entry: EntryOf<"permission" | "resume" | "note">): void {
-    this.note(remark(entry));
+  /** Writes all that is held back. It comes before a run is said to have ended, when readers stop. */
+  flush(): void {
+    for (const stream of ["stdout", "stderr"] as const) {
+      this.add({ type: "output", stream, text: this.#decoders[stream].end() });
+    }
+    for (const { blank, masked } of this.#streams.values()) this.#write({ ...blank, text: masked.release() });
+    this.#storeGathered();
   }
 
   close(): void {
-    if (this.#closed) return;
-    this.#closed = true;
-    if (!this.#lost) closeSync(this.#descriptor);
+    this.flush();
+    this.#log.close();
+    this.#transcript.close();
   }
 
-  readonly #admitLoss = (): void => {
-    if (!this.#lost) return;
-    const { bytes, code } = this.#lost;
-    const notice = `[moorline] ${bytes} bytes of output were lost here, because the disk was full or could not be written (${code}).\n`;
-    writeFileSync(this.#descriptor, this.#midLine ? `\n${notice}` : notice);
-    this.#room = Math.max(0, this.#room - notice.length);
-    this.#lost = null;
-    this.#midLine = false;
-    if (this.#closed) closeSync(this.#descriptor);
-  };
+  /** A sentence keeps its last letters, though a secret begins with the same ones. */
+  #endWords(next: TranscriptEntry["type"]): void {
+    for (const { blank, masked } of this.#streams.values()) {
+      if (blank.type === next || blank.type === "output") continue;
+      this.#write({ ...blank, text: masked.release(transcriptLimits.harmlessCharsMax) });
+    }
+  }
+
+  #write(entry: TranscriptEntry): void {
+    if (isPiece(entry) && entry.text === "") return;
+    this.#log.write(readable(entry, this.#log.midLine ? this.#lastLogged : null));
+    this.#lastLogged = entry.type;
+    if (isPiece(entry)) return this.#gather(entry);
+    this.#storeGathered();
+    this.#store(entry, Date.now());
+  }
+
+  #gather(piece: Piece): void {
+    if (this.#gathered && sourceOf(this.#gathered.piece) !== sourceOf(piece)) this.#storeGathered();
+    this.#gathered ??= {
+      piece: { ...piece, text: "" },
+      at: Date.now(),
+      timeout: setTimeout(() => this.#storeGathered(), transcriptLimits.gatherMs),
+    };
+    this.#gathered.piece = { ...piece, text: this.#gathered.piece.text + piece.text };
+    if (this.#gathered.piece.text.length >= transcriptLimits.textCharsMax) this.#storeGathered();
+  }
+
+  #storeGathered(): void {
+    if (!this.#gathered) return;
+    const { piece, at, timeout } = this.#gathered;
+    this.#gathered = null;
+    clearTimeout(timeout);
+    for (const part of split(piece)) this.#store(part, at);
+  }
+
+  #store(entry: TranscriptEntry, at: number): void {
+    if (this.#transcript.takesMore) this.#transcript.write((this.#transcript.midLine ? "\n" : "") + lineOf(entry, at));
+  }
 }

@@ -19,7 +19,7 @@ export function entryPoint(name: "main" | "bridge" | "orphans"): string {
 /** The runner as it is on disk now, which after an upgrade in place is not the one that is running. */
 export function installedProgram(): Program {
   const hash = createHash("sha256");
-  for (const folder of ["runner/program", "runner/state", "process"]) {
+  for (const folder of ["runner/program", "runner/state", "runner/transcript", "process"]) {
     const names = readdirSync(join(root, folder), { recursive: true, encoding: "utf8" });
     for (const name of names.filter((each) => each.endsWith(extension)).sort()) {
       hash.update(`${folder}/${name}\0`).update(readFileSync(join(root, folder, name)));

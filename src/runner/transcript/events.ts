@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema";
 
-const { String: Text, Struct, Literal, Literals, optionalKey } = Schema;
+const { String: Text, Struct, Literal, Literals, optional } = Schema;
 
 /** Events of one of these types that follow one another are pieces of one text. */
 const Message = Struct({ type: Literal("message"), text: Text });
@@ -8,7 +8,7 @@ const Thought = Struct({ type: Literal("thought"), text: Text });
 const Output = Struct({ type: Literal("output"), stream: Literals(["stdout", "stderr"]), text: Text });
 
 /** Something in the event was too long, and has been cut. */
-const truncated = optionalKey(Literal(true));
+const truncated = optional(Literal(true));
 
 /** The whole plan, as it now stands. */
 const Plan = Struct({
@@ -16,6 +16,10 @@ const Plan = Struct({
   steps: Schema.Array(Struct({ text: Text, status: Literals(["pending", "in_progress", "completed"]) })),
   truncated,
 });
+
+/** `oldText` is null for a new file. */
+const FileChange = Struct({ path: Text, oldText: Schema.NullOr(Text), newText: Text });
+export type FileChange = typeof FileChange.Type;
 
 /** A call as it begins, and again, with the same `id`, as it ends. */
 const ToolCall = Struct({
@@ -25,9 +29,9 @@ const ToolCall = Struct({
   /** ACP's kind of tool, such as `edit` or `execute`. */
   tool: Text,
   status: Literals(["in_progress", "completed", "failed"]),
-  input: optionalKey(Schema.Unknown),
-  output: optionalKey(Text),
-  diff: optionalKey(Schema.Array(Struct({ path: Text, oldText: Schema.NullOr(Text), newText: Text }))),
+  input: optional(Schema.Unknown),
+  output: optional(Text),
+  diff: optional(Schema.Array(FileChange)),
   truncated,
 });
 
@@ -37,7 +41,7 @@ const Permission = Struct({
   tool: Text,
   decision: Literals(["allowed", "denied"]),
   by: Literals(["policy", "person", "timeout"]),
-  toolCallId: optionalKey(Text),
+  toolCallId: optional(Text),
 });
 
 /** The agent took a session up again: this run's own after an interruption, or an earlier run's. */

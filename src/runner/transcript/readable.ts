@@ -1,4 +1,5 @@
-import type { EntryOf } from "./events.ts";
+import type { Piece, TranscriptEntry } from "./events.ts";
+import { callLines } from "./readable-call.ts";
 
 const deciders = { policy: "by the run's policy", person: "by a person", timeout: "because nobody answered in time" };
 
@@ -7,9 +8,44 @@ const resumes = {
   earlier_run: "The agent continues the session of an earlier run.",
 };
 
-/** What Moorline itself has to say of an event. */
-export function remark(entry: EntryOf<"permission" | "resume" | "note">): string {
-  if (entry.type === "note") return entry.text;
-  if (entry.type === "resume") return resumes[entry.from];
-  return `${entry.decision === "allowed" ? "Allowed" : "Denied"} ${deciders[entry.by]}: ${entry.title} (${entry.tool})`;
+const boxes = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
+
+/** The type of the entry that has left a log's last line open, or `unknown`. Null at the start of a line. */
+export type OpenLine = TranscriptEntry["type"] | "unknown" | null;
+
+/** What an entry adds to a log. */
+export function readable(entry: TranscriptEntry, open: OpenLine): string {
+  const continues = open === entry.type;
+  const text = "text" in entry && entry.type !== "note" ? words(entry, continues) : `${linesOf(entry).join("\n")}\n`;
+  return open === null || continues ? text : `\n${text}`;
+}
+
+/** A line in Moorline's own voice. */
+export function remark(text: string): string {
+  return `[moorline] ${text}`;
+}
+
+function words({ type, text }: Piece, continues: boolean): string {
+  if (type !== "thought") return text;
+  const tagged = (line: string, index: number) =>
+    line === "" || (index === 0 && continues) ? line : `[thought] ${line}`;
+  return text.split("\n").map(tagged).join("\n");
+}
+
+function linesOf(entry: Exclude<TranscriptEntry, Piece>): string[] {
+  switch (entry.type) {
+    case "note":
+      return [remark(entry.text)];
+    case "resume":
+      return [remark(resumes[entry.from])];
+    case "permission": {
+      const { decision, by, title, tool } = entry;
+      return [remark(`${decision === "allowed" ? "Allowed" : "Denied"} ${deciders[by]}: ${title} (${tool})`)];
+    }
+    case "plan":
+      if (entry.steps.length === 0) return ["[plan] Nothing is planned."];
+      return ["[plan]", ...entry.steps.map(({ status, text }) => `  ${boxes[status]} ${text.replaceAll("\n", " ")}`)];
+    case "tool_call":
+      return callLines(entry);
+  }
 }
