@@ -200,6 +200,8 @@ export const transcriptLimits = {
   openCallsMax: 128,
   /** How long chunks are gathered into one event. */
   gatherMs: 100,
+  /** How long the log holds an agent's standard error back, so as not to break the line that it is saying. */
+  asideMs: 2 * second,
   /** The end of a sentence is written even though a secret begins with it, if it is no longer than this. */
   harmlessCharsMax: 3,
 

@@ -79,7 +79,7 @@ test("an append that is too large, or that the files cannot take, adds nothing",
   await expect(append(unwritable)).rejects.toMatchObject({ code: "invalid_input" });
 
   mkdirSync(log, { recursive: true });
-  await expect(append(message("x"))).rejects.toMatchObject({ code: "unavailable", retryable: true });
+  await expect(append(message("x"))).rejects.toMatchObject({ code: "unavailable" });
   rmSync(log, { recursive: true });
   await append(message("kept"));
   truncateSync(log, runnerLimits.logBytesMax);

@@ -60,7 +60,51 @@ test("an agent's updates become typed events, and a log that a person can read",
     { sessionUpdate: "usage_update", used: 1, size: 2 },
     say("Fixed."),
   ]);
-  expect(log).toMatchInlineSnapshot();
+  expect(log).toMatchInlineSnapshot(`
+    "[thought] The test fails.
+    [thought] Why?
+    I will run the tests
+
+    Now.
+    [plan]
+      [>] Run
+      [ ] Fix
+    [tool] npm test
+      cwd: /work
+    [failed] npm test
+      | line 1
+      | line 2
+      | line 3
+      | line 4
+      | line 5
+      | line 6
+      | … 8 more lines
+      | line 15
+      | line 16
+      | line 17
+      | line 18
+      | line 19
+      | line 20
+    [tool] Edit a.txt
+    [done] Edit a.txt
+      /a.txt
+        line 2
+        line 3
+      - line 4
+      + four
+        line 5
+        line 6
+        …
+        line 18
+        line 19
+      - line 20
+        line 21
+        line 22
+    [tool] monitor
+    [done] monitor
+      | monitor.status: set
+    Fixed."
+  `);
   expect(events).toMatchObject([
     { type: "thought", text: "The test fails.\nWhy?", at: expect.stringMatching(/^\d{4}-.*Z$/) },
     { type: "message", text: "I will run the tests\n\nNow." },

@@ -1,14 +1,12 @@
 import { StringDecoder } from "node:string_decoder";
-import { runnerLimits, transcriptLimits } from "../../limits.ts";
+import { transcriptLimits } from "../../limits.ts";
 import { bounded, isPiece, split } from "../transcript/bounds.ts";
 import type { EntryOf, Piece, TranscriptEntry } from "../transcript/events.ts";
 import { lineOf, transcriptPath } from "../transcript/file.ts";
 import { type Mask, MaskedStream } from "../transcript/mask.ts";
-import { type OpenLine, readable, remark } from "../transcript/readable.ts";
 import type { Arrears } from "./arrears.ts";
 import { CappedFile } from "./capped-file.ts";
-
-const logForm = { name: "log", bytesMax: runnerLimits.logBytesMax, notice: (text: string) => `${remark(text)}\n` };
+import { ReadableLog } from "./readable-log.ts";
 
 const transcriptForm = {
   name: "transcript",
@@ -21,17 +19,16 @@ const sourceOf = (piece: Piece) => (piece.type === "output" ? piece.stream : pie
 /** The writing end of a run's transcript, and of the log that is its readable form. A resumed run appends to both. */
 export class RunLog {
   readonly mask: Mask;
-  readonly #log: CappedFile;
+  readonly #log: ReadableLog;
   readonly #transcript: CappedFile;
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
   readonly #streams = new Map<string, { readonly blank: Piece; readonly masked: MaskedStream }>();
-  #lastLogged: OpenLine = "unknown";
   /** Chunks that are in the log already, and wait a moment to become one event. */
   #gathered: { piece: Piece; readonly at: number; readonly timeout: NodeJS.Timeout } | null = null;
 
   constructor(path: string, arrears: Arrears, mask: Mask) {
     this.mask = mask;
-    this.#log = new CappedFile(path, logForm, arrears);
+    this.#log = new ReadableLog(path, arrears);
     try {
       this.#transcript = new CappedFile(transcriptPath(path), transcriptForm, arrears);
     } catch (error) {
@@ -66,6 +63,7 @@ export class RunLog {
       this.add({ type: "output", stream, text: this.#decoders[stream].end() });
     }
     for (const { blank, masked } of this.#streams.values()) this.#write({ ...blank, text: masked.release() });
+    this.#log.flush();
     this.#storeGathered();
   }
 
@@ -85,8 +83,7 @@ export class RunLog {
 
   #write(entry: TranscriptEntry): void {
     if (isPiece(entry) && entry.text === "") return;
-    this.#log.write(readable(entry, this.#log.midLine ? this.#lastLogged : null));
-    this.#lastLogged = entry.type;
+    this.#log.add(entry);
     if (isPiece(entry)) return this.#gather(entry);
     this.#storeGathered();
     this.#store(entry, Date.now());

@@ -1,0 +1,44 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { Arrears } from "../../src/runner/program/arrears.ts";
+import { RunLog } from "../../src/runner/program/run-log.ts";
+import { readTranscript, transcriptPath } from "../../src/runner/transcript/file.ts";
+import { Mask } from "../../src/runner/transcript/mask.ts";
+
+function scratch() {
+  const directory = mkdtempSync(join(tmpdir(), "moorline-log-"));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const path = join(directory, "a.log");
+  return {
+    open: () => new RunLog(path, new Arrears(), new Mask([])),
+    text: () => readFileSync(path, "utf8"),
+    events: async () => (await readTranscript(transcriptPath(path), 0)).events,
+  };
+}
+
+test("standard error waits for the end of the agent's line, but not for long", async () => {
+  const { open, text } = scratch();
+  const log = open();
+  log.add({ type: "message", text: "Hel" });
+  log.output("stderr", Buffer.from("warning\n"));
+  log.add({ type: "message", text: "lo.\n" });
+  expect(text()).toBe("Hello.\nwarning\n");
+  log.add({ type: "message", text: "And" });
+  log.output("stderr", Buffer.from("stuck\n"));
+  await expect.poll(text, { timeout: 30_000 }).toBe("Hello.\nwarning\nAnd\nstuck\n");
+  log.close();
+});
+
+test("chunks become one event with whole characters, and a resumed run goes on from a new line", async () => {
+  const { open, text, events } = scratch();
+  const first = open();
+  for (const byte of Buffer.from("é😀")) first.output("stdout", Buffer.of(byte));
+  first.close();
+  const second = open();
+  second.add({ type: "resume", from: "interruption" });
+  second.close();
+  expect(text()).toMatch(/^é😀\n\[moorline] The run was interrupted[^\n]*\n$/);
+  expect(await events()).toMatchObject([{ text: "é😀" }, { type: "resume" }]);
+});
