@@ -41,7 +41,7 @@ test("a host appends to the transcript and the log, until its run ends", async (
     "[moorline] Giving up.",
     "",
   ]);
-  expect(events.map(({ at: _, ...entry }) => entry)).toEqual([
+  expect(events.map((event) => ({ ...event, at: undefined }))).toEqual([
     { type: "thought", text: "Hmm." },
     message("Hello"),
     ...rest,

@@ -37,7 +37,9 @@ test("an agent's updates become typed events, and a log that a person can read",
   const { log, events } = await replay([
     { sessionUpdate: "available_commands_update", availableCommands: [{ name: "init", description: "Starts" }] },
     ...["The test", " fails.\nWhy", "?"].map(think),
-    ...[say("I will run", "m1"), say(" the tests", "m1"), say("Now.", "m2")],
+    say("I will run", "m1"),
+    say(" the tests", "m1"),
+    say("Now.", "m2"),
     {
       sessionUpdate: "plan",
       entries: [
@@ -134,7 +136,7 @@ test("an agent's updates become typed events, and a log that a person can read",
 
 test("a secret is masked wherever an agent puts it, however it is split or escaped", async () => {
   const { log, events } = await replay([
-    ...[...`think ${secret}.`].map(think),
+    ...`think ${secret}.`.split("").map(think),
     say(`say ${secret.slice(0, 8)}`),
     call("between", { title: `curl ${secret}`, rawInput: { [secret]: [secret] } }),
     say(`${secret.slice(8)}.`),
