@@ -140,6 +140,8 @@ export const runnerLimits = {
   controlBytesMax: 32 * MiB,
   toolCallBytesMax: 4 * MiB,
   connectionsMax: 64,
+  /** Requests of one MCP client on stdio that are under way at once. */
+  stdioRequestsMax: 16,
   runsKeptMax: 32,
   toolKindsKeptMax: 1024,
   excerptCharsMax: 500,

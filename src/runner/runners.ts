@@ -30,6 +30,8 @@ export interface Turn {
   /** Values to mask in all that the runner writes or tells. They are never written to disk. */
   readonly secrets?: readonly string[] | undefined;
   /** The transcript is kept beside the log. */
+  /** What a woken command finds in the file that `MOORLINE_SIGNALS` names. */
+  readonly signals?: readonly unknown[] | undefined;
   readonly logPath: string;
   readonly deadlineInMs: number | null;
   readonly noProgressMs: number | null;

@@ -11,7 +11,8 @@ import { containerFor } from "./container.ts";
 import { findEngine, onlySocket } from "./engine.ts";
 import { holdsDeletedCheckout, refuseIfMoved, workspacePaths } from "./kept.ts";
 import type { DockerDriverOptions } from "./options.ts";
-import { type BridgeRequest, requestVariable } from "./request.ts";
+import { type BridgeRequest, newDirectory, requestVariable } from "./request.ts";
+import { connectName } from "./tunnel-scripts.ts";
 
 export type { DockerDriverOptions, DockerSpec } from "./options.ts";
 
@@ -141,11 +142,12 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
       refuseIfMoved(workspacePaths(found.info, options));
       throw new DriverError("invalid_spec", "The container was made for another workspace; use reuse_by_workspace.");
     }
-    const request: BridgeRequest = { socketPath: socket(), container: found.info.Id, command, env, cwd };
+    const directory = newDirectory();
+    const request: BridgeRequest = { socketPath: socket(), container: found.info.Id, command, env, cwd, directory };
     // An ACP agent is told this directory, so it must exist on both sides.
     return {
       command: [process.execPath, bridgeFile],
-      env: { [requestVariable]: JSON.stringify(request) },
+      env: { [requestVariable]: JSON.stringify(request), MOORLINE_MCP_SCRIPT: `${directory}/${connectName}` },
       cwd: cwd ?? "/tmp",
     };
   }

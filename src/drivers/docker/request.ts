@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+
 /** What the bridge is to execute, and where. */
 export interface BridgeRequest {
   readonly socketPath: string;
@@ -5,7 +7,11 @@ export interface BridgeRequest {
   readonly command: readonly string[];
   readonly env: Readonly<Record<string, string>>;
   readonly cwd: string | null;
+  /** For our own files in the container, until the command ends. A node of the first release names none. */
+  readonly directory?: string;
 }
+
+export const newDirectory = (): string => `/tmp/moorline-${randomUUID()}`;
 
 /**
  * The variable that carries the request. Secrets stay out of argv this way, and settings meant for the container,

@@ -16,12 +16,16 @@ if [ "\${HOME:-/}" = / ] && [ ! -w / ] && mkdir -p /tmp/moorline-home 2>/dev/nul
 fi
 `;
 
+/** Writes its input to the private file in $1. */
+export const writeScript = `umask 077; mkdir -p "\${1%/*}" && cat >"$1"`;
+
 /**
  * Ends the processes marked with the variable in $1, their sessions and their descendants. A line on stdin means
- * TERM, and the end of stdin means KILL: the engine closes it however the bridge ends, even by KILL.
+ * TERM, and the end of stdin means KILL: the engine closes it however the bridge ends, even by KILL. Then it
+ * removes the directory in $2.
  */
 export const watchdogScript = `
-marker=$1 sessions=" "
+marker=$1 directory=$2 sessions=" "
 
 scan() {
   found=" " grew=yes
@@ -62,4 +66,5 @@ done
 kill_all
 # A bridge that died just after asking for the command may have it start only now.
 [ "$request" = last ] || { sleep 1; kill_all; }
+rm -rf "$directory"
 `;

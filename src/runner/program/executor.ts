@@ -9,6 +9,7 @@ import { atMost } from "../state/time.ts";
 import type { AcpClient } from "./acp/client.ts";
 import { Agent, TurnFailure } from "./agent.ts";
 import type { Relay } from "./relay.ts";
+import { writeSignals } from "./signals.ts";
 import type { Store } from "./store.ts";
 import type { ActiveTurn } from "./turn.ts";
 import type { Warden } from "./warden.ts";
@@ -102,7 +103,11 @@ export class Executor {
   async #startAgent(turn: ActiveTurn, relay: Relay | null): Promise<Agent> {
     if (turn.over) throw new TurnFailure("cancelled", "The run ended before its agent started.");
     const marker = markerOf(this.#runner);
-    const agent = await Agent.start(turn.launch, { ...relay?.env, [marker.name]: marker.value });
+    const agent = await Agent.start(turn.launch, {
+      ...relay?.env,
+      ...writeSignals(turn.signals),
+      [marker.name]: marker.value,
+    });
     this.#agent = agent;
     agent.child.stderr.on("data", (chunk: Buffer) => this.#logOutput("stderr", chunk));
     const directory = orNull(() => realpathSync(turn.launch.cwd)) ?? turn.launch.cwd;

@@ -7,6 +7,7 @@ import { excessInMessage } from "../../json.ts";
 import { runnerLimits } from "../../limits.ts";
 import { hasCode, orNull } from "../../process/errors.ts";
 import type { Turn } from "../runners.ts";
+import { entryPoint } from "../state/build.ts";
 import { newToken, sameToken } from "../state/credential.ts";
 import { readAll } from "../state/protocol.ts";
 import { type Answer, answerAlone, type Message } from "./mcp.ts";
@@ -17,6 +18,8 @@ export interface Relay {
   readonly url: string;
   readonly token: string;
   readonly env: Readonly<Record<string, string>>;
+  /** The program that serves the same tools on stdio, where the agent runs. */
+  readonly stdio: { readonly command: string; readonly args: string[] };
   /** Tells the log if the agent has neither listed nor called a tool since it started. */
   noteIfUnlisted(turn: ActiveTurn): void;
 }
@@ -26,6 +29,7 @@ export async function openRelay(currentTurn: () => ActiveTurn | null): Promise<R
   const token = newToken();
   // An agent is handed over only to a run with the same tools, so this holds between turns too.
   const offer = currentTurn()?.tools?.offer;
+  const script = currentTurn()?.launch.env.MOORLINE_MCP_SCRIPT;
   let isListed = false;
 
   async function serve(request: IncomingMessage, response: ServerResponse, turn: ActiveTurn | null): Promise<void> {
@@ -58,6 +62,9 @@ export async function openRelay(currentTurn: () => ActiveTurn | null): Promise<R
     url,
     token,
     env: { MOORLINE_MCP_URL: url, MOORLINE_MCP_TOKEN: token },
+    stdio: script
+      ? { command: "/bin/sh", args: [script] }
+      : { command: process.execPath, args: [entryPoint("bridge")] },
     noteIfUnlisted({ log }) {
       if (!isListed)
         log.note("The agent never listed Moorline's tools, so it could not set a monitor or give a verdict.");

@@ -10,6 +10,7 @@ export class ActiveTurn {
   readonly identity: TurnIdentity;
   readonly launch: Turn["launch"];
   readonly acp: Turn["acp"];
+  readonly signals: Turn["signals"];
   readonly log: RunLog;
   readonly deadlineAt: number | null;
   readonly approvals: Approvals;
@@ -26,6 +27,7 @@ export class ActiveTurn {
     this.identity = turn.identity;
     this.launch = turn.launch;
     this.acp = turn.acp;
+    this.signals = turn.signals;
     this.log = log;
     this.deadlineAt = turn.deadlineInMs === null ? null : Date.now() + turn.deadlineInMs;
     this.#tools = turn.tools;

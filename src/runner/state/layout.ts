@@ -12,6 +12,8 @@ export const paths = {
   /** The runner's record, under its stored name. */
   record: (directory: string): string => join(directory, "journal.json"),
   token: (directory: string): string => join(directory, "token"),
+  /** There only while a woken command runs. */
+  signals: (directory: string): string => resolve(directory, "signals.json"),
   seat: (directory: string, number: number): string => join(directory, `seat.${number}`),
   socket: (directory: string, runner: ProcessIdentity): string => join(directory, `${keyOf(runner)}.sock`),
   warden: (directory: string, runner: ProcessIdentity): string => join(directory, `${keyOf(runner)}.warden`),

@@ -2,7 +2,6 @@ import * as acp from "@agentclientprotocol/sdk";
 import { limits, runnerLimits } from "../../../limits.ts";
 import type { Checkpoint } from "../../../machines/run/runner.ts";
 import { type Dialect, dialectOf, serverName, unknownDialect } from "../../dialects.ts";
-import { entryPoint } from "../../state/build.ts";
 import { atMost } from "../../state/time.ts";
 import { TurnFailure } from "../agent.ts";
 import type { Relay } from "../relay.ts";
@@ -125,11 +124,11 @@ export class Session {
   }
 }
 
-function mcpServer({ url, token, env }: Relay, http: boolean): acp.McpServer {
+function mcpServer({ url, token, env, stdio }: Relay, http: boolean): acp.McpServer {
   const name = serverName;
   if (http) return { type: "http", name, url, headers: [{ name: "Authorization", value: `Bearer ${token}` }] };
   const variables = Object.entries(env).map(([variable, value]) => ({ name: variable, value }));
-  return { name, command: process.execPath, args: [entryPoint("bridge")], env: variables };
+  return { name, ...stdio, env: variables };
 }
 
 /** A session's id ends up in Postgres. */
