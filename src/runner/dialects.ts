@@ -65,6 +65,8 @@ const dialects: Readonly<Record<string, Dialect>> = {
   },
   // It has no model, and asks wherever its prompt tells it to.
   "moorline-example": { asksIn: "always", plans: ["mode", "plan", "default"], isOwnTool: byName },
+  // The test kit's, which asks wherever its script does.
+  "moorline-scripted": { asksIn: "always", plans: ["mode", "plan", "default"], isOwnTool: byName },
 };
 
 /** An agent that we do not know may or may not ask, and a title of its tool calls proves nothing. */

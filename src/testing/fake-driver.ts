@@ -21,6 +21,9 @@ export interface FakeDriver extends Driver {
   readonly faults: Faults<Operation, DriverFailureReason>;
 }
 
+/** Tells a fake driver from a real one. */
+export const isFake = (driver: Driver): boolean => "faults" in driver && driver.faults instanceof Faults;
+
 /** Makes a fake driver. Several nodes can share one. */
 export function fakeDriver(name = "fake"): FakeDriver {
   const resources = new Map<string, FakeResource>();

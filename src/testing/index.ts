@@ -4,3 +4,4 @@ export { type FakeProvider, fakeProvider } from "./fake-provider.ts";
 export { createTestKit, type TestKit } from "./kit.ts";
 export { pathConformance } from "./path-conformance.ts";
 export { providerConformance } from "./provider-conformance.ts";
+export type { AgentScript } from "./scripted/script.ts";

@@ -13,8 +13,10 @@ import { endProcesses } from "../process/end.ts";
 import { Duration, parse } from "../scalars.ts";
 import { Database } from "../sql/database.ts";
 import { moveClock } from "./clock.ts";
-import { type FakeDriver, fakeDriver } from "./fake-driver.ts";
+import { type FakeDriver, fakeDriver, isFake } from "./fake-driver.ts";
 import { type FakeProvider, fakeProvider } from "./fake-provider.ts";
+import type { Scripting } from "./scripted/index.ts";
+import type { AgentScript } from "./scripted/script.ts";
 
 /** A Moorline to test against: real Postgres and real actors, with a fake far side and a clock that you move. */
 export interface TestKit extends AsyncDisposable {
@@ -30,6 +32,8 @@ export interface TestKit extends AsyncDisposable {
   quiet(): Promise<void>;
   /** Moves the database's clock ahead, and then waits for quiet. */
   advance(duration: string | number): Promise<void>;
+  /** From now on, `script` plays in place of the command of every managed run on a fake driver. */
+  script(script: AgentScript): Promise<void>;
   /** Starts another node on the same database. */
   startNode(options?: Partial<Options>): Promise<Moorline>;
   /** Closes the first node, abandoning its calls in flight, and starts it again. */
@@ -57,9 +61,13 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
     providers: withFake<NonNullable<Options["providers"]>[number]>(provider, given.providers),
   };
 
+  let current: AgentScript;
+  let scripting: Promise<Scripting> | undefined;
+  let toolsUrl: string | undefined;
+
   const nodes = new Set<Moorline>();
   const startNode = async (overrides: Partial<Options> = {}) => {
-    const node = await createMoorline({ ...options, ...overrides });
+    const node = await createMoorline({ toolsUrl: () => toolsUrl, ...options, ...overrides });
     const close = node.close.bind(node);
     node.close = () => {
       nodes.delete(node);
@@ -102,6 +110,7 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
   const close = async () => {
     await Promise.all([...nodes].map((node) => node.close()));
     await endProcesses({ directory: join(directory, "data") }, { graceMs: 0 });
+    (await scripting?.catch(() => null))?.close();
     if (postgres === null && given.schema === undefined) {
       await Effect.runPromise(database.transaction(({ exec }) => exec(`drop schema ${database.schema} cascade`)));
     }
@@ -118,6 +127,14 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
     options,
     quiet,
     startNode,
+    script: async (script) => {
+      current = script;
+      const lent = { directory, drivers: options.drivers.filter(isFake), database, client };
+      scripting ??= import("./scripted/index.ts").then(({ startScripting }) =>
+        startScripting(lent, (agent) => current(agent)),
+      );
+      ({ toolsUrl } = await scripting);
+    },
     advance: async (duration) => {
       const byMs = await Effect.runPromise(parse(Duration, duration));
       offsetMs += byMs;
