@@ -143,7 +143,6 @@ export const runnerLimits = {
   /** Requests of one MCP client on stdio that are under way at once. */
   stdioRequestsMax: 16,
   runsKeptMax: 32,
-  toolKindsKeptMax: 1024,
   excerptCharsMax: 500,
   toolCallsInFlightMax: 1024,
   answerCharsMax: 64 * KiB,
@@ -200,6 +199,8 @@ export const transcriptLimits = {
   appendedEventsMax: 1000,
   /** Tool calls that have begun and not ended, whose details are remembered. */
   openCallsMax: 128,
+  /** Those that have ended, whose late updates are passed over. */
+  endedCallsMax: 1024,
   /** How long chunks are gathered into one event. */
   gatherMs: 100,
   /** How long the log holds an agent's standard error back, so as not to break the line that it is saying. */

@@ -184,6 +184,17 @@ describe("operating", () => {
     await page.getByText("The log has ended.").waitFor();
     expect(await page.locator(".log").textContent()).toBe(shown);
   });
+
+  test("a hosted run's log is shown once its host has written some", async () => {
+    const { moorline } = await startKit();
+    const { runId } = await moorline.runs.start({ taskId: "t" });
+    const { page, url } = await signIn(moorline);
+    await page.goto(url + address("run", runId));
+    await page.locator(".log").waitFor({ state: "attached" });
+    expect(await page.locator(".log").isVisible()).toBe(false);
+    await moorline.runs.append({ runId, events: [{ type: "message", text: "Reading the ticket." }] });
+    await page.getByText("Reading the ticket.").waitFor();
+  });
 });
 
 describe("staying up to date", () => {

@@ -47,7 +47,7 @@ test("an agent's updates become typed events, and a log that a person can read",
         { content: "Fix", priority: "low", status: "pending" },
       ],
     },
-    call("call_1", { title: "Terminal", kind: "execute", status: "pending", rawInput: {} }),
+    call("call_1", { title: "Terminal", kind: "execute", status: "pending", rawInput: { cwd: "/work" } }),
     update("call_1", { title: "npm test", rawInput: { command: "npm test", cwd: "/work", call_id: "call_1" } }),
     update("call_1", { status: "in_progress", content: printed("line 1") }),
     update("call_1", { status: "failed", content: printed(`\`\`\`sh\n${numbered(20)}\`\`\``) }),
@@ -153,6 +153,22 @@ test("a secret is masked wherever an agent puts it, however it is split or escap
   for (const shown of ["think ***.", "***.\n", "curl ***", "+ ***", "key: ***", "[ ] ***", 'error "***"']) {
     expect(log).toContain(shown);
   }
+});
+
+test("a command's output that comes in a terminal's chunks is joined, and masked across them", async () => {
+  const chunk = (data: string) => update("c", { _meta: { terminal_output_delta: { data, terminal_id: "c" } } });
+  const { log } = await replay([
+    call("c", {
+      title: "env",
+      kind: "execute",
+      status: "in_progress",
+      content: [{ type: "terminal", terminalId: "c" }],
+    }),
+    chunk(`A=1\nKEY=${secret.slice(0, 9)}`),
+    chunk(`${secret.slice(9)}\n`),
+    update("c", { status: "completed", rawOutput: { exit_code: 0 } }),
+  ]);
+  expect(log).toBe("[tool] env\n[done] env\n  | A=1\n  | KEY=***\n");
 });
 
 test("what is too long is cut and says so, and a large file's diff keeps its change", async () => {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Arrears } from "../../src/runner/program/arrears.ts";
 import { RunLog } from "../../src/runner/program/run-log.ts";
+import type { Turn } from "../../src/runner/runners.ts";
 import { readTranscript, transcriptPath } from "../../src/runner/transcript/file.ts";
 import { Mask } from "../../src/runner/transcript/mask.ts";
 
@@ -12,23 +13,25 @@ function scratch() {
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const path = join(directory, "a.log");
   return {
-    open: () => new RunLog(path, new Arrears(), new Mask([])),
+    open: (acp: Turn["acp"] = null) => new RunLog({ logPath: path, acp }, new Arrears(), new Mask([])),
     text: () => readFileSync(path, "utf8"),
     events: async () => (await readTranscript(transcriptPath(path), 0)).events,
   };
 }
 
-test("standard error waits for the end of the agent's line, but not for long", async () => {
-  const { open, text } = scratch();
-  const log = open();
+test("an agent's standard error is tagged, and waits for the end of its line, but not for long", async () => {
+  const { open, text, events } = scratch();
+  const log = open({ prompt: "Hi", permissions: "deny", session: null, keepWarm: false });
+  log.output("stderr", Buffer.from("[session/create] sessionId=5dce phase=models\n"));
   log.add({ type: "message", text: "Hel" });
   log.output("stderr", Buffer.from("warning\n"));
   log.add({ type: "message", text: "lo.\n" });
-  expect(text()).toBe("Hello.\nwarning\n");
+  expect(text()).toBe("Hello.\n[stderr] warning\n");
   log.add({ type: "message", text: "And" });
   log.output("stderr", Buffer.from("stuck\n"));
-  await expect.poll(text, { timeout: 30_000 }).toBe("Hello.\nwarning\nAnd\nstuck\n");
+  await expect.poll(text, { timeout: 30_000 }).toBe("Hello.\n[stderr] warning\nAnd\n[stderr] stuck\n");
   log.close();
+  expect((await events())[0]).toMatchObject({ stream: "stderr", text: expect.stringContaining("sessionId=5dce") });
 });
 
 test("chunks become one event with whole characters, and a resumed run goes on from a new line", async () => {

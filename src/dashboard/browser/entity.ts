@@ -64,8 +64,7 @@ export function entityPage(info: KindInfo, id: string, signal: AbortSignal): Vie
     fill(related, relatives.length > 0 && card("Related", relativeList(relatives)));
     fill(context, "context" in entity && card("Context", contextText(entity.context)));
     fill(facts, card("Details", factList(entity)));
-    if (entity.kind === "run" && entity.execution !== "hosted" && !output.hasChildNodes())
-      fill(output, log(id, signal));
+    if (entity.kind === "run" && !output.hasChildNodes()) fill(output, log(id, entity.execution === "hosted", signal));
     await Promise.all([timeline.refresh(), chart.light(entity.state, stuck)]);
   };
 

@@ -11,11 +11,16 @@ interface LogPage {
   readonly ended: boolean;
 }
 
-/** A managed run's log, followed until it ends. It stays scrolled to the end unless the reader has scrolled away. */
-export function log(runId: string, signal: AbortSignal): HTMLElement {
+/**
+ * A run's log, followed until it ends. It stays scrolled to the end unless the reader has scrolled away. A host may
+ * never write one, so a hosted run's is not shown before it has some text.
+ */
+export function log(runId: string, isHosted: boolean, signal: AbortSignal): HTMLElement {
   const text = new Text();
   const output = h("pre", { class: "log", tabindex: "0" }, text);
   const note = h("p", { class: "note" }, "Waiting for output…");
+  const shown = card("Log", output, note);
+  shown.hidden = isHosted;
   const finished = new AbortController();
   let offset = 0;
   let cut = "";
@@ -23,6 +28,7 @@ export function log(runId: string, signal: AbortSignal): HTMLElement {
   const onData = (page: LogPage) => {
     const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
     offset = page.nextOffset;
+    if (offset > 0) shown.hidden = false;
     text.appendData(visible(page.text));
     if (text.length > shownCharsMax) {
       text.deleteData(0, text.length - shownCharsMax);
@@ -38,5 +44,5 @@ export function log(runId: string, signal: AbortSignal): HTMLElement {
     onDrop: (error) => fill(note, sentence(describe(error))),
     signal: AbortSignal.any([signal, finished.signal]),
   });
-  return card("Log", output, note);
+  return shown;
 }

@@ -125,7 +125,7 @@ export class Holder {
     const entry = { run, checkpoint: checkpointOf(record, run), outcome: null, exit: null };
     const handover = record.handover?.receipt.to.run === run ? record.handover : null;
     for (const secret of turn.secrets ?? []) this.#secrets.add(secret);
-    const log = new RunLog(turn.logPath, this.store.arrears, new Mask(this.#secrets));
+    const log = new RunLog(turn, this.store.arrears, new Mask(this.#secrets));
     const started = {
       identity: turn.identity,
       launched: this.warm ? record.launched : { runner: this.seat.process, agent: null },

@@ -1,19 +1,25 @@
 import { runnerLimits, transcriptLimits } from "../../limits.ts";
 import type { TranscriptEntry } from "../transcript/events.ts";
-import { type OpenLine, readable, remark } from "../transcript/readable.ts";
+import { type OpenLine, readable, remark, tagLines } from "../transcript/readable.ts";
 import type { Arrears } from "./arrears.ts";
 import { CappedFile } from "./capped-file.ts";
 
 const form = { name: "log", bytesMax: runnerLimits.logBytesMax, notice: (text: string) => `${remark(text)}\n` };
 
+/** Claude's timings of its own start, a dozen lines in every run. */
+const chatter = /^\[session\/\w+] sessionId=.*\n/gm;
+
 /** A run's log: its entries as text for a person. */
 export class ReadableLog {
   readonly #file: CappedFile;
+  /** An agent's standard error must not pass for its words, whereas a command's is left as it is. */
+  readonly #isAgent: boolean;
   #last: OpenLine = "unknown";
   /** An agent's standard error, which waits a little for the end of the line that the agent is saying. */
   #aside: { text: string; readonly timeout: NodeJS.Timeout } | null = null;
 
-  constructor(path: string, arrears: Arrears) {
+  constructor(path: string, arrears: Arrears, isAgent: boolean) {
+    this.#isAgent = isAgent;
     this.#file = new CappedFile(path, form, arrears);
   }
 
@@ -51,7 +57,11 @@ export class ReadableLog {
   }
 
   #write(entry: TranscriptEntry): void {
-    this.#file.write(readable(entry, this.#file.midLine ? this.#last : null));
+    const open = this.#file.midLine ? this.#last : null;
+    const isError = entry.type === "output" && this.#isAgent;
+    const text = isError ? tagLines("stderr", entry.text.replace(chatter, ""), open === "output") : null;
+    if (text === "") return;
+    this.#file.write(readable(text === null ? entry : { type: "output", stream: "stderr", text }, open));
     this.#last = entry.type;
   }
 }

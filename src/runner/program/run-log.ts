@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { transcriptLimits } from "../../limits.ts";
+import type { Turn } from "../runners.ts";
 import { bounded, isPiece, split } from "../transcript/bounds.ts";
 import type { EntryOf, Piece, TranscriptEntry } from "../transcript/events.ts";
 import { lineOf, transcriptPath } from "../transcript/file.ts";
@@ -26,9 +27,9 @@ export class RunLog {
   /** Chunks that are in the log already, and wait a moment to become one event. */
   #gathered: { piece: Piece; readonly at: number; readonly timeout: NodeJS.Timeout } | null = null;
 
-  constructor(path: string, arrears: Arrears, mask: Mask) {
+  constructor({ logPath: path, acp }: Pick<Turn, "logPath" | "acp">, arrears: Arrears, mask: Mask) {
     this.mask = mask;
-    this.#log = new ReadableLog(path, arrears);
+    this.#log = new ReadableLog(path, arrears, acp !== null);
     try {
       this.#transcript = new CappedFile(transcriptPath(path), transcriptForm, arrears);
     } catch (error) {

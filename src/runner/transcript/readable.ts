@@ -25,11 +25,15 @@ export function remark(text: string): string {
   return `[moorline] ${text}`;
 }
 
-function words({ type, text }: Piece, continues: boolean): string {
-  if (type !== "thought") return text;
+/** Tags each line that begins in a piece of text. */
+export function tagLines(tag: string, text: string, continues: boolean): string {
   const tagged = (line: string, index: number) =>
-    line === "" || (index === 0 && continues) ? line : `[thought] ${line}`;
+    line === "" || (index === 0 && continues) ? line : `[${tag}] ${line}`;
   return text.split("\n").map(tagged).join("\n");
+}
+
+function words({ type, text }: Piece, continues: boolean): string {
+  return type === "thought" ? tagLines("thought", text, continues) : text;
 }
 
 function linesOf(entry: Exclude<TranscriptEntry, Piece>): string[] {

@@ -1,4 +1,5 @@
 import type { ContentBlock, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import { propertyOf } from "../../../causes.ts";
 import type { FileChange } from "../../transcript/events.ts";
 
 /** Where agents and MCP servers put the text of a result, the likeliest first. */
@@ -12,11 +13,14 @@ export function textOf(block: ContentBlock): string {
   return `[${block.type}]`;
 }
 
-/** What a call has put out, if this update says. */
-export function outputOf({ content, rawOutput }: ToolCallUpdate): string | undefined {
+/** What a call has put out, with this update. Its content replaces what there was, and a terminal's chunk adds to it. */
+export function outputOf({ content, rawOutput, _meta }: ToolCallUpdate, soFar: string | undefined): string | undefined {
   const texts = (content ?? []).flatMap((part) => (part.type === "content" ? textOf(part.content) : []));
   if (texts.length > 0) return texts.join("\n");
-  return rawOutput === undefined || rawOutput === null ? undefined : (textIn(rawOutput) ?? JSON.stringify(rawOutput));
+  // Codex sends a command's output in no other way.
+  const chunk = propertyOf(_meta?.terminal_output_delta, "data");
+  if (typeof chunk === "string") return (soFar ?? "") + chunk;
+  return textIn(rawOutput) ?? soFar ?? JSON.stringify(rawOutput ?? undefined);
 }
 
 /** The changes that a call makes, if this update says. */

@@ -10,8 +10,6 @@ type Call = EntryOf<"tool_call">;
 /** Turns a turn's updates into the events of its transcript. Those about the session's settings make none. */
 export class Transcript {
   readonly #log: RunLog;
-  /** A permission request may name a tool call and leave its kind to an earlier update. */
-  readonly #kinds = new Map<string, acp.ToolKind>();
   /** An update has only what has changed, and an event has the whole call. */
   readonly #open = new Map<string, { readonly call: Call; readonly announced: boolean }>();
   readonly #ended = new Map<string, true>();
@@ -19,10 +17,6 @@ export class Transcript {
 
   constructor(log: RunLog) {
     this.#log = log;
-  }
-
-  kindOf(toolCallId: string): acp.ToolKind | undefined {
-    return this.#kinds.get(toolCallId);
   }
 
   add(update: acp.SessionUpdate): void {
@@ -68,30 +62,27 @@ export class Transcript {
     if (update.sessionUpdate === "tool_call") this.#ended.delete(id);
     if (this.#ended.has(id)) return;
     const known = this.#open.get(id);
-    const kind = update.kind ?? this.#kinds.get(id) ?? "other";
-    keep(this.#kinds, id, kind, runnerLimits.toolKindsKeptMax);
-
     const merged: Call = {
       ...known?.call,
       type: "tool_call",
       id,
       title: update.title || known?.call.title || update.name || "A tool call",
-      tool: kind,
+      tool: update.kind ?? known?.call.tool ?? "other",
       status: status === "completed" || status === "failed" ? status : "in_progress",
       input: update.rawInput ?? known?.call.input,
-      output: outputOf(update) ?? known?.call.output,
+      output: outputOf(update, known?.call.output),
       diff: diffOf(update) ?? known?.call.diff,
     };
     const call = bounded(merged, this.#log.mask);
     const isOver = call.status !== "in_progress";
     // Some agents name a call while their model is still writing its input.
-    const isForming = !isOver && status !== "in_progress" && JSON.stringify(call.input) === "{}";
+    const isForming = !isOver && status !== "in_progress" && isBlank(call.input);
     if (!known?.announced && !isForming) this.#record({ ...call, status: "in_progress", output: undefined });
     if (!isOver) {
       return keep(this.#open, id, { call, announced: known?.announced || !isForming }, transcriptLimits.openCallsMax);
     }
     this.#open.delete(id);
-    keep(this.#ended, id, true, runnerLimits.toolKindsKeptMax);
+    keep(this.#ended, id, true, transcriptLimits.endedCallsMax);
     this.#record(call);
   }
 
@@ -99,6 +90,10 @@ export class Transcript {
     this.#speaking = null;
     this.#log.add(entry);
   }
+}
+
+function isBlank(input: unknown): boolean {
+  return typeof input === "object" && input !== null && Object.keys(input).every((name) => name === "cwd");
 }
 
 /** Sets a key, and forgets the oldest if there are too many. */
