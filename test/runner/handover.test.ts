@@ -28,6 +28,19 @@ describe.concurrent("a warm runner", () => {
     expect(rig.log("b")).toMatch(/^\[moorline\] The working directory has moved .*\nstill here\n$/);
   });
 
+  test("goes on masking the secrets that its agent was started with, and stores none", async ({ rig }) => {
+    const runner = await rig.start(rig.prompt("pid", { keepWarm: true }, { secrets: ["old-key"] }));
+    await rig.ended(runner);
+    const agreement = await runners.attach(runner, a, b, signal);
+    await runners.activate(runner, agreement, signal);
+    await runners.confirm(runner, agreement, signal);
+    await runners.begin(runner, rig.prompt("say old-key new-key", {}, { identity: b, secrets: ["new-key"] }), signal);
+    await rig.ended(runner, "b");
+    expect(rig.log("b")).toBe("*** ***\n");
+    await gone(runner.process);
+    expect(JSON.stringify(rig.files())).not.toMatch(/old-key|new-key/);
+  });
+
   test("passes its agent to the next run once, however often each step is repeated", async ({ rig }) => {
     const { runner, agent, session } = await warm(rig);
     const turn = rig.prompt("pid", { session, keepWarm: true }, { identity: b });
