@@ -16,6 +16,8 @@ export interface Dialect {
   readonly asksIn: readonly string[] | "always";
   /** The category of the option that makes it plan, with its values for planning and for working. */
   readonly plans: readonly [category: string, on: string, off: string];
+  /** The `_meta` with which to open a session, so that it does ask in those modes. */
+  readonly askingMeta?: Readonly<Record<string, unknown>>;
   /** Whether a request is for a tool of ours. It reads only what the agent writes itself, and its model cannot. */
   isOwnTool(asked: ToolCallUpdate, announced: ToolCallUpdate | undefined): boolean;
   /** Whether the `_meta` of a `session_info_update` says that the model has failed the turn. */
@@ -38,6 +40,8 @@ const dialects: Readonly<Record<string, Dialect>> = {
   "@agentclientprotocol/claude-agent-acp": {
     asksIn: ["default", "plan"],
     plans: ["mode", "plan", "default"],
+    // Otherwise a model of its own decides about commands while it plans.
+    askingMeta: { claudeCode: { options: { settings: { useAutoModeDuringPlan: false } } } },
     isOwnTool: byName,
   },
   "@agentclientprotocol/codex-acp": {

@@ -51,7 +51,15 @@ describe.concurrent("a turn's results", () => {
   ];
 
   test("are its last message, masked across chunks, and its own share of the cost", async ({ rig }) => {
-    const first = [says("Looking."), calls("r"), finishes("r"), says("It is hunt"), says("er2."), ...spends(0.1)];
+    const first = [
+      says("Looking."),
+      calls("r"),
+      finishes("r"),
+      says("A warning."),
+      says("It is hunt", "m0"),
+      says("er2."),
+      ...spends(0.1),
+    ];
     const second = [says("Not this.", "m1"), says("x".repeat(1 << 20), "m2"), ...spends(0.3)];
     const script = { replies: { "session/prompt": [first, second] } };
     const runner = await rig.start(scripted(rig, script, { keepWarm: true }, { secrets: ["hunter2"] }));

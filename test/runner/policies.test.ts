@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { afterAll, describe, expect } from "vitest";
 import { askingEnvironment } from "../../src/runner/dialects.ts";
 import { test } from "./rig.ts";
-import { calls, decisions, finishes, nextRun, requests, type Step, says, scripted } from "./scripted.ts";
+import { calls, decisions, finishes, heard, nextRun, requests, type Step, says, scripted } from "./scripted.ts";
 
 const node = createServer((_, response) => response.end());
 await once(node.listen(0, "127.0.0.1"), "listening");
@@ -119,6 +119,12 @@ describe.concurrent("a policy", () => {
     const exit = await rig.run(scripted(rig, { as: "gemini", replies: offering("gemini") }, acp));
     expect([exit.reason, requests(rig)]).toEqual(["option_unsupported", ["session/new"]]);
     expect(rig.log()).toMatch(/ultra\. It offers: (pro, flash|default, yolo, plan)\./);
+  });
+
+  test("has Claude ask us while it plans, and not its classifier", async ({ rig }) => {
+    await rig.run(scripted(rig, { as: "claude", replies: offering("claude") }, { planning: true }));
+    const opened = heard(rig).find(({ method }) => method === "session/new");
+    expect(opened?.params).toHaveProperty("_meta.claudeCode.options.settings.useAutoModeDuringPlan", false);
   });
 
   test("keeps a planning run from carrying out its plan, which is its answer", async ({ rig }) => {

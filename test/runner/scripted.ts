@@ -57,7 +57,7 @@ export function scripted(rig: Rig, script: Script, acp: Partial<Turn["acp"]> = {
   return rig.prompt("the prompt", acp, change, [process.execPath, join(import.meta.dirname, "scripted-agent.mjs")]);
 }
 
-function heard(rig: Rig): Heard[] {
+export function heard(rig: Rig): Heard[] {
   const lines = readFileSync(join(rig.cwd, "heard.jsonl"), "utf8").trim().split("\n");
   return lines.map((line) => JSON.parse(line));
 }

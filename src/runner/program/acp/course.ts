@@ -39,7 +39,7 @@ export class Course {
 
   add(update: SessionUpdate): void {
     if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
-      this.#said(update.content.text, update.messageId);
+      this.#said(update.content.text, update.messageId ?? null);
     } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
       const isNew = update.sessionUpdate === "tool_call";
       this.#acted = true;
@@ -97,7 +97,7 @@ export class Course {
 
   #said(text: string, id: unknown): void {
     if (text.trim()) this.wentOn();
-    if (!this.#message || this.#message.over || (id && this.#message.id && id !== this.#message.id)) {
+    if (!this.#message || this.#message.over || (id !== null && id !== this.#message.id)) {
       if (!text.trim()) return;
       this.#message = { id, stream: new MaskedStream(this.#turn.log.mask), text: "", over: false };
     }

@@ -104,10 +104,11 @@ export class Session {
     if (can?.sessionCapabilities?.resume) this.#reopen = "session/resume";
     else if (can?.loadSession === true) this.#reopen = "session/load";
     const mcpServers = relay ? [mcpServer(relay, can?.mcpCapabilities?.http === true)] : [];
-    this.#setting = { cwd: turn.launch.cwd, mcpServers };
+    const _meta = turn.acp?.permissions === "allow" ? undefined : this.dialect.askingMeta;
+    this.#setting = { cwd: turn.launch.cwd, mcpServers, ...(_meta && { _meta }) };
   }
 
-  /** Most agents have no error of its own for a missing session, so any that says nothing else counts as that. */
+  /** Most agents have no error of their own for a missing session, so any that says nothing else counts as that. */
   async #takeUp(sessionId: string, { log }: ActiveTurn): Promise<boolean> {
     try {
       return await this.loggedIn(() => this.#again(sessionId));
