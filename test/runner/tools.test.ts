@@ -40,7 +40,7 @@ describe.concurrent("the tools relay", () => {
     const agent = ["sh", "-c", 'echo "$MOORLINE_MCP_URL $MOORLINE_MCP_TOKEN" >&2; exec "$@"', "-", ...exampleAgent];
     const runner = await rig.start(rig.prompt("", { keepWarm: true }, { tools }, agent));
     await rig.ended(runner);
-    const [url = "", token] = rig.log().trim().split(" ");
+    const [url = "", token] = rig.log().trim().split(" ").slice(-2);
     const post = (bearer?: string) => fetch(url, { method: "POST", headers: { authorization: `Bearer ${bearer}` } });
     expect([(await post("guess")).status, (await post(token)).status]).toEqual([401, 403]);
 
