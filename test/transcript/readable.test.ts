@@ -13,7 +13,12 @@ function scratch() {
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const path = join(directory, "a.log");
   return {
-    open: (acp: Turn["acp"] = null) => new RunLog({ logPath: path, acp }, new Arrears(), new Mask([])),
+    open: (acp: Turn["acp"] = null) =>
+      new RunLog(
+        { logPath: path, acp, launch: { command: ["agent"], env: {}, cwd: "/work" } },
+        new Arrears(),
+        new Mask([]),
+      ),
     text: () => readFileSync(path, "utf8"),
     events: async () => (await readTranscript(transcriptPath(path), 0)).events,
   };
@@ -44,4 +49,16 @@ test("chunks become one event with whole characters, and a resumed run goes on f
   second.close();
   expect(text()).toMatch(/^é😀\n\[moorline] The run was interrupted[^\n]*\n$/);
   expect(await events()).toMatchObject([{ text: "é😀" }, { type: "resume" }]);
+});
+
+test("the log names files from the working directory, and the transcript in full", async () => {
+  const { open, text, events } = scratch();
+  const log = open();
+  const call = { type: "tool_call", id: "1", title: "/work/a.txt", tool: "other", input: { cwd: "/work" } } as const;
+  const diff = ["/work/a.txt", "/workshop/b.txt"].map((path) => ({ path, oldText: null, newText: "/work/c" }));
+  log.add({ ...call, status: "in_progress" });
+  log.add({ ...call, status: "completed", diff });
+  log.close();
+  expect(text()).toBe("[tool] a.txt\n[done] a.txt\n  a.txt (new)\n  + /work/c\n  /workshop/b.txt (new)\n  + /work/c\n");
+  expect((await events())[1]).toMatchObject({ ...call, diff });
 });

@@ -5,6 +5,7 @@ import { bounded, isPiece, split } from "../transcript/bounds.ts";
 import type { EntryOf, Piece, TranscriptEntry } from "../transcript/events.ts";
 import { lineOf, transcriptPath } from "../transcript/file.ts";
 import { type Mask, MaskedStream } from "../transcript/mask.ts";
+import { seenFrom } from "../transcript/paths.ts";
 import type { Arrears } from "./arrears.ts";
 import { CappedFile } from "./capped-file.ts";
 import { ReadableLog } from "./readable-log.ts";
@@ -20,6 +21,7 @@ const sourceOf = (piece: Piece) => (piece.type === "output" ? piece.stream : pie
 /** The writing end of a run's transcript, and of the log that is its readable form. A resumed run appends to both. */
 export class RunLog {
   readonly mask: Mask;
+  readonly #cwd: string;
   readonly #log: ReadableLog;
   readonly #transcript: CappedFile;
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
@@ -27,8 +29,9 @@ export class RunLog {
   /** Chunks that are in the log already, and wait a moment to become one event. */
   #gathered: { piece: Piece; readonly at: number; readonly timeout: NodeJS.Timeout } | null = null;
 
-  constructor({ logPath: path, acp }: Pick<Turn, "logPath" | "acp">, arrears: Arrears, mask: Mask) {
+  constructor({ logPath: path, acp, launch }: Pick<Turn, "logPath" | "acp" | "launch">, arrears: Arrears, mask: Mask) {
     this.mask = mask;
+    this.#cwd = launch.cwd;
     this.#log = new ReadableLog(path, arrears, acp !== null);
     try {
       this.#transcript = new CappedFile(transcriptPath(path), transcriptForm, arrears);
@@ -84,7 +87,7 @@ export class RunLog {
 
   #write(entry: TranscriptEntry): void {
     if (isPiece(entry) && entry.text === "") return;
-    this.#log.add(entry);
+    this.#log.add(seenFrom(this.#cwd, entry));
     if (isPiece(entry)) return this.#gather(entry);
     this.#storeGathered();
     this.#store(entry, Date.now());
