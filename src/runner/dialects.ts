@@ -14,6 +14,8 @@ const ownTools = Object.keys({
 export interface Dialect {
   /** The modes in which it asks before it acts, of which we choose the first. "always" if it needs none. */
   readonly asksIn: readonly string[] | "always";
+  /** A mode in which a second model decides what it may do, even under `allow`, and one that leaves that to us. */
+  readonly reviews?: readonly [mode: string, instead: string];
   /** The category of the option that makes it plan, with its values for planning and for working. */
   readonly plans: readonly [category: string, on: string, off: string];
   /** The `_meta` with which to open a session, so that it does ask in those modes. */
@@ -39,6 +41,7 @@ const byName = ({ name }: ToolCallUpdate, announced?: ToolCallUpdate) =>
 const dialects: Readonly<Record<string, Dialect>> = {
   "@agentclientprotocol/claude-agent-acp": {
     asksIn: ["default", "plan"],
+    reviews: ["auto", "default"],
     plans: ["mode", "plan", "default"],
     // Otherwise a model of its own decides about commands while it plans.
     askingMeta: { claudeCode: { options: { settings: { useAutoModeDuringPlan: false } } } },
@@ -46,6 +49,7 @@ const dialects: Readonly<Record<string, Dialect>> = {
   },
   "@agentclientprotocol/codex-acp": {
     asksIn: ["read-only"],
+    reviews: ["agent", "workspace-write"],
     plans: ["collaboration_mode", "plan", "default"],
     isOwnTool({ rawInput }, announced) {
       const input = rawInput ?? announced?.rawInput;

@@ -57,7 +57,12 @@ const select = (id: string, ...values: string[]) => ({
 });
 const offers = {
   claude: { configOptions: [select("mode", "auto", "default", "plan"), select("model", "opus", "haiku")] },
-  codex: { configOptions: [select("mode", "agent", "read-only"), select("collaboration_mode", "default", "plan")] },
+  codex: {
+    configOptions: [
+      select("mode", "agent", "read-only", "workspace-write"),
+      select("collaboration_mode", "default", "plan"),
+    ],
+  },
   gemini: {
     modes: { currentModeId: "yolo", availableModes: ["default", "yolo", "plan"].map((id) => ({ id, name: id })) },
     models: { currentModelId: "pro", availableModels: [{ modelId: "pro" }, { modelId: "flash" }] },
@@ -84,7 +89,10 @@ describe.concurrent("a policy", () => {
 
   test.for([
     ["claude", {}, [`${set} mode default`], undefined],
-    ["claude", { permissions: "allow" }, [], undefined],
+    ["claude", { permissions: "allow" }, [`${set} mode default`], undefined],
+    ["claude", { permissions: "allow", mode: "auto" }, [`${set} mode auto`], undefined],
+    ["codex", { permissions: "allow" }, [`${set} mode workspace-write`], undefined],
+    ["gemini", { permissions: "allow" }, [], undefined],
     ["claude", { planning: true, model: "haiku" }, [`${set} model haiku`, `${set} mode plan`], undefined],
     ["claude", { mode: "auto" }, [`${set} mode auto`], true],
     ["codex", { planning: true }, [`${set} collaboration_mode plan`, `${set} mode read-only`], undefined],

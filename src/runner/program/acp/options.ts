@@ -55,7 +55,9 @@ export class Options {
   }
 
   /** Sets what a turn needs, whatever an earlier one left. True if the agent will ask before it acts. */
-  async apply({ acp: wants, log }: ActiveTurn, { asksIn, plans: [category, on, off] }: Dialect): Promise<boolean> {
+  async apply({ acp: wants, log }: ActiveTurn, dialect: Dialect): Promise<boolean> {
+    const { asksIn, reviews } = dialect;
+    const [category, on, off] = dialect.plans;
     if (wants?.model) await this.#insist("model", wants.model);
     const isChosen = category === "mode" && wants?.mode !== undefined;
     if (wants?.mode) await this.#insist("mode", wants.mode);
@@ -68,7 +70,9 @@ export class Options {
 
     if (asksIn === "always") return true;
     if (settled !== undefined) return asksIn.includes(settled);
-    return wants?.permissions !== "allow" && asksIn[0] !== undefined && this.#set("mode", asksIn[0]);
+    if (wants?.permissions !== "allow") return asksIn[0] !== undefined && this.#set("mode", asksIn[0]);
+    if (reviews && this.#choices.get("mode")?.current === reviews[0]) await this.#set("mode", reviews[1]);
+    return false;
   }
 
   async #insist(category: string, value: string): Promise<void> {
