@@ -9,7 +9,7 @@ export interface Call {
 }
 
 export interface Agent {
-  readonly name: string;
+  readonly name: "claude" | "codex" | "gemini" | "opencode";
   readonly command: readonly string[];
   /** The variable that holds its key. */
   readonly key: string;
@@ -63,7 +63,9 @@ const codex: Agent = {
     return { NO_BROWSER: "1" };
   },
   write: (path, content) =>
-    codex.shell(`apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+${content.trimEnd()}\n*** End Patch\nEND`),
+    codex.shell(
+      `apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+${content.trimEnd()}\n*** End Patch\nEND`,
+    ),
   shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
   moorline: (tool, input) => ({ name: `mcp__moorline__${tool}`, input }),
 };

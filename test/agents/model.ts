@@ -48,7 +48,9 @@ export class Model {
 
   #answer(request: ChatCompletionRequest): FixtureResponse {
     const { messages, tools } = request;
-    const cued = messages.findLastIndex(({ role, content }) => role === "user" && JSON.stringify(content).includes(this.#cue));
+    const cued = messages.findLastIndex(
+      ({ role, content }) => role === "user" && JSON.stringify(content).includes(this.#cue),
+    );
     // Agents also ask for such things as a title.
     if (cued < 0 || !tools?.length) return { content: "Not in the script" };
     this.requests.push(request);
