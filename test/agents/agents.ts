@@ -56,7 +56,7 @@ const codex: Agent = {
       name = "Scripted"
       base_url = "${model}/v1"
       wire_api = "responses"
-      env_key = "OPENAI_API_KEY"
+      requires_openai_auth = true
       request_max_retries = 1
       stream_max_retries = 1`;
     save(join(home, ".codex/config.toml"), settings);
