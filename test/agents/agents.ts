@@ -17,6 +17,8 @@ export interface Agent {
   configure(home: string, model: string): Record<string, string>;
   write(path: string, content: string): Call;
   shell(command: string): Call;
+  /** Runs a command outside its own sandbox, if it has one. */
+  unconfined?(command: string): Call;
   moorline(tool: string, input: object): Call;
 }
 
@@ -67,6 +69,10 @@ const codex: Agent = {
       `apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+${content.trimEnd()}\n*** End Patch\nEND`,
     ),
   shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
+  unconfined: (cmd) => ({
+    name: "exec_command",
+    input: { cmd, sandbox_permissions: "require_escalated", justification: "It needs to" },
+  }),
   moorline: (tool, input) => ({ name: `mcp__moorline__${tool}`, input }),
 };
 

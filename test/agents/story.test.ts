@@ -21,20 +21,21 @@ describe.each(agents)("$name", (agent) => {
   const scene = new Scene(agent);
   const { model } = scene;
   const edit = agent.write("note.txt", "hello\n");
-  const command = agent.shell("touch made.txt");
+  // No agent takes this for harmless, as some do `touch`.
+  const line = `node -e 'fs.writeFileSync("made.txt", "")'`;
 
   beforeAll(() => scene.open());
   afterAll(() => scene.close());
 
   test("edits and runs a command under allow", async () => {
-    model.script("Write a note", edit, command, "I wrote the note.");
+    model.script("Write a note", edit, (agent.unconfined ?? agent.shell)(line), "I wrote the note.");
     const run = await scene.ended(await scene.start("allow", "Write a note", { permissions: "allow" }));
 
     expect(run).toMatchObject({ status: "succeeded", answer: "I wrote the note." });
     expect(scene.file(run, "note.txt")).toBe("hello\n");
     expect(scene.file(run, "made.txt")).toBe("");
     const log = await scene.log(run.id);
-    expect(log).toContain("touch made.txt");
+    expect(log).toContain(line);
     expect(log).toContain("I wrote the note.");
   });
 
@@ -44,7 +45,7 @@ describe.each(agents)("$name", (agent) => {
     expect(editing).toMatchObject({ ...deniedEdit, permissionsNote: null });
     expect(scene.file(editing, "note.txt")).toBeNull();
 
-    model.script("Make a file", command, "I was not allowed.");
+    model.script("Make a file", agent.shell(line), "I was not allowed.");
     const commanding = await scene.ended(await scene.start("deny", "Make a file", { permissions: "deny" }));
     expect(commanding).toMatchObject(deniedCommand);
     expect(scene.file(commanding, "made.txt")).toBeNull();
