@@ -87,7 +87,8 @@ const gemini: Agent = {
       telemetry: { enabled: false },
     };
     save(join(home, ".gemini/settings.json"), JSON.stringify(settings));
-    return { GOOGLE_GEMINI_BASE_URL: model, GEMINI_CLI_TRUST_WORKSPACE: "true" };
+    // It leaves a report of each failure in its temporary directory.
+    return { GOOGLE_GEMINI_BASE_URL: model, GEMINI_CLI_TRUST_WORKSPACE: "true", TMPDIR: home };
   },
   write: (file_path, content) => ({ name: "write_file", input: { file_path, content } }),
   shell: (command) => ({ name: "run_shell_command", input: { command } }),
