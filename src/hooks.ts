@@ -73,6 +73,7 @@ export const hookNames = [
   "onWorkspaceRemoved",
   "onWake",
   "onEscalation",
+  "onApproval",
   "arbiter",
   "findMergedPullRequest",
   "approveRemoval",

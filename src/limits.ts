@@ -83,11 +83,16 @@ export const limits = {
   monitorRefCharsMax: 500,
   monitorAttemptsMax: 100,
   yieldsKeptMax: 16,
+  signalTextCharsMax: 16_000,
+  signalBytesMax: 64 * KiB,
+  /** For one task, that no run has yet answered. */
+  signalsUnreadMax: 100,
 } as const;
 
 /** The waits that are part of a lifecycle. */
 export const delays = {
   queueMs: day,
+  approvalMs: day,
   exportRetryMs: 30 * second,
   firstRetryMs: 30 * second,
   lastRetryMs: 30 * minute,

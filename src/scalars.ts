@@ -64,7 +64,7 @@ export const Time = text(1, 64)
     ),
   );
 
-function toStorable(value: string): string {
+export function toStorable(value: string): string {
   // A code point takes at most two UTF-16 units.
   const characters = Array.from(value.slice(0, 2 * limits.lineCharsMax)).slice(0, limits.lineCharsMax);
   return characters.join("").toWellFormed().replaceAll("\0", "\uFFFD") || "no reason was given";

@@ -30,6 +30,7 @@ export type { Wake } from "./machines/errand/notices.ts";
 export type { DriverFailureReason } from "./machines/lease/failure.ts";
 export type { Disposition } from "./machines/lease/protocol.ts";
 export type { RunStatus, Verdict } from "./machines/run/protocol.ts";
+export type { Signal } from "./machines/signal/protocol.ts";
 export type { TaskStatus } from "./machines/task/protocol.ts";
 export type { WorkspaceFailureReason } from "./machines/workspace/failure.ts";
 export type {

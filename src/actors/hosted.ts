@@ -16,9 +16,14 @@ export interface Attempt {
   readonly isClaimed: () => boolean;
 }
 
+/** What is too large for a snapshot, by name. A name that is stored already keeps its body. */
+export interface WithPayloads {
+  readonly payloads?: Readonly<Record<string, unknown>> | undefined;
+}
+
 /** One handler for each of a machine's effects. A failure here is not the far side's answer: it restarts the actor. */
 export type Handlers<C extends Calls> = {
-  readonly [K in keyof C]: (params: C[K]["params"], attempt: Attempt) => Fx<Result<C[K]>>;
+  readonly [K in keyof C]: (params: C[K]["params"], attempt: Attempt) => Fx<Result<C[K]> & WithPayloads>;
 };
 
 /** Something that calls need, and that this node has. */

@@ -7,6 +7,7 @@ import { type AnyEvent, type Entity, type Message } from "../machines/core/entit
 import { parkUnclaimed } from "../sql/claims.ts";
 import type { Fence } from "../sql/routines/write.ts";
 import type { Claim } from "./claim.ts";
+import type { WithPayloads } from "./hosted.ts";
 import { Node } from "./node.ts";
 import { OptimisticUnit } from "./optimistic-unit.ts";
 import { Steps } from "./steps.ts";
@@ -42,6 +43,12 @@ function stillApplies(input: Input, before: Entity, after: Entity): boolean {
 }
 
 const targetOf = ({ kind, id, create }: Message) => ({ kind, id, ensure: create !== undefined });
+
+/** What a result has under `payloads` is stored beside its entity, and reaches neither its machine nor its journal. */
+function apply(unit: UnitOfWork, ref: Ref, { payloads, ...event }: AnyEvent & WithPayloads): Fx<void> {
+  for (const [name, body] of Object.entries(payloads ?? {})) unit.storePayload(ref, name, JSON.stringify(body));
+  return unit.send({ ...ref, event });
+}
 
 /** The oldest message is applied and leaves the outbox in one commit, so it is delivered exactly once. */
 const deliver = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref) {
@@ -79,7 +86,7 @@ export const makeStepper: Effect.Effect<Stepper, never, Node | Steps> = Effect.g
         // Under locks the time is the database's own, and the actor's clock may have been ahead of it.
         if (input.type === "event" && (current.pending.timers[input.event.type] ?? 0) > unit.moment.now) return null;
         if (input.type === "deliver") yield* deliver(unit, ref);
-        else if (input.type === "event") yield* unit.send({ ...ref, event: input.event });
+        else if (input.type === "event") yield* apply(unit, ref, input.event);
         else unit.cascade.setOutbox(ref, (outbox) => outbox);
         const hasMail = (unit.cascade.held(ref) as Entity).pending.outbox.length > 0;
         if (hasMail && unit instanceof OptimisticUnit && node.isActive()) yield* deliverAtOnce(unit, ref);

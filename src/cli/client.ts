@@ -31,6 +31,9 @@ interface Commands {
   "runs/start": Route<Api["runs"]["start"]>;
   "runs/cancel": Route<Api["runs"]["cancel"], AsSeen<{ runId: string }>>;
   "runs/resolve": Route<Api["runs"]["resolve"], AsSeen<{ runId: string }>>;
+  "runs/approve": Route<Api["runs"]["approve"], { runId: string; approvalId?: string | undefined }>;
+  "runs/deny": Commands["runs/approve"];
+  "signals/send": Route<Api["signals"]["send"]>;
   "tasks/update": Route<Api["tasks"]["update"]>;
   "tasks/release": Route<Api["tasks"]["release"], AsSeen<{ taskId: string }>>;
   "sources/define": Route<Api["sources"]["define"]>;

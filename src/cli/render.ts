@@ -13,7 +13,7 @@ export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
   if (wait === null) return summary;
   const point = (words: string) => cli.command(words, cli.json ? "moorline" : programName());
   const reason = wait.reason.replace(
-    /"moorline ((?:discard \w+ \w+|host retire [\w.-]+|settings drop-hook \w+)(?: --write-off)?)"/,
+    /"moorline ((?:discard \w+ \w+|deny \w+|host retire [\w.-]+|settings drop-hook \w+)(?: --write-off)?)"/,
     (_, words: string) => `"${point(words)}"`,
   );
   return { ...summary, wait: { ...wait, reason, fix: wait.fix && point(wait.fix.replace(/^moorline /, "")) } };

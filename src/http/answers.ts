@@ -35,6 +35,7 @@ export const Source = Struct({ sourceId: Text, changed: Flag });
 export const Monitor = Struct({ monitor: NullOr(MonitorState), replayed: Flag }).annotate({
   identifier: "MonitorAnswer",
 });
+export const Signalled = Struct({ signalId: Text, replayed: Flag });
 export const Tools = Schema.Array(Struct({ name: Text, description: Text, inputSchema: Schema.Unknown }));
 export const Token = Struct({ token: Text });
 export const Pulse = Struct({ status: Literals(["ok", "degraded"]) });

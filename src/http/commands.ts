@@ -56,6 +56,16 @@ export const commands: readonly Route[] = [
     (input, { api, options }) => api.runs.cancel(input, options),
   ),
   command(
+    "/api/runs/approve",
+    { summary: "Allows what a run's agent is waiting for", input: AnswerRequest, output: answers.Run },
+    (input, { api, options }) => api.runs.approve(input, options),
+  ),
+  command(
+    "/api/runs/deny",
+    { summary: "Refuses what a run's agent is waiting for", input: AnswerRequest, output: answers.Run },
+    (input, { api, options }) => api.runs.deny(input, options),
+  ),
+  command(
     "/api/runs/hold",
     { summary: "Says that a run's process may still be alive", input: HoldRun, output: answers.Run },
     (input, { api, options }) => api.runs.hold(input, options),
@@ -119,6 +129,15 @@ export const commands: readonly Route[] = [
     "/api/monitors/trigger",
     { summary: "Wakes a task now", input: TaskAsSeen, output: answers.Monitor },
     (input, { api, options }) => api.monitors.trigger(input, options),
+  ),
+  command(
+    "/api/signals/send",
+    {
+      summary: "Gives a task news, and has it woken when it is next free",
+      input: SendSignal,
+      output: answers.Signalled,
+    },
+    (input, { api, options }) => api.signals.send(input, options),
   ),
   command(
     "/api/tools/call",

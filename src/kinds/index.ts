@@ -6,13 +6,14 @@ import { handover } from "./handover/index.ts";
 import { lease } from "./lease/index.ts";
 import { monitor } from "./monitor/index.ts";
 import { run } from "./run/index.ts";
+import { signal } from "./signal/index.ts";
 import { source } from "./source/index.ts";
 import { sweep } from "./sweep/index.ts";
 import { task } from "./task/index.ts";
 import { workspace } from "./workspace/index.ts";
 
 /** The built-in kinds. Of those that are bound to a machine, an earlier one's end leaves work for the later ones. */
-export const builtInKinds = [task, run, monitor, handover, source, workspace, lease, sweep, errand] as const;
+export const builtInKinds = [task, run, monitor, signal, handover, source, workspace, lease, sweep, errand] as const;
 
 export type BuiltInKind = (typeof builtInKinds)[number];
 

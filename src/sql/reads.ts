@@ -98,3 +98,15 @@ export const readJournal: Statement<Key & { before: number | null; limit: number
       where ${isKey} and version < coalesce(${field("before")}::integer, 2147483647)
       order by version desc limit ${field("limit")}::integer) j`,
 };
+
+/** One payload of each of several entities, in order. One that has none is left out. */
+export const readPayloads: Statement<
+  { tenant: string; kind: string; ids: readonly string[]; name: string },
+  unknown[]
+> = {
+  sql: (s) => `
+    select coalesce('[' || string_agg(p.body, ',' order by place) || ']', '[]') as out
+    from jsonb_array_elements_text(${arg}->'ids') with ordinality wanted(id, place) cross join lateral (
+      select body from ${s}.payloads where (tenant, kind, id, name) = (${field("tenant")}, ${field("kind")}, wanted.id, ${field("name")}) limit 1
+    ) p`,
+};

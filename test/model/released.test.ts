@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -34,25 +34,28 @@ function canRest(scene: Scene, from: World): boolean {
 describe.each(readdirSync(released))("what release %s stored", (release) => {
   const read = (name: string) => readFileSync(join(released, release, name), "utf8");
 
-  test.each(kinds)("every snapshot of a %s opens, its timers fire, and it can be driven to rest", (kind) => {
-    for (const line of read(`snapshots/${kind}.jsonl`).trim().split("\n")) {
-      const { state, scene: name, now, rows }: StoredWorld = JSON.parse(line);
-      const opened = rows.map((row) => fromSnapshot(lifecycles[row.kind], row));
-      expect(
-        opened.filter((entity) => "unreadable" in entity),
-        state,
-      ).toEqual([]);
+  test.each(kinds.filter((kind) => existsSync(join(released, release, `snapshots/${kind}.jsonl`))))(
+    "every snapshot of a %s opens, its timers fire, and it can be driven to rest",
+    (kind) => {
+      for (const line of read(`snapshots/${kind}.jsonl`).trim().split("\n")) {
+        const { state, scene: name, now, rows }: StoredWorld = JSON.parse(line);
+        const opened = rows.map((row) => fromSnapshot(lifecycles[row.kind], row));
+        expect(
+          opened.filter((entity) => "unreadable" in entity),
+          state,
+        ).toEqual([]);
 
-      const scene = scenes[kind].find((candidate) => candidate.name === name)!;
-      const entities = new Map(opened.map((entity) => [keyOf(entity), entity as Entity]));
-      const world = { machines: lifecycles, now, hooks: hooksOf(scene), entities };
-      const entity = entities.get(keyOf(scene))!;
-      for (const [type, at] of Object.entries(entity.pending.timers)) {
-        expect(() => fire(world, { entity, type, at }), `${state} after ${type}`).not.toThrow();
+        const scene = scenes[kind].find((candidate) => candidate.name === name)!;
+        const entities = new Map(opened.map((entity) => [keyOf(entity), entity as Entity]));
+        const world = { machines: lifecycles, now, hooks: hooksOf(scene), entities };
+        const entity = entities.get(keyOf(scene))!;
+        for (const [type, at] of Object.entries(entity.pending.timers)) {
+          expect(() => fire(world, { entity, type, at }), `${state} after ${type}`).not.toThrow();
+        }
+        expect(canRest(scene, world), state).toBe(true);
       }
-      expect(canRest(scene, world), state).toBe(true);
-    }
-  });
+    },
+  );
 
   test("the first migration's text has not changed", () => {
     const [text] = read("schema.sql")

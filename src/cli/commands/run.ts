@@ -18,7 +18,10 @@ function contradiction(flags: Flags): string | null {
   if (flags.task === "") return "--task: must not be empty";
   if (!flags.command[0]) return "give the command to run after --, as in: run --task ID -- echo hello";
   if (flags.acp && !flags.prompt) return "--acp needs --prompt TEXT";
-  if (!flags.acp && given("prompt", "permissions")) return `--${given("prompt", "permissions")} needs --acp`;
+  const forAgent =
+    given("prompt", "permissions", "approvalTimeout", "model", "agentMode") ?? (flags.continue && "continue");
+  if (!flags.acp && forAgent)
+    return `--${forAgent.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`)} needs --acp`;
   if (given("repo") && given("source")) return "give --repo or --source, not both";
   if (given("branch") && !given("repo", "source")) return "--branch needs --repo or --source";
   const setting = given("base", "disposable", "cooldown");
@@ -55,7 +58,8 @@ async function start(flags: Flags, cli: Invocation) {
     await client.post("sources/define", { sourceId, repository, baseRef, disposable, cooldown });
   }
   const { key, agent, mode, onBusy, spec, keepWarm, keepStopped, deadline, queueTimeout, retries, env } = flags;
-  const policy = after === "destroy" ? "ephemeral" : "reuse_by_workspace";
+  const { permissions, approvalTimeout, model, agentMode } = flags;
+  const policy = after === "destroy" && !flags.continue ? "ephemeral" : "reuse_by_workspace";
   const started = await client.post("runs/start", {
     taskId: flags.task,
     parentTaskId: flags.parent,
@@ -68,7 +72,9 @@ async function start(flags: Flags, cli: Invocation) {
     command,
     env,
     secrets: flags.secret,
-    acp: prompt ? { prompt, permissions: flags.permissions } : undefined,
+    acp: prompt
+      ? { prompt, permissions, approvalTimeout, model, mode: agentMode, continue: flags.continue || undefined }
+      : undefined,
     leases: [{ driver, policy, spec, keepWarm, keepStopped }],
     disposition: after,
     deadline,

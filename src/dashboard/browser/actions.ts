@@ -14,6 +14,8 @@ interface Command {
 }
 
 const commands: Readonly<Record<Action, Command>> = {
+  approve: { label: "Approve", path: "runs/approve", idAs: "runId" },
+  deny: { label: "Deny", path: "runs/deny", idAs: "runId" },
   retry: { label: "Retry", path: "retry" },
   reopen: { label: "Reopen", path: "reopen" },
   trigger: { label: "Trigger", path: "monitors/trigger", idAs: "taskId" },

@@ -40,6 +40,7 @@ const shownElsewhere = [
   "context",
   ...Object.keys(relations),
 ];
+const verbatimFields = ["answer", "input", "oldText", "newText", "payload", "text"];
 const timeField = /(At|Until)$/;
 
 /** The entities that this one names. */
@@ -69,6 +70,13 @@ export function relativeList(relatives: readonly Relative[]): HTMLElement {
 }
 
 function valueOf(field: string, value: unknown): Content {
+  // What an agent or a sender wrote is shown as it is, with its lines and names.
+  if (verbatimFields.includes(field))
+    return h(
+      "pre",
+      { class: "context", tabindex: "0" },
+      typeof value === "string" ? value : JSON.stringify(value, null, 2),
+    );
   if (typeof value === "string") return timeField.test(field) ? exact(value) : value;
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (Array.isArray(value)) return value.map((each) => h("div", {}, valueOf(field, each)));

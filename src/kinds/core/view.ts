@@ -10,7 +10,18 @@ const Maybe = NullOr(Text);
 /** The name of a kind. Its type is that of the built-in ones, though it may be one of the host's own. */
 export const KindName = Text as unknown as Schema.Codec<Kind>;
 
-export const Action = Literals(["cancel", "retry", "resolve", "release", "reopen", "discard", "trigger", "clear"]);
+export const Action = Literals([
+  "approve",
+  "deny",
+  "cancel",
+  "retry",
+  "resolve",
+  "release",
+  "reopen",
+  "discard",
+  "trigger",
+  "clear",
+]);
 
 export type Action = typeof Action.Type;
 

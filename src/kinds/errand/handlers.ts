@@ -2,13 +2,22 @@ import * as Effect from "effect/Effect";
 import type { Handlers } from "../../actors/hosted.ts";
 import { type HookCall, type HookName, hookNames } from "../../hooks.ts";
 import { derivedId } from "../../machines/core/digest.ts";
+import type { StoredWake, Wake } from "../../machines/errand/notices.ts";
 import type { ErrandCalls } from "../../machines/errand/protocol.ts";
 import type { Runner } from "../../machines/run/runner.ts";
 import { runnersIn } from "../../runner/client/locate.ts";
 import { callHook, isDropped } from "../core/hook.ts";
 import type { Toolbox } from "../core/toolbox.ts";
+import { signalsOf } from "../signal/reading.ts";
 
 type Job = (input: never, call: HookCall) => unknown;
+
+const withSignals = Effect.fnUntraced(function* ({ gateway }: Toolbox, tenant: string, wake: StoredWake) {
+  return {
+    ...wake,
+    signals: yield* signalsOf(yield* gateway.reader({ tenant }), wake.taskId, wake.startKey),
+  } satisfies Wake;
+});
 
 export function errandHandlers(tools: Toolbox): Handlers<ErrandCalls> {
   const { config } = tools;
@@ -25,7 +34,10 @@ export function errandHandlers(tools: Toolbox): Handlers<ErrandCalls> {
       const perform = jobs[job];
       if (perform === undefined) return Effect.map(isDropped(tools, job as HookName), result);
       const call = { tenant, deliveryId: derivedId("delivery", tenant, id) };
-      return Effect.map(Effect.isSuccess(callHook(tools, job, perform, input as never, call)), result);
+      return Effect.flatMap(
+        job === "onWake" ? withSignals(tools, tenant, input as StoredWake) : Effect.succeed(input),
+        (given) => Effect.map(Effect.isSuccess(callHook(tools, job, perform, given as never, call)), result),
+      );
     },
   };
 }

@@ -6,7 +6,8 @@ import { viewOfMonitor } from "./view.ts";
 
 export const monitor = defineKind({
   ...monitorChart,
-  about: "A task's request to be woken later. `schedule` keeps the time, and `wake` follows the run that is started.",
+  about:
+    "A task's request to be woken later. `schedule` keeps the time, `signals` gathers news, and `wake` follows the run that is started.",
   view: viewOfMonitor,
   commands: ({ gateway }): { readonly monitors: Monitors } => ({ monitors: makeMonitors(gateway) }),
 });

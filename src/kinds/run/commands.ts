@@ -9,14 +9,26 @@ import { Id } from "../../machines/core/text.ts";
 import { type Recovery, standingOf } from "../../machines/run/recovery.ts";
 import { serialize } from "../../scalars.ts";
 import { readPayload } from "../../sql/reads.ts";
+import type { CallOptions } from "../../sql/transaction.ts";
 import { read } from "../core/read.ts";
-import { type Guarded, guarded } from "../core/seen.ts";
+import { type Guarded, guarded, requireSeen } from "../core/seen.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { leasesOf, lockResource } from "../lease/resources.ts";
 import type { RunAnswer } from "./answer.ts";
 import { tellRun } from "./answer.ts";
-import { CompleteRun, FailRun, Heartbeat, HoldRun, RecoverRun, RegisterLease, StartRun } from "./inputs.ts";
+import {
+  AnswerRequest,
+  CompleteRun,
+  FailRun,
+  Heartbeat,
+  HoldRun,
+  RecoverRun,
+  RegisterLease,
+  StartRun,
+} from "./inputs.ts";
 import { startRun, termsOf } from "./start.ts";
+
+type Answering = (input: string | typeof AnswerRequest.Encoded, options?: CallOptions) => Fx<RunAnswer>;
 
 export interface Runs {
   /** Starts a run, making its task if need be. It is `queued` until it has its task, workspace and leases. */
@@ -29,6 +41,10 @@ export interface Runs {
   readonly fail: Operation<typeof FailRun, RunAnswer>;
   /** Ends a run, and a managed run's processes. For a managed run on hold, it lifts the hold once they are gone. */
   readonly cancel: Guarded<"runId", RunAnswer>;
+  /** Allows what a run's agent is waiting for, once. A request takes one answer. */
+  readonly approve: Answering;
+  /** Refuses it. The agent goes on without, if it can. */
+  readonly deny: Answering;
   /** Says that a run's process may still be alive. It keeps its task, workspace and leases, even if it ends. */
   readonly hold: Operation<typeof HoldRun, RunAnswer>;
   /** Lifts a hold, on your word that the run's processes are gone. */
@@ -77,7 +93,16 @@ export function makeRuns({ gateway, config, node, drivers }: Toolbox): Runs {
       }),
     );
 
+  const answering = (type: "approve" | "deny"): Answering => {
+    const answer = command(AnswerRequest, ({ runId, approvalId: approval, seen }, unit) =>
+      Effect.andThen(requireSeen(unit, { kind: "run", id: runId }, seen), tellRun(unit, runId, { type, approval })),
+    );
+    return (input, options) => answer(typeof input === "string" ? { runId: input } : input, options);
+  };
+
   return {
+    approve: answering("approve"),
+    deny: answering("deny"),
     start: command(StartRun, startRun),
     heartbeat: command(Heartbeat, ({ runId, progress = true, session = null }, unit) =>
       tellRun(unit, runId, { type: "heartbeat", progress, session }),

@@ -1,21 +1,24 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Attempt, Handlers } from "../../actors/hosted.ts";
+import type { Attempt, Handlers, WithPayloads } from "../../actors/hosted.ts";
 import { diskFaultOf, firstLineOf } from "../../causes.ts";
 import { diskProblems } from "../../disk-health.ts";
 import { delays, pacing } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
 import { standingOf } from "../../machines/run/recovery.ts";
-import type { Runner } from "../../machines/run/runner.ts";
+import type { Exit, Runner } from "../../machines/run/runner.ts";
 import { TaskStatus } from "../../machines/task/protocol.ts";
 import { runnersIn } from "../../runner/client/locate.ts";
+import type { Observation } from "../../runner/runners.ts";
 import { RunnerGone, type Runners } from "../../runner/runners.ts";
+import { toStorable } from "../../scalars.ts";
 import { lookUp } from "../../sql/reads.ts";
 import { callHook, isDropped } from "../core/hook.ts";
 import { relatives } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
+import { approvalPayload } from "./agent-view.ts";
 import { turnOf } from "./turn.ts";
 
 const isDecision = Schema.is(Schema.NullOr(TaskStatus));
@@ -42,6 +45,23 @@ const examine = Effect.fnUntraced(function* (runners: Runners, runner: Runner, r
   }
 });
 
+/** An agent's answer is stored apart. */
+function withoutAnswer({ answer, ...exit }: Exit): { exit: Exit } & WithPayloads {
+  return answer === undefined ? { exit } : { exit, payloads: { answer } };
+}
+
+function resultOf(news: Observation): Result<RunCalls["watch"]> & WithPayloads {
+  if (news.type === "exited") return { ...news, ...withoutAnswer(news.exit) };
+  if (news.type === "checkpoint") {
+    const { session, lostSession, mayNotAsk } = news.checkpoint;
+    return { type: "checkpoint", session, lostSession, mayNotAsk };
+  }
+  if (news.type !== "approval") return news;
+  if (news.request === null) return { type: "withdrawn" };
+  const { id, title, tool, input, diff } = news.request;
+  return { type: "asked", id, title: toStorable(title), tool, payloads: { [approvalPayload(id)]: { input, diff } } };
+}
+
 export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
   const { config, database, node } = tools;
   const runners = runnersIn(config.dataDir);
@@ -61,10 +81,10 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       const reason = yield* Effect.orElseSucceed(begun, () => null);
       if (reason) return { type: "failed", reason, detail: diskProblems[reason], permanent: false } as const;
     }
-    const news = yield* Effect.promise((signal) => runners.watch(runner, attempt.id, params.session, signal));
-    if (news.type === "approval") return yield* Effect.die(new Error("no policy asks yet"));
-    if (news.type === "checkpoint") return { type: "checkpoint", session: news.checkpoint.session } as const;
-    return news.type === "lost" ? ({ type: "lost" } as const) : news;
+    const news = yield* Effect.promise((signal) =>
+      runners.watch(runner, attempt.id, params.session, signal, params.approval),
+    );
+    return resultOf(news);
   });
 
   return {
@@ -97,10 +117,12 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
     watch,
 
     examine: Effect.fnUntraced(function* ({ runner, task, agent, mode, restart }, { tenant, id }) {
-      const evidence = yield* examine(runners, required(runner), id);
+      const seen = yield* examine(runners, required(runner), id);
+      const { exit = null, payloads } = seen.exit ? withoutAnswer(seen.exit) : {};
+      const evidence = { ...seen, exit };
       const [found] = yield* relatives(yield* tools.gateway.reader({ tenant }), "task", [task]);
       const standing = found === undefined ? "current" : standingOf(found.context, agent, mode);
-      return { type: "done", evidence, standing, restart, tenant, owner: node.id } as const;
+      return { type: "done", evidence, standing, restart, tenant, owner: node.id, payloads } as const;
     }),
 
     setAside: ({ runner }) =>

@@ -179,3 +179,10 @@ export const RecoverRun = Schema.Struct({
 export const CallTool = Schema.Struct({ runId: Id, name: Id, arguments: optional(Schema.Unknown) });
 
 export const RunAsSeen = Schema.Struct({ runId: Id, seen: Seen });
+
+export const AnswerRequest = Schema.Struct({
+  runId: Id,
+  /** The `id` of the run's `approval`. With it, no later request can be answered by mistake. */
+  approvalId: optional(Id),
+  seen: Seen,
+});

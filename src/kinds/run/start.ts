@@ -39,7 +39,9 @@ export function termsOf(request: typeof LeaseRequest.Type): LeaseTerms {
 
 function specOf(start: Start, runId: string): RunSpec {
   const { command, acp, env, secrets, sourceId, disposition, mode = null } = start;
-  const leases = start.leases ?? (command ? [{ driver: "local" }] : []);
+  const leases =
+    start.leases ??
+    (command ? [{ driver: "local", policy: acp?.continue ? "reuse_by_workspace" : undefined } as const] : []);
   return {
     execution: acp ? "acp" : command ? "command" : "hosted",
     toolContract: acp
@@ -63,6 +65,8 @@ function specOf(start: Start, runId: string): RunSpec {
     noProgressMs: start.noProgressTimeout ?? null,
     retries: start.retries ?? 0,
     cause: start.cause ?? runId,
+    ...(acp?.approvalTimeout === undefined ? {} : { approvalMs: acp.approvalTimeout }),
+    ...(acp?.continue ? { continues: true } : {}),
   };
 }
 
@@ -84,7 +88,7 @@ function contradiction({
   if (branch !== undefined && sourceId === undefined) return "branch: needs a sourceId";
   const variable = Object.keys(env ?? {}).find((name) => !/^[A-Za-z_]\w*$/.test(name));
   if (variable !== undefined) return `env: ${JSON.stringify(variable.slice(0, 60))} is not a variable's name`;
-  const asked = leases ?? (command ? [{ policy: undefined }] : []);
+  const asked = leases ?? (command ? [{ policy: acp?.continue ? "reuse_by_workspace" : undefined }] : []);
   const hopeless =
     disposition === "keep_running" && asked.length > 0 && !asked.some(({ policy }) => policy?.startsWith("reuse_"));
   return hopeless ? "disposition: keep_running needs a lease with a reusable policy" : null;

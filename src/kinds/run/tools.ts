@@ -21,6 +21,7 @@ import type { Toolbox } from "../core/toolbox.ts";
 import { changeMonitor } from "../monitor/commands.ts";
 import type { MonitorState } from "../monitor/view.ts";
 import { monitorState } from "../monitor/view.ts";
+import { signalsOf } from "../signal/reading.ts";
 import { viewOfTask } from "../task/view.ts";
 import { complete } from "./commands.ts";
 import { CallTool } from "./inputs.ts";
@@ -115,7 +116,14 @@ export function makeTools(toolbox: Toolbox): Tools {
     return {
       now: iso(wait === null ? Date.now() : Date.parse(wait.since) + wait.ageMs),
       task: { id: taskId, status, assignee, parentTaskId },
-      run: { id: run.id, mode, wake, stateLost: stateLost || checkoutRebuilt, checkoutRebuilt },
+      run: {
+        id: run.id,
+        mode,
+        wake,
+        stateLost: stateLost || checkoutRebuilt,
+        checkoutRebuilt,
+        signals: yield* signalsOf(from, own, run.context.key),
+      },
       monitor: forModel(monitor),
       continuation: mayYield
         ? { key: `task-monitor:${taskId}:${monitor.nextCheckAt}`, tool: "complete_run", verdict: "yielded" }

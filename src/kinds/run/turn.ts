@@ -8,6 +8,7 @@ import { driverFailures } from "../../machines/lease/failure.ts";
 import type { RunCalls } from "../../machines/run/protocol.ts";
 import { RunContext } from "../../machines/run/protocol.ts";
 import { askingEnvironment } from "../../runner/dialects.ts";
+import type { Signal } from "../../machines/signal/protocol.ts";
 import type { Turn } from "../../runner/runners.ts";
 import { readPayload } from "../../sql/reads.ts";
 import { readTokenKey } from "../../sql/settings.ts";
@@ -16,6 +17,7 @@ import { signRunToken } from "../../tools/token.ts";
 import { callHook } from "../core/hook.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { asking, callDriver } from "../lease/driver.ts";
+import { signalsOf } from "../signal/reading.ts";
 import { StartRun } from "./inputs.ts";
 import { logPath } from "./log-files.ts";
 
@@ -51,15 +53,25 @@ function environment({ identity, wake, stateLost, checkoutRebuilt }: Params): Re
   };
 }
 
-function promptOf(prompt: string, { wake, stateLost, checkoutRebuilt }: Params): string {
+/** What an agent must be told, beside its prompt. */
+function newsFor({ wake, stateLost, checkoutRebuilt }: Params, signals: readonly Signal[]): string[] {
   const lost = [
     ...(stateLost ? ["The sandbox of your earlier run is gone, and its files with it."] : []),
     ...(checkoutRebuilt
       ? ["Your checkout had vanished, and was made again from its branch. Uncommitted or unpushed work may be lost."]
       : []),
   ];
-  const woken = wake === null ? [] : [`You asked to be woken. Reason: ${wake.reason}. Your notes:\n${wake.notes}`];
-  return [prompt, ...lost, ...woken].join("\n\n");
+  const woken = wake?.notes ? [`You asked to be woken. Reason: ${wake.reason}. Your notes:\n${wake.notes}`] : [];
+  const news = signals.map(({ key, text, payload, at }) =>
+    [
+      `A signal came for your task at ${at}, with the key ${JSON.stringify(key)}:`,
+      text ?? [],
+      payload === null ? [] : JSON.stringify(payload),
+    ]
+      .flat()
+      .join("\n"),
+  );
+  return [...lost, ...woken, ...news];
 }
 
 const secretsOf = Effect.fnUntraced(function* (tools: Toolbox, names: readonly string[], { tenant, id }: Attempt) {
@@ -101,6 +113,9 @@ export const turnOf: (
   const mustAsk = stored.acp !== undefined && stored.acp.permissions !== "allow";
   const given = { ...stored.env, ...secrets };
   const env = { ...given, ...(mustAsk ? askingEnvironment(given) : {}), ...environment(params) };
+  const { task, key, wake } = attempt.context as RunContext;
+  const signals = yield* signalsOf(yield* tools.gateway.reader({ tenant }), task, key);
+  const news = newsFor(params, signals);
 
   if (tools.drivers.get(resource.driver)?.launch === undefined) {
     const detail = `this node has no driver ${resource.driver} that can execute a command`;
@@ -135,7 +150,9 @@ export const turnOf: (
     launch,
     acp: acp
       ? {
-          prompt: promptOf(acp.prompt, params),
+          prompt: [acp.prompt, ...news].join("\n\n"),
+          followUp: wake === null ? undefined : [...news, "Carry on with your task."].join("\n\n"),
+          continues: params.continues,
           permissions: acp.permissions ?? "deny",
           session,
           keepWarm,

@@ -12,6 +12,7 @@ import { iso } from "../../scalars.ts";
 import { relatives } from "../core/read.ts";
 import type { KindView } from "../core/view.ts";
 import { explanationOf } from "../core/view.ts";
+import { AgentView, agentView } from "./agent-view.ts";
 
 const { String: Text, Int, Boolean: Flag, NullOr, Array: Many, Struct, Literals } = Schema;
 const Maybe = NullOr(Text);
@@ -41,6 +42,7 @@ const schema = explanationOf("run", {
   /** It was the checkout, which has been made again from its branch. */
   checkoutRebuilt: Flag,
   session: Maybe,
+  ...AgentView.fields,
   runnerPid: NullOr(Int),
   /** Removed when the run ends, unless it is blocked or its agent is kept warm. */
   runnerDirectory: Maybe,
@@ -56,7 +58,7 @@ const schema = explanationOf("run", {
 
 export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
   schema,
-  actions: ["cancel", "retry", "resolve", "discard"],
+  actions: ["approve", "deny", "cancel", "retry", "resolve", "discard"],
   details: Effect.fnUntraced(function* (run, reader) {
     const { task, agent, key, spec, mode, result, decision, outcome, failure, hold, exit, workspace, claim } =
       run.context;
@@ -91,6 +93,7 @@ export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
       stateLost: stateLost || checkoutRebuilt,
       checkoutRebuilt,
       session,
+      ...(yield* agentView(run, reader)),
       runnerPid: runner?.process.pid ?? null,
       runnerDirectory: runner?.directory ?? null,
       retryOf,

@@ -24,6 +24,8 @@ const schema = explanationOf("task", {
   /** The latest hundred, oldest first. */
   runs: Many(Struct({ id: Text, status: Text })),
   monitor: NullOr(MonitorState),
+  /** Signals that no run has yet answered. */
+  unreadSignals: Int,
 });
 
 export const viewOfTask: KindView<EntityOf<"task">, typeof schema> = {
@@ -52,7 +54,8 @@ export const viewOfTask: KindView<EntityOf<"task">, typeof schema> = {
       workspaceId: binding?.workspace ?? null,
       bindingRevision,
       runs,
-      monitor: monitor ? monitorState(monitor) : null,
+      monitor: monitor?.context.schedule ? monitorState(monitor) : null,
+      unreadSignals: monitor ? monitor.context.signals.came - monitor.context.signals.read : 0,
     };
   }),
 };

@@ -30,7 +30,7 @@ export function announce<H extends keyof Notices>(
   { hooks }: Moment,
   hook: H,
   key: readonly unknown[],
-  input: Notices[H],
+  input: Omit<Notices[H], "signals">,
 ): Message | null {
   if (!hooks.includes(hook)) return null;
   const context = { id: derivedId("errand", hook, key), job: hook, lane: lane(needs.hook(hook)), input, failures: 0 };

@@ -27,6 +27,8 @@ export const TaskView = Schema.Struct({
   assignee: Schema.NullOr(Schema.String),
   mode: WorkMode,
   owner: Schema.NullOr(Schema.String),
+  /** It has had a run that a woken one can be modelled on. */
+  hasRun: Schema.optionalKey(Schema.Boolean),
 });
 export type TaskView = typeof TaskView.Type;
 
@@ -40,7 +42,7 @@ const Yield = Schema.Struct({
 });
 export type Yield = typeof Yield.Type;
 
-export const WakeReason = Schema.Literals(["due", "triggered", "timed_out", "attempts_spent"]);
+export const WakeReason = Schema.Literals(["due", "triggered", "timed_out", "attempts_spent", "signalled"]);
 export type WakeReason = typeof WakeReason.Type;
 
 export const MonitorContext = Schema.Struct({
@@ -57,8 +59,18 @@ export const MonitorContext = Schema.Struct({
   clearedBecause: Schema.NullOr(Schema.String),
   wake: Schema.NullOr(Schema.Struct({ key: Schema.String, reason: WakeReason, delivery: Schema.Int })),
   yields: Schema.Array(Yield),
+  /** Counts of its task's signals: all that have come, those that a wake has been sent for, and those that a run has answered. */
+  signals: Schema.Struct({
+    came: Schema.Int,
+    sent: Schema.Int,
+    read: Schema.Int,
+    /** The key of the run that was last woken with any. */
+    readBy: Schema.NullOr(Schema.String),
+  }),
 });
 export type MonitorContext = typeof MonitorContext.Type;
+
+export const noSignals: MonitorContext["signals"] = { came: 0, sent: 0, read: 0, readBy: null };
 
 export function newMonitor(id: string): MonitorContext {
   return {
@@ -71,6 +83,7 @@ export function newMonitor(id: string): MonitorContext {
     clearedBecause: null,
     wake: null,
     yields: [],
+    signals: noSignals,
   };
 }
 
@@ -78,11 +91,12 @@ export type MonitorEvent =
   | { type: "set"; schedule: Schedule; task: TaskView }
   | { type: "clear"; run: string | null }
   | { type: "trigger" }
+  | { type: "signal"; key: string; task: TaskView }
   | { type: "task.changed"; task: TaskView }
   | { type: "yield"; run: string; agent: string }
   | { type: "weigh"; run: string }
   | { type: "run.admitted"; key: string | null; agent: string }
-  | { type: "run.ended"; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
+  | { type: "run.ended"; run: string; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
   | { type: "undeliverable" };
 
 export type MonitorTag = never;

@@ -3,7 +3,7 @@ import type { Refusal } from "../core/chart.ts";
 import { derivedId } from "../core/digest.ts";
 import type { Message, Moment } from "../core/entity.ts";
 import { to, toEnsured } from "../core/protocols.ts";
-import type { Wake } from "../errand/notices.ts";
+import type { StoredWake } from "../errand/notices.ts";
 import { announce } from "../errand/protocol.ts";
 import type { RunEvent } from "../run/protocol.ts";
 import { newTask } from "../task/protocol.ts";
@@ -48,15 +48,15 @@ export function startKey({ wake }: MonitorContext): string | null {
 /** Hands the wake to the host if it takes wakes, and otherwise has the task start a successor run. */
 export function deliver(context: MonitorContext, moment: Moment): Message | null {
   const { id, agent, attempts, schedule } = context;
-  if (context.wake === null || schedule === null) return null;
+  if (context.wake === null) return null;
   const { key, reason } = context.wake;
-  const wake: Wake = {
+  const wake: StoredWake = {
     taskId: id,
     agent,
     key,
     startKey: startKey(context) ?? key,
     reason,
-    notes: schedule.notes,
+    notes: schedule?.notes ?? "",
     attempt: attempts,
   };
   return announce(moment, "onWake", [wake.startKey, moment.now], wake) ?? to("task", id, { type: "wake", wake });

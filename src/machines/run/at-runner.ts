@@ -1,5 +1,6 @@
 import { derivedId } from "../core/digest.ts";
 import { lane } from "../core/lanes.ts";
+import { sessionToContinue } from "./conversation.ts";
 import { runnerNeeds } from "./needs.ts";
 import type { RunCalls } from "./protocol.ts";
 import { RunContext } from "./protocol.ts";
@@ -32,6 +33,8 @@ export function watchParams(context: RunContext): RunCalls["watch"]["params"] {
     wake,
     stateLost,
     checkoutRebuilt,
+    continues: sessionToContinue(context),
+    approval: context.approval ? { id: context.approval.id, answer: context.approval.answer } : undefined,
     identity: identityOf(context),
     resource: { driver: terms?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
     cwd: workspace?.path ?? null,

@@ -32,6 +32,9 @@ export const chart = setup({
     mayTakeOver: ({ context }) => mayTakeOver(context),
     foundWarmAgent: ({ context }) => context.warm !== null,
     wasInterrupted: ({ event }) => event.type === "watch.starting" && event.interrupted !== null,
+    awaitsApproval: ({ context }) => context.approval?.answer === null,
+    isWaitingRequest: ({ context: { approval }, event }) =>
+      approval?.answer === null && (("approval" in event && event.approval) || approval.id) === approval.id,
     hasExited: ({ context }) => context.exit !== null,
     runnerIsAlive: ({ event }) => event.type === "examine.done" && event.evidence.runner === "alive",
     hasSurvivors: ({ event }) => event.type === "terminate.done" && event.survivors.length > 0,
@@ -61,6 +64,7 @@ export const chart = setup({
     deadline: ({ context, event }) => until(deadlineAt(context), event),
     launchRetry: ({ context }) =>
       backoff(context.id, context.launchWaits, delays.firstLaunchRetryMs, delays.lastLaunchRetryMs),
+    approvalTimeout: ({ context, event }) => until(context.approval?.expiresAt, event),
     heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
     progress: ({ context: { progressAt, spec }, event }) =>
       until((progressAt ?? Infinity) + (spec.noProgressMs ?? Infinity), event),

@@ -5,6 +5,7 @@ import { derivedId } from "../core/digest.ts";
 import { to, toEnsured } from "../core/protocols.ts";
 import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
+import { answerAgain } from "./approval.ts";
 import { chart } from "./chart.ts";
 import { custody } from "./custody.ts";
 import { ended } from "./ended.ts";
@@ -62,6 +63,8 @@ const states = chart.createStateConfig({
         actions: refuse("conflict", ({ context }) => `run ${context.id} already has a different result`),
       },
     ],
+    approve: { actions: answerAgain },
+    deny: { actions: answerAgain },
     recover: { guard: and(["isHosted", "hasResult"]), actions: classifyRestart },
     register: [
       { guard: ({ context, event }) => context.leases.some(({ id }) => id === event.lease), ...ignore },

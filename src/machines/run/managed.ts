@@ -1,37 +1,15 @@
 import { assign, not } from "xstate";
 import { lane } from "../core/lanes.ts";
 import { driverNeeds } from "../lease/needs.ts";
-import { atRunner, identityOf, watchParams } from "./at-runner.ts";
+import { dropRequest, giveAnswer } from "./approval.ts";
+import { atRunner, identityOf } from "./at-runner.ts";
 import { chart, conclude } from "./chart.ts";
 import { handingOver } from "./handing-over.ts";
-import {
-  cancelled,
-  failed,
-  isResult,
-  noProgress,
-  outcomeOf,
-  pastDeadline,
-  runnerFailed,
-  survivorsHold,
-} from "./outcomes.ts";
+import { cancelled, failed, pastDeadline, runnerFailed, survivorsHold } from "./outcomes.ts";
 import type { Outcome } from "./protocol.ts";
 import { block, classifyRestart, spendAttempt } from "./recovering.ts";
 import { runWaits } from "./waits.ts";
-
-const recordExit = chart.assign(({ context, event }) => {
-  const { exit, checkpoint } =
-    event.type === "examine.done" ? event.evidence : event.type === "watch.exited" ? event : {};
-  if (!exit) return {};
-  const ended = outcomeOf(exit);
-  return {
-    exit,
-    session: checkpoint?.session ?? context.session,
-    // What an agent reported stands, however its turn then ended. A plain command's exit code still decides the run.
-    outcome: context.result !== null && context.spec.execution === "acp" ? context.outcome : ended,
-    result: context.result ?? (isResult(exit) ? { digest: "exit", verdict: null } : null),
-    hold: survivorsHold(exit.survivors) ?? context.hold,
-  };
-});
+import { recordExit, watching } from "./watching.ts";
 
 const recordRunner = chart.assign(({ event }) =>
   event.type === "spawn.done" ? { runner: event.runner, host: event.host } : {},
@@ -48,7 +26,13 @@ const interruptWith = (outcome: Outcome) =>
 export const managed = chart.createStateConfig({
   initial: "placing",
   after: { deadline: interruptWith(pastDeadline) },
-  on: { cancel: interruptWith(cancelled) },
+  // A request may be answered while the run is being examined after a restart.
+  on: {
+    cancel: interruptWith(cancelled),
+    approve: { guard: "isWaitingRequest", actions: giveAnswer("approved") },
+    deny: { guard: "isWaitingRequest", actions: giveAnswer("denied") },
+  },
+  exit: dropRequest,
   states: {
     placing: {
       description: "Is an agent still warm in its sandbox?",
@@ -114,36 +98,8 @@ export const managed = chart.createStateConfig({
         ],
       },
     },
-    watching: {
-      description: "The agent works, and its runner is followed",
-      id: "watching",
-      entry: { type: "watch", params: ({ context }) => watchParams(context) },
-      on: {
-        // After a restart, nothing is begun before the run has been classified.
-        "watch.starting": { guard: "wasInterrupted", target: "examining" },
-        "watch.checkpoint": {
-          target: "watching",
-          reenter: true,
-          actions: assign({ session: ({ event }) => event.session }),
-        },
-        "watch.exited": { description: "The agent has finished", target: "#concluding", actions: recordExit },
-        "watch.lost": "examining",
-        "watch.unreachable": {
-          target: "waiting_to_launch",
-          actions: assign(({ context, event }) => ({
-            launchWaits: context.launchWaits + 1,
-            launchFailure: event.reason,
-          })),
-        },
-        "watch.unresponsive": { target: "#stopping", actions: conclude(noProgress) },
-        "watch.failed": {
-          target: "#stopping",
-          actions: assign({
-            outcome: ({ event }) => failed(event.reason, event.detail, event.permanent ? "nothing" : "retry"),
-          }),
-        },
-      },
-    },
+    watching,
+    relaying: { id: "relaying", always: "watching" },
     examining: {
       description: "After a restart or a lost runner, gathers evidence",
       entry: {
@@ -162,7 +118,7 @@ export const managed = chart.createStateConfig({
       description: "What does the evidence allow?",
       always: [
         { guard: "isBlocked", target: "#concluding", actions: block },
-        { guard: "canResume", target: "spawning", actions: spendAttempt },
+        { guard: "canResume", target: "spawning", actions: [spendAttempt, dropRequest] },
         { guard: "neverStarted", target: "setting_aside", actions: spendAttempt },
         { guard: "hasExited", target: "#concluding" },
         {

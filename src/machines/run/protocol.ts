@@ -2,14 +2,14 @@ import * as Schema from "effect/Schema";
 import type { DiskFault } from "../../causes.ts";
 import type { Nothing } from "../core/chart.ts";
 import type { Meta } from "../core/states.ts";
-import type { Wake } from "../errand/notices.ts";
+import type { StoredWake } from "../errand/notices.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
 import { type Disposition, LeaseTerms, WarmAgent } from "../lease/protocol.ts";
 import { WakeReason } from "../monitor/protocol.ts";
-import { Binding, type TaskStatus, WorkMode } from "../task/protocol.ts";
+import { Binding, Conversation, type TaskStatus, WorkMode } from "../task/protocol.ts";
 import { WorkspaceFailure } from "../workspace/failure.ts";
 import { Recovery, type Restart, type Standing } from "./recovery.ts";
-import { type Checkpoint, type Evidence, Exit, type LocalIdentity, Runner } from "./runner.ts";
+import { ApprovalRequest, Checkpoint, type Evidence, Exit, type LocalIdentity, Runner } from "./runner.ts";
 
 /** How a run ended. */
 export const EndStatus = Schema.Literals(["succeeded", "failed", "cancelled", "timed_out"]);
@@ -39,6 +39,10 @@ export const RunSpec = Schema.Struct({
   noProgressMs: Ms,
   retries: Schema.Int,
   cause: Schema.String,
+  /** How long a request for approval waits, if not the default. */
+  approvalMs: Schema.optionalKey(Schema.Finite),
+  /** It takes up the task's last session, as a woken run always does. */
+  continues: Schema.optionalKey(Schema.Literal(true)),
 });
 export type RunSpec = typeof RunSpec.Type;
 
@@ -59,6 +63,16 @@ const Outcome = Schema.Struct({
   next: Schema.Literals(["nothing", "retry", "block"]),
 });
 export type Outcome = typeof Outcome.Type;
+
+/** The latest request that its agent has made of a person. Its input and diff are a payload. */
+const Approval = Schema.Struct({
+  id: Schema.String,
+  title: Schema.String,
+  tool: Schema.String,
+  askedAt: Schema.Finite,
+  expiresAt: Schema.Finite,
+  answer: Schema.NullOr(Schema.Literals(["approved", "denied", "expired"])),
+});
 
 export const RunContext = Schema.Struct({
   id: Schema.String,
@@ -92,6 +106,11 @@ export const RunContext = Schema.Struct({
   launchFailure: Schema.NullOr(DriverFailureReason),
   turn: Schema.Int,
   session: Schema.NullOr(Schema.String),
+  /** The session that the task's last agent had, if this run is to take it up. */
+  earlier: Schema.optionalKey(Conversation),
+  lostSession: Checkpoint.fields.lostSession,
+  mayNotAsk: Checkpoint.fields.mayNotAsk,
+  approval: Schema.optionalKey(Schema.NullOr(Approval)),
   /** How it was last recovered. It has nothing to do with a node's claim, but is stored under this name. */
   claim: Schema.NullOr(Recovery),
   exit: Schema.NullOr(Exit),
@@ -180,11 +199,14 @@ export type RunEvent =
   | { type: "discard" }
   | ({ type: "recover" } & Findings)
   | { type: "register"; lease: string; terms: LeaseTerms; ref: string; host: string | null }
-  | { type: "admit"; mode: WorkMode; spent: number; binding: Binding | null }
+  | { type: "admit"; mode: WorkMode; spent: number; binding: Binding | null; conversation?: Conversation | undefined }
+  /** With an id, it is refused unless that is the request that waits. */
+  | { type: "approve"; approval?: string | undefined }
+  | { type: "deny"; approval?: string | undefined }
   | { type: "disown" }
   /** Refused unless its agent may change that task's monitor. It changes nothing. */
   | { type: "monitor.ask"; task: string; serviceName: string | null }
-  | { type: "succeed"; wake: Wake }
+  | { type: "succeed"; wake: StoredWake }
   | { type: "workspace.bound"; workspace: string }
   | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean }
   | { type: "workspace.failed"; failure: WorkspaceFailure }
@@ -226,9 +248,14 @@ export type RunCalls = {
       wake: RunContext["wake"];
       stateLost: boolean;
       checkoutRebuilt?: boolean;
+      continues?: string | undefined;
+      approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
     };
     results: {
-      checkpoint: { session: string };
+      checkpoint: Pick<Checkpoint, "session" | "lostSession" | "mayNotAsk">;
+      asked: Pick<ApprovalRequest, "id" | "title" | "tool">;
+      /** Its agent no longer waits for the answer. */
+      withdrawn: Nothing;
       exited: { exit: Exit; checkpoint: Checkpoint | null };
       lost: Nothing;
       unresponsive: Nothing;

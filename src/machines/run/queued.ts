@@ -8,6 +8,7 @@ import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { chart, conclude } from "./chart.ts";
+import { wantsToContinue } from "./conversation.ts";
 import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
 import { runWaits } from "./waits.ts";
@@ -77,7 +78,12 @@ export const queued = chart.createStateConfig({
         admit: {
           target: "backing_off",
           description: "It owns the task",
-          actions: assign(({ event: { mode, spent, binding } }) => ({ mode, spent, binding })),
+          actions: assign(({ context, event: { mode, spent, binding, conversation } }) => ({
+            mode,
+            spent,
+            binding,
+            ...(conversation && wantsToContinue(context) && { earlier: conversation }),
+          })),
         },
       },
     },

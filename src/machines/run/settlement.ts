@@ -4,6 +4,7 @@ import type { Message, Moment } from "../core/entity.ts";
 import { to, toNew } from "../core/protocols.ts";
 import { announce, clearRunner } from "../errand/protocol.ts";
 import { Disposition, type Settlement, type WarmAgent } from "../lease/protocol.ts";
+import { conversationOf } from "./conversation.ts";
 import { EndStatus, newRun, type RunContext } from "./protocol.ts";
 
 const isSaved = Schema.is(Schema.Struct({ version: Schema.Literal(1), value: Disposition }));
@@ -119,13 +120,15 @@ export function endMessages(context: RunContext, moment: Moment): (Message | nul
 export function releaseMessages(context: RunContext): (Message | null)[] {
   const { id, task, key, workspace, runner, warm, host, outcome, result, spec } = context;
   const retry = retryOf(context);
-  const fate = retry ? "retried" : result ? "reported" : outcome?.status === "cancelled" ? "cancelled" : "lost";
+  // A command that fails and gives no verdict has not dealt with what it was woken for.
+  const isAnswer = result !== null && (result.verdict !== null || outcome?.status === "succeeded");
+  const fate = retry ? "retried" : isAnswer ? "reported" : outcome?.status === "cancelled" ? "cancelled" : "lost";
   const keepsRunner = outcome?.next === "block" || warmAgent(context) !== null;
   // A refused handover keeps the agent's directory, even if the run has come to name another runner.
   const keepsWarm = keepsRunner && context.turn > 1;
   return [
     ...(retry ? [to("task", task, { type: "spend", cause: spec.cause }), ...startMessages(retry, "queue")] : []),
-    to("task", task, { type: "run.ended", run: id, key, fate }),
+    to("task", task, { type: "run.ended", run: id, key, fate, conversation: conversationOf(context) }),
     workspace && to("workspace", workspace.id, { type: "release", run: id }),
     ...settleLeases(context),
     runner === null || keepsRunner ? null : clearRunner(runner, host),

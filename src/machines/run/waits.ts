@@ -38,6 +38,11 @@ export const runWaits = {
   leases: until(() => "its leases are being acquired"),
   host: until(() => "its host has not yet reported"),
   agent: until(() => "its agent is at work"),
+  approval: ({ context: { id, approval } }) => ({
+    reason: `its agent asks a person to allow: ${approval?.title}. Approve that, or run "moorline deny ${id}".`,
+    stuck: true,
+    fix: ["approve", id],
+  }),
   launch: ({ context: { id, launchFailure } }) => ({
     reason: driverFailures[launchFailure ?? "unavailable"].message,
     stuck: true,

@@ -91,6 +91,23 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
         ),
       ],
     },
+    signal: [
+      {
+        guard: "isFinished",
+        actions: refuse(
+          "not_accepted",
+          ({ context }) => `task ${context.id} is ${context.status}, so nothing would read a signal`,
+        ),
+      },
+      {
+        actions: [
+          assign({ monitored: true, mayWake: true }),
+          send(({ context, event }) =>
+            toEnsured("monitor", newMonitor(context.id), { type: "signal", key: event.key, task: taskView(context) }),
+          ),
+        ],
+      },
+    ],
     "monitor.changed": [
       { guard: ({ context, event }) => context.mayWake === event.mayWake, ...ignore },
       { actions: assign({ mayWake: ({ event }) => event.mayWake }) },

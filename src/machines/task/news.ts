@@ -8,8 +8,8 @@ export function isOpen({ status, openChildren }: TaskContext): boolean {
   return !isFinished(status) || openChildren > 0;
 }
 
-export function taskView({ status, assignee, mode, owner }: TaskContext): TaskView {
-  return { status, assignee, mode, owner: owner?.run ?? null };
+export function taskView({ status, assignee, mode, owner, template }: TaskContext): TaskView {
+  return { status, assignee, mode, owner: owner?.run ?? null, hasRun: template !== null };
 }
 
 /** What the task's monitor, parent and workspaces need to hear after it has changed. */

@@ -34,7 +34,13 @@ const admitNext = chart.enqueueActions(({ context, event, enqueue }) => {
   enqueue({
     type: "send",
     params: [
-      to("run", run, { type: "admit", mode, spent: spent(context, cause), binding: context.binding }),
+      to("run", run, {
+        type: "admit",
+        mode,
+        spent: spent(context, cause),
+        binding: context.binding,
+        conversation: context.conversation,
+      }),
       context.monitored ? to("monitor", context.id, { type: "run.admitted", key, agent }) : null,
     ],
   });
@@ -49,7 +55,10 @@ const enqueueRun = chart.assign(({ context, event }) => {
 
 const tellMonitorOfEnd = chart.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== "run.ended" || !context.monitored) return;
-  enqueue({ type: "send", params: to("monitor", context.id, { type: "run.ended", key: event.key, fate: event.fate }) });
+  enqueue({
+    type: "send",
+    params: to("monitor", context.id, { type: "run.ended", run: event.run, key: event.key, fate: event.fate }),
+  });
 });
 
 /** Which one run has the task, and which wait for it. */
@@ -103,7 +112,15 @@ export const ownership = chart.createStateConfig({
         wait: ({ context: { id, owner } }) => ({ reason: `run ${owner?.run} owns it`, fix: ["task", id, "--release"] }),
       },
       on: {
-        "run.ended": { guard: "isFromOwner", target: "free", actions: [tellMonitorOfEnd, changed] },
+        "run.ended": {
+          guard: "isFromOwner",
+          target: "free",
+          actions: [
+            assign(({ event: { conversation } }) => (conversation ? { conversation } : {})),
+            tellMonitorOfEnd,
+            changed,
+          ],
+        },
         release: {
           target: "free",
           actions: [send(({ context: { owner } }) => owner && to("run", owner.run, { type: "disown" })), changed],

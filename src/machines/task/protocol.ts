@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
 import type { Ref } from "../core/entity.ts";
 import type { Meta } from "../core/states.ts";
-import type { Wake } from "../errand/notices.ts";
+import type { StoredWake } from "../errand/notices.ts";
 import type { Schedule } from "../monitor/protocol.ts";
 
 /** Where a task stands. */
@@ -43,6 +43,10 @@ export const Binding = Schema.Struct({
 });
 export type Binding = typeof Binding.Type;
 
+/** An agent's session, and the lease in which it was held. */
+export const Conversation = Schema.Struct({ agent: Schema.String, session: Schema.String, lease: Schema.String });
+export type Conversation = typeof Conversation.Type;
+
 export const TaskContext = Schema.Struct({
   id: Schema.String,
   parent: Schema.NullOr(Schema.String),
@@ -67,6 +71,8 @@ export const TaskContext = Schema.Struct({
   bindingRevision: Schema.Int,
   choice: Schema.NullOr(Schema.Struct({ key: Schema.String, binding: Binding })),
   workspaces: Schema.Array(Schema.String),
+  /** That of its last run that had one. */
+  conversation: Schema.optionalKey(Conversation),
   monitored: Schema.Boolean,
   /** Its monitor is scheduled, or has a wake out. */
   mayWake: Schema.Boolean,
@@ -113,6 +119,7 @@ export type TaskEvent =
   | { type: "release" }
   | { type: "choose"; key: string; revision: number; binding: Binding }
   | { type: "monitor.set"; schedule: Schedule }
+  | { type: "signal"; key: string }
   | { type: "monitor.changed"; mayWake: boolean }
   /** Refused unless this agent, or with null an operator, may give the task a monitor. It changes nothing. */
   | { type: "monitor.permit"; agent: string | null }
@@ -126,8 +133,14 @@ export type TaskEvent =
   | { type: "decide"; run: string; status: TaskStatus }
   /** With no run, it is the monitor that gives up. */
   | { type: "block"; run: string | null; reason: string }
-  | { type: "run.ended"; run: string; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
-  | { type: "wake"; wake: Wake }
+  | {
+      type: "run.ended";
+      run: string;
+      key: string | null;
+      fate: "reported" | "cancelled" | "retried" | "lost";
+      conversation?: Conversation | undefined;
+    }
+  | { type: "wake"; wake: StoredWake }
   /** The wake that would have started a run with this key is called off. */
   | { type: "unwake"; key: string }
   | { type: "child.changed"; open: boolean };

@@ -126,7 +126,7 @@ const storeEntities = (s: string) => `
     left join lateral (
       select body from ${s}.payloads o where (o.tenant, o.kind, o.id, o.name) = (a.tenant, a.kind, p.source, p.name) limit 1
     ) original on true
-    where coalesce(p.body, original.body) is not null;
+    where coalesce(p.body, original.body) is not null on conflict do nothing;
   end if;
 
   if common ? 'receipts' then

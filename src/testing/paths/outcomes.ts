@@ -141,6 +141,8 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
         session === null
           ? { type: "checkpoint", session: "session" }
           : { type: "exited", exit: exit({ warm: keepWarm }), checkpoint: null },
+      "sees it ask": { type: "asked", id: "request", title: "Edit a file", tool: "edit" },
+      "sees it stop asking": { type: "withdrawn" },
       "sees it fail": { type: "exited", exit: exit({ code: 1 }), checkpoint: null },
       "sees survivors": { type: "exited", exit: exit({ survivors: [1001] }), checkpoint: null },
       "loses the runner": { type: "lost" },

@@ -1,4 +1,4 @@
-import type { Wake } from "../../machines/errand/notices.ts";
+import type { StoredWake } from "../../machines/errand/notices.ts";
 import type { Agreement } from "../../machines/handover/agreement.ts";
 import type { LeaseTerms, WarmAgent } from "../../machines/lease/protocol.ts";
 import type { Schedule } from "../../machines/monitor/protocol.ts";
@@ -99,7 +99,7 @@ export function exit(changes: Partial<Exit> = {}): Exit {
   return { reason: "exited", code: 0, signal: null, survivors: [], warm: false, ...changes };
 }
 
-export const wake: Wake = {
+export const wake: StoredWake = {
   taskId: "t",
   agent,
   key: "wake",

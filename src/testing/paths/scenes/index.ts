@@ -10,6 +10,7 @@ export const scenes: { readonly [K in Kind]?: readonly Scene[] } = {
   task: taskScenes,
   run: runScenes,
   monitor: monitorScenes,
+  signal: signalScenes,
   handover: handoverScenes,
   source: sourceScenes,
   workspace: workspaceScenes,

@@ -151,6 +151,15 @@ export const runScenes: readonly Scene[] = [
     commands: { "its lease is ready": leaseReady(null), report: report("done"), "its host is retired": retired(true) },
   },
   managed("a managed run", null, { deadlineMs: hour }),
+  {
+    ...managed("a run whose agent asks", null, {}),
+    commands: {
+      "its lease is ready": leaseReady(null),
+      approve: tell({ type: "approve" }),
+      deny: tell({ type: "deny" }),
+    },
+    facets: facets("run", ({ approval, session }) => [approval?.answer, session]),
+  },
   managed("a run that finds another's agent", { ...warmAgent, toolContract: "other tools" }, {}),
   {
     ...managed("a run that takes an agent over", warmAgent, {}),

@@ -51,6 +51,7 @@ export const taskScenes: readonly Scene[] = [
     commands: {
       "set to done": tell({ type: "update", status: "done" }),
       "a ends": tell({ type: "run.ended", run: "a", key: null, fate: "reported" }),
+      "is signalled": tell({ type: "signal", key: "ci" }),
       "vouches for a": tell({ type: "vouch", run: "a" }),
       "is asked for a monitor": tell({ type: "monitor.permit", agent }),
       "its monitor is live": tell({ type: "monitor.changed", mayWake: true }),
@@ -86,7 +87,9 @@ const set =
     toEnsured("monitor", newMonitor("t"), { type: "set", schedule: schedule(now, changes(now)), task: view });
 const keyOfWake = (world: World) => startKey(find(world, "monitor", "t")?.context ?? newMonitor("t"));
 const wokenRunEnds = (fate: "reported" | "retried" | "lost") => (world: World) =>
-  tellMonitor({ type: "run.ended", key: keyOfWake(world), fate });
+  tellMonitor({ type: "run.ended", run: "b", key: keyOfWake(world), fate });
+
+const signal = { type: "signal", key: "ci", task: { ...view, hasRun: true } } as const;
 
 const monitoring = {
   kind: "monitor",
@@ -110,6 +113,19 @@ const monitoring = {
 export const monitorScenes: readonly Scene[] = [
   { ...monitoring, name: "a monitor with one attempt", opening: set(() => ({ maxAttempts: 1 })) },
   { ...monitoring, name: "a monitor with a timeout", opening: set((now) => ({ timeoutAt: now + 2 * hour })) },
+  {
+    ...monitoring,
+    name: "a monitor that is signalled",
+    opening: toEnsured("monitor", newMonitor("t"), signal),
+    commands: {
+      set: set(() => ({})),
+      "its task is freed": tellMonitor({ type: "task.changed", task: { ...view, hasRun: true, owner: null } }),
+      "its task is done": monitoring.commands["its task is done"],
+      "the woken run reports": wokenRunEnds("reported"),
+      clear: monitoring.commands.clear,
+    },
+    facets: facets("monitor", ({ task, signals }) => [task?.status, task?.owner, signals.sent, signals.read]),
+  },
   // Its two timers fall due together, as they do for a node that was away for both.
   {
     ...monitoring,
@@ -117,6 +133,17 @@ export const monitorScenes: readonly Scene[] = [
     opening: set((now) => ({ timeoutAt: now + hour + 1 })),
     commands: {},
     overslept: 1,
+  },
+];
+
+export const signalScenes: readonly Scene[] = [
+  {
+    name: "a signal",
+    kind: "signal",
+    id: "s",
+    opening: toNew("signal", { id: "s", task: "t", number: 1, key: "ci" }, { type: "open" }),
+    commands: { "is read": to("signal", "s", { type: "read", run: "a" }) },
+    facets: () => null,
   },
 ];
 
