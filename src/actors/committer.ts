@@ -121,7 +121,8 @@ export const makeCommitter: Effect.Effect<
           assumed: { settings: batch[0]?.input.settings ?? {}, now },
           writer,
           taker: { node: node.id, ttlMs },
-          signature: signals.signature,
+          // With no writer its answer could be lost for good, and then this node too must hear of the work.
+          signature: writer && signals.signature,
           receipts: receipts.length > 0 ? receipts : undefined,
         },
       );

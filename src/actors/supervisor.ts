@@ -120,6 +120,7 @@ export const supervise: (
         // Its actor is about to be started, and nobody may find the node at rest in between.
         queueMicrotask(() => {
           reserved--;
+          if (scanner.hasBacklog()) wake();
           progressed.openUnsafe();
         });
       };

@@ -28,7 +28,7 @@ export interface Head {
   readonly writer?: { readonly name: string; readonly serial: number } | undefined;
   readonly taker?: { readonly node: string; readonly ttlMs: number } | undefined;
   /** Added to the notification of new work, so that a node can tell its own. */
-  readonly signature?: string;
+  readonly signature?: string | undefined;
   readonly receipts?: readonly (Receipt & { readonly step: number })[] | undefined;
 }
 

@@ -43,11 +43,13 @@ export const makeUntil: Effect.Effect<Until, never, Database | Signals | Steps> 
       }
 
       const changed = Latch.makeUnsafe();
+      const arrived = Latch.makeUnsafe();
       let arrival: Arrival | undefined;
       yield* signals.watch(key, (status, written) => {
         if (status !== null) passed.add(status);
         const own = written?.find(({ row }) => row.kind === key.kind && row.id === key.id);
         if (own !== undefined && isDone(own, passed)) arrival ??= { ...own, passed, written };
+        if (arrival !== undefined) arrived.openUnsafe();
         if (own === undefined || arrival !== undefined) changed.openUnsafe();
       });
       const remembered = recent.get(key.tenant, key);
@@ -58,7 +60,11 @@ export const makeUntil: Effect.Effect<Until, never, Database | Signals | Steps> 
       for (let reads = 0, unmarked = 0; arrival === undefined; reads++) {
         changed.closeUnsafe();
         const reading = find(from, key, watch);
-        const found = yield* reads > 0 ? Effect.retry(reading, whileDatabaseIsAway) : reading;
+        // The notification of a local commit can come before that commit's own answer does.
+        const found = yield* reads > 0
+          ? Effect.raceFirst(Effect.retry(reading, whileDatabaseIsAway), Effect.as(arrived.await, null))
+          : reading;
+        if (found === null) continue;
         if (isDone(found, passed)) return { ...found, passed };
         // A row that is being changed cannot be marked, and if that change is rolled back, nobody is told.
         const recheckMs = watch ? backoff("", ++unmarked, pacing.firstRecheckMs, pacing.lastRecheckMs) : 0;
