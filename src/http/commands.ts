@@ -4,6 +4,7 @@ import * as inputs from "../api/inputs.ts";
 import { Collected } from "../api/views.ts";
 import { ClearMonitor, SetMonitor } from "../kinds/monitor/inputs.ts";
 import {
+  AnswerRequest,
   AppendEvents,
   CallTool,
   CompleteRun,
@@ -15,6 +16,7 @@ import {
   RunAsSeen,
   StartRun,
 } from "../kinds/run/inputs.ts";
+import { SendSignal } from "../kinds/signal/commands.ts";
 import { DefineSource } from "../kinds/source/inputs.ts";
 import { ChooseWorkspace, CreateTask, TaskAsSeen, UpdateTask } from "../kinds/task/inputs.ts";
 import { Id } from "../machines/core/text.ts";

@@ -1,6 +1,7 @@
 import * as Command from "effect/cli/Command";
 import { json, optional, runId, taskId, text } from "../flags.ts";
 import { handler } from "../invocation.ts";
+import { inert } from "../text.ts";
 
 const answer = (name: "approve" | "deny", done: string) =>
   Command.make(

@@ -1,14 +1,8 @@
-import { chart } from "./chart.ts";
-import { escalate } from "./rules.ts";
-import { raiseWithin } from "./chart.ts";
-import { review } from "./chart.ts";
-import { startKey } from "./rules.ts";
-import { to } from "../core/protocols.ts";
-import { ignore } from "../core/chart.ts";
-import { send } from "../core/chart.ts";
 import { assign } from "xstate";
-import { deliver } from "./rules.ts";
-import { shortened } from "./rules.ts";
+import { ignore, send } from "../core/chart.ts";
+import { to } from "../core/protocols.ts";
+import { chart, raiseWithin, review } from "./chart.ts";
+import { deliver, escalate, shortened, startKey } from "./rules.ts";
 
 const giveUpWaking = (reason: string) =>
   chart.enqueueActions(({ context, event, enqueue }) =>
@@ -33,7 +27,12 @@ export const wakeRegion = chart.createStateConfig({
       target: ".sent",
       actions: assign({
         wake: ({ context: { id, number, signals }, event: { reason } }) => {
-          const recovery = reason === "timed_out" || reason === "attempts_spent" ? ":recovery" : reason === "signalled" ? `:signal-${signals.sent}` : "";
+          const recovery =
+            reason === "timed_out" || reason === "attempts_spent"
+              ? ":recovery"
+              : reason === "signalled"
+                ? `:signal-${signals.sent}`
+                : "";
           return { key: `task-wake:${shortened(id)}:${number}${recovery}`, reason, delivery: 1 };
         },
       }),
@@ -77,4 +76,3 @@ export const wakeRegion = chart.createStateConfig({
     taken: { meta: { wait: "the run that it woke has not yet reported" } },
   },
 });
-

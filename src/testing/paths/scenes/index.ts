@@ -2,7 +2,7 @@ import type { Kind } from "../../../machines/core/protocols.ts";
 import { leaseScenes, sweepScenes } from "./lease.ts";
 import { handoverScenes, runScenes } from "./run.ts";
 import type { Scene } from "./scene.ts";
-import { errandScenes, monitorScenes, taskScenes } from "./task.ts";
+import { errandScenes, monitorScenes, signalScenes, taskScenes } from "./task.ts";
 import { sourceScenes, workspaceScenes } from "./workspace.ts";
 
 /** Between them, a kind's scenes must reach every state and transition of its machine. */

@@ -1,5 +1,5 @@
 import { limits } from "../../../limits.ts";
-import { to, toEnsured } from "../../../machines/core/protocols.ts";
+import { to, toEnsured, toNew } from "../../../machines/core/protocols.ts";
 import { announce } from "../../../machines/errand/protocol.ts";
 import { type MonitorEvent, newMonitor, type Schedule } from "../../../machines/monitor/protocol.ts";
 import { startKey } from "../../../machines/monitor/rules.ts";
