@@ -22,7 +22,7 @@ interface Context {
 /** Carries out the rest of a line, and returns what to say about it. */
 type Command = (rest: string, context: Context) => string | Promise<string>;
 
-const wakeOpening = /^You asked to be woken\./m;
+const wakeOpening = /^(You asked to be woken\.|A signal came for your task)/m;
 const onWake = "on-wake ";
 let listed: Promise<unknown> | undefined;
 
@@ -60,13 +60,13 @@ const commands: Readonly<Record<string, Command>> = {
 
 /**
  * Obeys a prompt line by line. Lines that start with `on-wake` are skipped, unless the prompt ends with a wake: then
- * the agent repeats the wake, and obeys only those. Returns all that it said.
+ * the agent repeats the wake, and obeys only those, from the session's first prompt. Returns all that it said.
  */
 export async function obey(prompt: string, context: Context): Promise<string> {
   const said: string[] = [];
   const wakeAt = prompt.search(wakeOpening);
   const woken = wakeAt >= 0;
-  const lines = (woken ? prompt.slice(0, wakeAt) : prompt).split("\n").map((line) => line.trim());
+  const lines = (woken ? (context.session.turns[0]?.prompt ?? "") : prompt).split("\n").map((line) => line.trim());
   // As a real agent does. One that has no tools goes on without.
   listed ??= askServer("tools/list", {}, context).catch(() => {});
   await listed;

@@ -9,11 +9,12 @@ import { cliLimits } from "../limits.ts";
 import { Installation } from "./installation.ts";
 import { agents } from "./scenes/agents.ts";
 import { crash } from "./scenes/crash.ts";
+import { people } from "./scenes/people.ts";
 import { rest } from "./scenes/rest.ts";
 import { wake } from "./scenes/wake.ts";
 import { workspaces } from "./scenes/workspaces.ts";
 
-const scenes = [crash, workspaces, agents, wake, rest];
+const scenes = [crash, workspaces, agents, wake, people, rest];
 
 interface Check {
   readonly scene: string;

@@ -21,3 +21,8 @@ export function agentPid(log: string): number {
 
 /** A lease that the task's next run may use again. */
 export const reusable = [{ driver: "local", policy: "reuse_by_workspace" }] as const;
+
+/** The line with which the example agent calls one of Moorline's tools. */
+export function tool(name: string, input: object): string {
+  return `tool ${name} ${JSON.stringify(input)}`;
+}

@@ -29,9 +29,9 @@ export interface Turn {
   } | null;
   /** Values to mask in all that the runner writes or tells. They are never written to disk. */
   readonly secrets?: readonly string[] | undefined;
-  /** The transcript is kept beside the log. */
   /** What a woken command finds in the file that `MOORLINE_SIGNALS` names. */
   readonly signals?: readonly unknown[] | undefined;
+  /** The transcript is kept beside the log. */
   readonly logPath: string;
   readonly deadlineInMs: number | null;
   readonly noProgressMs: number | null;

@@ -19,12 +19,15 @@ describe.each(Object.keys(stories))("when %s", { timeout: 300_000 }, (story) => 
 const sandbox = "two tasks share a sandbox";
 const workspace = "two runs of a task share a workspace and a warm sandbox";
 
+const signals = "signals come before and after a yield";
+
 const sabotages: [string, Kind, object, string, RegExp][] = [
   ["reuses a resource at once", "lease", { guards: { isQuiet: () => true } }, sandbox, /a stop could still arrive/],
   ["forgets unexported work", "lease", { guards: { holdsUnexportedWork: () => false } }, workspace, /the only copy/],
   ["never ends a retention", "lease", { delays: { retention: Infinity } }, workspace, /no way to rest/],
   ["overlooks twins", "sweep", { guards: { hasTwins: () => false } }, sandbox, /leaked/],
   ["ignores its inspection", "workspace", { guards: { mayRemove: () => true } }, workspace, /removed with work in it/],
+  ["overlooks a signal", "monitor", { guards: { isSignalled: () => false } }, signals, /sleeps on a signal/],
   ["misses its owner's end", "task", { guards: { isFromOwner: () => false } }, sandbox, /locked by a dead run/],
 ];
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as Command from "effect/cli/Command";
 import type { Explanation } from "../../kinds/index.ts";
 import { pacing } from "../../limits.ts";
@@ -104,9 +105,21 @@ async function explainDelay(cli: Invocation, runId: string): Promise<void> {
     note(`The run has not started: ${wait.reason}. See: ${cli.command("status")}`);
 }
 
+/** An agent that waits for a person prints nothing either. */
+async function announceApprovals(cli: Invocation, runId: string, signal: AbortSignal): Promise<void> {
+  for (let told: string | undefined; ; await sleep(cliLimits.reconnectMs, undefined, { signal })) {
+    const approval = await cli.client.explain("run", runId).then((run) => run.approval, () => null);
+    if (approval === null || approval.id === told) continue;
+    told = approval.id;
+    note(`The agent asks: ${inert(approval.title)}. Answer with: ${cli.command(`approve ${runId}`)}, or deny`);
+  }
+}
+
 async function awaitEnd(cli: Invocation, runId: string, flags: Flags): Promise<void> {
+  const over = new AbortController();
+  if (flags.permissions === "ask") announceApprovals(cli, runId, over.signal).catch(() => {});
   const shown = cli.json ? Promise.resolve() : showLog(cli, runId, true);
-  const ending = shown.then(() => runEnded(cli.client, runId));
+  const ending = shown.then(() => runEnded(cli.client, runId)).finally(() => over.abort());
   const run = await withProgress(`Waiting for ${runId}; Ctrl-C leaves it running`, ending);
   const { status, exitCode, reason, detail, workspacePath } = run;
   const program = reason === "program_missing" || reason === "spawn_failed" ? ` (${flags.command[0]})` : "";

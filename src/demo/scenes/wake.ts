@@ -1,11 +1,9 @@
 import { agent, type Installation } from "../installation.ts";
-import { type Narrator, reusable, type Scene } from "../scene.ts";
+import { type Narrator, reusable, type Scene, tool } from "../scene.ts";
 
 const notes = "Has CI passed on the release branch?";
 /** On a busy machine the first may fall due before the supervisor is killed, which would show nothing. */
 const leadsMs = [3000, 10_000, 30_000];
-
-const tool = (name: string, input: object) => `tool ${name} ${JSON.stringify(input)}`;
 
 /** Has an agent schedule a check and yield, and kills the supervisor. Gives the check's time, if that is still ahead. */
 async function yieldAndCrash(installation: Installation, taskId: string, leadMs: number, { say, check }: Narrator) {

@@ -162,6 +162,7 @@ export const turnOf: (
         }
       : null,
     secrets: Object.values(secrets),
+    signals: !acp && wake !== null ? signals : undefined,
     logPath: logPath(config.dataDir, tenant, id),
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),
     noProgressMs,

@@ -8,8 +8,8 @@ import { signalsRegion } from "./signals.ts";
 import { wakeRegion } from "./wake.ts";
 
 const tellTask = (mayWake: boolean) =>
-  chart.enqueueActions(({ context, enqueue }) =>
-    enqueue({ type: "send", params: to("task", context.id, { type: "monitor.changed", mayWake }) }),
+  chart.enqueueActions(({ context, enqueue, check }) =>
+    enqueue({ type: "send", params: to("task", context.id, { type: "monitor.changed", mayWake, hasNews: check("hasNewSignals") }) }),
   );
 
 export const monitorMachine: AnyStateMachine = chart.createMachine({

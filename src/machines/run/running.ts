@@ -26,6 +26,30 @@ const acceptResult = chart.enqueueActions(({ context, event, enqueue }) => {
 
 const endWithHost = chart.assign({ outcome: ({ context }) => context.outcome ?? hostRetired });
 
+const starting = chart.createStateConfig({
+  description: "Who executes it?",
+  always: [
+    { guard: "isHosted", description: "The host does", target: "hosted" },
+    { target: "managed", description: "Moorline does" },
+  ],
+});
+
+const concluding = chart.createStateConfig({
+  description: "Did it leave a result?",
+  id: "concluding",
+  always: [{ guard: "hasResult", description: "It has a result", target: "#observed" }, { target: "#unreported" }],
+});
+
+/** Named, because the compiler cannot write a type of this size out in full. */
+type Steps = {
+  starting: typeof starting;
+  hosted: typeof hosted;
+  managed: typeof managed;
+  stopping: typeof stopping;
+  concluding: typeof concluding;
+};
+const steps: Steps = { starting, hosted, managed, stopping, concluding };
+
 /** From the moment it has all that it needs, until its agent has finished one way or another. */
 export const running = chart.createStateConfig({
   id: "running",
@@ -46,21 +70,5 @@ export const running = chart.createStateConfig({
       { target: ".concluding", actions: endWithHost },
     ],
   },
-  states: {
-    starting: {
-      description: "Who executes it?",
-      always: [
-        { guard: "isHosted", description: "The host does", target: "hosted" },
-        { target: "managed", description: "Moorline does" },
-      ],
-    },
-    hosted,
-    managed,
-    stopping,
-    concluding: {
-      description: "Did it leave a result?",
-      id: "concluding",
-      always: [{ guard: "hasResult", description: "It has a result", target: "#observed" }, { target: "#unreported" }],
-    },
-  },
+  states: steps,
 });

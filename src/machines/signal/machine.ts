@@ -28,10 +28,7 @@ export const signalChart: ChartOf<"signal"> = {
     initial: "new",
     states: {
       new: { meta: { status: "unread" }, on: { open: "unread" } },
-      unread: {
-        meta: { wait: ({ context }) => `no run of task ${context.task} has yet been woken with it and reported` },
-        on: { read: "read" },
-      },
+      unread: { on: { read: "read" } },
       read: { tags: "ended", meta: { history: true } },
     },
   }),

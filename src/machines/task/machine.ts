@@ -37,6 +37,8 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
       },
     ],
     decide: [
+      // The run did not know of a signal, so the task stays open for one that will.
+      { guard: ({ context, event }) => context.hasNews === true && event.status === "done", ...ignore },
       {
         guard: ({ context, event }) => event.run === context.newestRun && context.status !== "cancelled",
         actions: enqueueActions(({ event, enqueue }) => enqueue.raise(move(event, event.status))),
@@ -101,7 +103,7 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
       },
       {
         actions: [
-          assign({ monitored: true, mayWake: true }),
+          assign({ monitored: true, mayWake: true, hasNews: true }),
           send(({ context, event }) =>
             toEnsured("monitor", newMonitor(context.id), { type: "signal", key: event.key, task: taskView(context) }),
           ),
@@ -109,8 +111,11 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
       },
     ],
     "monitor.changed": [
-      { guard: ({ context, event }) => context.mayWake === event.mayWake, ...ignore },
-      { actions: assign({ mayWake: ({ event }) => event.mayWake }) },
+      {
+        guard: ({ context: { mayWake, hasNews = false }, event }) => mayWake === event.mayWake && hasNews === event.hasNews,
+        ...ignore,
+      },
+      { actions: assign(({ event: { mayWake, hasNews } }) => ({ mayWake, hasNews })) },
     ],
     "monitor.permit": {
       actions: enqueueActions(({ context, event: { agent }, enqueue }) => {

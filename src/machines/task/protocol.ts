@@ -76,6 +76,8 @@ export const TaskContext = Schema.Struct({
   monitored: Schema.Boolean,
   /** Its monitor is scheduled, or has a wake out. */
   mayWake: Schema.Boolean,
+  /** It has a signal that no run has been woken with. */
+  hasNews: Schema.optionalKey(Schema.Boolean),
   /** The host's own entities that are to be told when it ends. */
   followers: Schema.Array(Schema.Struct({ kind: Schema.String, id: Schema.String })),
 });
@@ -120,7 +122,7 @@ export type TaskEvent =
   | { type: "choose"; key: string; revision: number; binding: Binding }
   | { type: "monitor.set"; schedule: Schedule }
   | { type: "signal"; key: string }
-  | { type: "monitor.changed"; mayWake: boolean }
+  | { type: "monitor.changed"; mayWake: boolean; hasNews: boolean }
   /** Refused unless this agent, or with null an operator, may give the task a monitor. It changes nothing. */
   | { type: "monitor.permit"; agent: string | null }
   /** Refused unless this run owns the task. It changes nothing. */

@@ -80,6 +80,11 @@ export function setMonitor(id: string, changes: (now: number) => Partial<Schedul
   });
 }
 
+export function signal(id: string): Command {
+  const came = (state: State) => find(state.world, "monitor", id)?.context.signals.came ?? 0;
+  return command((state) => [to("task", id, { type: "signal", key: `${came(state)}` })]);
+}
+
 const setCheckout =
   (id: string, from: string, next: "clean" | "dirty"): Command =>
   (state) =>
@@ -98,6 +103,7 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
         reopen: event("update", { status: "todo" }),
         reassign: event("update", { assignee: "other" }),
         release: command(() => [to("task", id, { type: "release" })], disown(id)),
+        signal: signal(id),
         monitor: setMonitor(id, (now) => ({ timeoutAt: now + 3 * hour, recoveryPolicy: "create_recovery_task" })),
       };
     case "run":
@@ -115,6 +121,8 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
           return isUnsettled ? [to("run", id, { type: "hold", reason: "unverified", recall })] : null;
         }),
         resolve: event("resolve"),
+        approve: event("approve"),
+        deny: event("deny"),
         discard: command(
           () => [to("run", id, { type: "discard" })],
           forgo((_, run) => run === id),

@@ -2,6 +2,7 @@ import { matchesState } from "xstate";
 import type { Entity } from "../../../src/machines/core/entity.ts";
 import { waitOf } from "../../../src/machines/core/lifecycle.ts";
 import { fromSnapshot, toSnapshot } from "../../../src/machines/core/snapshot.ts";
+import { isFinished } from "../../../src/machines/task/protocol.ts";
 import { all, find } from "../../../src/testing/paths/world.ts";
 import { promise, type State } from "./state.ts";
 
@@ -45,6 +46,17 @@ export function checkAlways(state: State): void {
     );
     const rival = keepers.find((run) => run.context.task === id && run.id !== owner && !far.disowned.includes(run.id));
     promise(rival === undefined, `${rival?.id} works on ${id}, which it does not own`);
+  }
+
+  for (const { id, context, state } of all(world, "monitor")) {
+    const task = find(world, "task", id)?.context;
+    const isFree = task?.owner === null && task.template !== null && !isFinished(task.status);
+    const sleeps = matchesState({ wake: "idle" }, state) && context.signals.came > context.signals.sent;
+    promise(!(isFree && sleeps), `${id} is free, and sleeps on a signal`);
+  }
+  for (const { id, context, state } of all(world, "run")) {
+    const isManaged = matchesState("work.running.managed", state);
+    promise(context.approval?.answer !== null || isManaged, `${id} waits for an approval with no agent`);
   }
 
   const used = keepers.flatMap(refsOf);

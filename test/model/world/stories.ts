@@ -1,6 +1,6 @@
 import { saveDisposition } from "../../../src/machines/run/settlement.ts";
 import { hour, terms } from "../../../src/testing/paths/samples.ts";
-import { type Command, define, report, setMonitor, start } from "./commands.ts";
+import { type Command, define, report, setMonitor, signal, start } from "./commands.ts";
 
 /** What a host sets out to do. Each line is played when all else is quiet, unless the exploration departs from that. */
 export interface Story {
@@ -50,6 +50,16 @@ export const stories: Readonly<Record<string, Story>> = {
       ["start a", start("a", "t", { ...warm, source })],
       ["a sets a monitor", setMonitor("t", (now) => ({ maxAttempts: 1, timeoutAt: now + 3 * hour }))],
       ["a yields", report("a", "yielded")],
+    ],
+  },
+  "signals come before and after a yield": {
+    hooks: [],
+    lines: [
+      ["start a", start("a", "t", {})],
+      ["a signal comes", signal("t")],
+      ["a sets a monitor", setMonitor("t")],
+      ["a yields", report("a", "yielded")],
+      ["another comes", signal("t")],
     ],
   },
   "a warm agent is handed over": {

@@ -1,0 +1,162 @@
+import pg from "pg";
+import { describe, expect, test } from "vitest";
+import { fromPg } from "../../src/index.ts";
+import { limits } from "../../src/limits.ts";
+import { refusal, scenario } from "../runs/scenario.ts";
+import { type Agent, agent, hookOf, waiting } from "./agent.ts";
+
+const send = (s: Pick<Agent, "api" | "settled">, key: string, more = {}) =>
+  s.settled(s.api.signals.send({ taskId: "t", key, text: `about ${key}`, ...more }));
+
+async function keysFor(s: Agent, runId: string) {
+  const { run } = (await s.context(runId)) as { run: { signals: { key: string }[] } };
+  return run.signals.map(({ key }) => key);
+}
+
+describe("a signal wakes its task once, when it is next free", () => {
+  const moments = {
+    "before the monitor is set": ["send", "set", "yield"],
+    "between that and the yield": ["set", "send", "yield"],
+    "after the yield": ["set", "yield", "send"],
+    "while a run that sets no monitor works": ["send", "review"],
+    "after such a run": ["review", "send"],
+    "while a run that finds its task blocked works": ["send", "block"],
+    "while a run that takes its task for done works": ["send", "finish"],
+    "while a run that fails works": ["send", "fail"],
+  } as const;
+
+  test.for(Object.entries(moments))("if it comes %s", async ([, steps]) => {
+    const s = await agent();
+    const acts = {
+      send: () => send(s, "ci", { payload: { passed: true } }),
+      set: () => s.set(s.first),
+      yield: () => s.yield(s.first),
+      review: () => s.complete(s.first, { verdict: "needs_review" }),
+      block: () => s.complete(s.first, { verdict: "blocked" }),
+      finish: () => s.complete(s.first),
+      fail: () => s.fail(s.first),
+    };
+    for (const step of steps) await acts[step]();
+    const woken = await s.owner();
+    expect(await s.run(woken)).toMatchObject({ status: "running", agent: "ada", wake: { reason: "signalled" } });
+    expect(await s.context(woken)).toMatchObject({
+      run: { signals: [{ key: "ci", text: "about ci", payload: { passed: true } }] },
+    });
+    await s.complete(woken, { verdict: "needs_review" });
+    await s.advance("2h");
+    expect(await s.task()).toMatchObject({ unreadSignals: 0, runs: [{}, {}] });
+  });
+
+  test("with all that has gathered, in order, across a restart", async () => {
+    const s = await agent();
+    for (const key of ["c", "a", "b"]) await send(s, key);
+    await s.restart();
+    await s.complete(s.first);
+    const second = await s.owner();
+    await send(s, "d");
+    expect(await keysFor(s, second)).toEqual(["c", "a", "b"]);
+    await s.complete(second);
+    const third = await s.owner();
+    expect(await keysFor(s, third)).toEqual(["d"]);
+    await s.complete(third);
+    expect(await s.task()).toMatchObject({ status: "done", unreadSignals: 0, runs: [{}, {}, {}] });
+  });
+
+  test("and spends none of its monitor's attempts", async () => {
+    const s = await waiting({}, { maxAttempts: 1 });
+    await send(s, "ci");
+    expect(await s.monitor()).toMatchObject({ status: "triggered", attempts: 0 });
+    expect(await s.run(await s.owner())).toMatchObject({ wake: { notes: "check CI" } });
+  });
+
+  test("even if it came before the task's first run", async () => {
+    const s = await scenario();
+    await s.api.tasks.create({ taskId: "t" });
+    await send(s, "early");
+    await s.finish();
+    expect(await s.run(await s.owner())).toMatchObject({ wake: { reason: "signalled" } });
+  });
+
+  test("through the host's hook, if it takes wakes", async () => {
+    const onWake = hookOf<"onWake">();
+    const s = await waiting({ hooks: { onWake } });
+    await send(s, "ci", { payload: [1] });
+    expect(onWake.mock.calls.map(([wake]) => wake)).toMatchObject([
+      { reason: "signalled", signals: [{ key: "ci", payload: [1] }] },
+    ]);
+  });
+});
+
+describe("a signal is not lost with the run that was woken for it", () => {
+  test("if that fails", async () => {
+    const s = await waiting();
+    await send(s, "a");
+    await send(s, "b");
+    await s.fail(await s.owner());
+    expect(await keysFor(s, await s.owner())).toEqual(["a", "b"]);
+  });
+
+  test("if that is cancelled, though only the next wake brings it again", async () => {
+    const s = await waiting();
+    await send(s, "a");
+    await s.cancel(await s.owner());
+    expect(await s.task()).toMatchObject({ ownerRunId: null, unreadSignals: 1 });
+    await send(s, "b");
+    expect(await keysFor(s, await s.owner())).toEqual(["a", "b"]);
+  });
+});
+
+describe("sending", () => {
+  test("again is a replay, even once the task is finished, and with other words a conflict", async () => {
+    const s = await waiting();
+    const { signalId } = await send(s, "ci");
+    expect(await refusal(send(s, "ci", { text: "other" }))).toMatch(/^idempotency_conflict/);
+    await s.complete(await s.owner());
+    expect(await send(s, "ci")).toEqual({ signalId, replayed: true });
+    expect(await s.api.explain({ kind: "signal", id: signalId })).toMatchObject({ status: "read", text: "about ci" });
+    expect(await s.runCount()).toBe(2);
+  });
+
+  test("is refused for a task that is finished or unknown", async () => {
+    const s = await scenario();
+    expect(await refusal(send(s, "ci"))).toMatch(/^not_found/);
+    await s.finish();
+    expect(await refusal(send(s, "ci"))).toBe("not_accepted: task t is done, so nothing would read a signal");
+  });
+
+  test("is refused past its limits, and what was sent stays", async () => {
+    const s = await agent();
+    expect(await refusal(send(s, "big", { payload: "x".repeat(limits.signalBytesMax) }))).toMatch(/^limit_exceeded/);
+    for (let n = 0; n < limits.signalsUnreadMax; n++) await s.api.signals.send({ taskId: "t", key: `${n}` });
+    expect(await refusal(send(s, "one more"))).toMatch(/^limit_exceeded/);
+    await s.complete(s.first);
+    expect(await keysFor(s, await s.owner())).toHaveLength(limits.signalsUnreadMax);
+  });
+
+  test("commits and rolls back with the host's transaction", async () => {
+    const s = await waiting();
+    const client = new pg.Client(s.kit.options.databaseUrl);
+    await client.connect();
+    for (const end of ["rollback", "commit"]) {
+      await client.query("begin");
+      await s.api.signals.send({ taskId: "t", key: end }, { transaction: fromPg(client) });
+      await s.settled(client.query(end));
+    }
+    await client.end();
+    expect(await keysFor(s, await s.owner())).toEqual(["commit"]);
+  });
+});
+
+test("timeoutAt holds after the woken run has left the task unfinished", async () => {
+  const onEscalation = hookOf<"onEscalation">();
+  const s = await agent({ hooks: { onEscalation } });
+  await s.set(s.first, { timeoutAt: s.hour(3), recoveryPolicy: "escalate" });
+  await s.yield(s.first);
+  await s.advance("1h");
+  await s.complete(await s.owner(), { verdict: "needs_review" });
+  await s.advance("1h");
+  expect((await s.task()).status).toBe("in_review");
+  await s.advance("1h");
+  expect(await s.task()).toMatchObject({ status: "blocked", blockedBecause: "the monitor timed out" });
+  expect(onEscalation).toHaveBeenCalledOnce();
+});

@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import type { Options } from "../../src/index.ts";
+import { hookOf } from "../monitors/agent.ts";
+import { eventually, managed } from "./managed.ts";
+import { refusal, type Start } from "./scenario.ts";
+
+/** A run whose agent asks for each of `titles` in turn, and answers with what it was told. */
+async function asking(titles: string[], options: Partial<Options> = {}, start: Start = {}) {
+  const m = await managed(options);
+  await m.kit.script(async ({ ask }) => {
+    const answers = [];
+    for (const title of titles) answers.push(await ask({ title }));
+    return { answer: answers.join() };
+  });
+  const runId = await m.start({ acp: { prompt: "Work.", permissions: "ask", approvalTimeout: "1h" }, ...start });
+  const request = (title: string) =>
+    eventually(async () => {
+      const { approval } = await m.run(runId);
+      return approval?.title === title && approval;
+    });
+  return { ...m, runId, request };
+}
+
+test("a request is shown, reaches the hook, outlasts a restart, and takes one answer", async () => {
+  const onApproval = hookOf<"onApproval">();
+  const { kit, runId, request, ended } = await asking(["Edit a.ts", "Edit b.ts"], { hooks: { onApproval } });
+  const { id: approvalId } = await request("Edit a.ts");
+  expect((await kit.moorline.status()).stuck).toMatchObject([
+    { id: runId, wait: { reason: expect.stringContaining("Edit a.ts"), fix: `moorline approve ${runId}` } },
+  ]);
+  await kit.restart();
+  expect((await request("Edit a.ts")).id).toBe(approvalId);
+
+  const { runs } = kit.moorline;
+  expect(await runs.approve({ runId, approvalId })).toMatchObject({ replayed: false });
+  expect(await refusal(runs.deny({ runId, approvalId }))).toMatch(/^conflict/);
+  const second = await request("Edit b.ts");
+  expect(await refusal(runs.approve({ runId, approvalId }))).toMatch(/^conflict/);
+  await runs.deny(runId);
+  expect(await ended(runId)).toMatchObject({ status: "succeeded", answer: "true,false", approval: null });
+  expect(await runs.deny({ runId, approvalId: second.id })).toMatchObject({ replayed: true });
+  expect(await refusal(runs.approve(runId))).toMatch(/^not_accepted/);
+  await kit.quiet();
+  expect(new Set(onApproval.mock.calls.map(([{ title }]) => title))).toEqual(new Set(["Edit a.ts", "Edit b.ts"]));
+});
+
+test("a request is denied at its time limit", async () => {
+  const { kit, runId, request, ended } = await asking(["Edit a.ts"]);
+  const { id: approvalId } = await request("Edit a.ts");
+  await kit.advance("1h");
+  expect(await ended(runId)).toMatchObject({ answer: "false" });
+  expect(await refusal(kit.moorline.runs.approve({ runId, approvalId }))).toMatch(/^conflict: .* has expired$/);
+  const { events } = await kit.moorline.runs.transcript({ runId });
+  expect(events).toContainEqual(expect.objectContaining({ type: "permission", decision: "denied", by: "timeout" }));
+});
+
+test("a request goes with its run", async () => {
+  const { kit, runId, request, ended } = await asking(["Edit a.ts"]);
+  await request("Edit a.ts");
+  await kit.moorline.runs.cancel(runId);
+  expect(await ended(runId)).toMatchObject({ status: "cancelled", approval: null });
+  expect((await kit.moorline.status()).stuck).toEqual([]);
+});
