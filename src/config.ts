@@ -6,6 +6,9 @@ import type { PluginProvider } from "./providers/connection.ts";
 import type { Provider } from "./providers/provider.ts";
 import type { Target } from "./sql/connection/target.ts";
 
+/** Variables by name. One that is undefined is left out. */
+export type RunEnv = Readonly<Record<string, string | undefined>>;
+
 /** The options, checked and with their defaults filled in. */
 export class Config extends Context.Service<
   Config,
@@ -25,6 +28,7 @@ export class Config extends Context.Service<
     readonly providers: readonly (Provider | PluginProvider)[];
     readonly hooks: Hooks | undefined;
     readonly secrets: (name: string, call: HookCall) => string | undefined | PromiseLike<string | undefined>;
+    readonly runEnv: (run: { readonly tenant: string; readonly driver: string }) => RunEnv;
     readonly toolsUrl: () => string | undefined;
     readonly callsPerDriver: number;
     readonly claimTtlMs: number;

@@ -42,6 +42,14 @@ export type Hooks = { readonly [Name in keyof Notices]?: Hook<Notices[Name], unk
     { readonly workspaceId: string; readonly repository: string; readonly branch: string; readonly head: string },
     { readonly number: number; readonly branch: string; readonly headSha: string } | null
   >;
+  /**
+   * The login to a source's server, or null to leave that to git's own settings. It is asked for each call to a
+   * provider, and with a `runId` for each managed run, whose agent can then push with it. It is never stored.
+   */
+  readonly gitCredentials?: Hook<
+    { readonly sourceId: string; readonly repository: string; readonly runId: string | null },
+    GitCredential | null
+  >;
   /** The last check before a workspace's removal is stored. Anything but `true` keeps it. */
   readonly approveRemoval?: Hook<
     {

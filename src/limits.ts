@@ -60,6 +60,11 @@ export const limits = {
   prepareAttemptsMax: 5,
   acquireAttemptsMax: 5,
   recoveryAttemptsMax: 3,
+  /** How often a set-up command is started for one run, if its runner keeps being lost. */
+  setupStartsMax: 3,
+  /** How much of a failed set-up's output its run shows. The log has all of it. */
+  setupLinesShownMax: 10,
+  setupBytesShownMax: 2 * KiB,
   wakeDeliveriesMax: 3,
   /** Defects and lost claims in a row, with no progress between them, before an entity is parked. */
   strikesMax: 6,
@@ -94,6 +99,7 @@ export const limits = {
 export const delays = {
   queueMs: day,
   approvalMs: day,
+  setupMs: 15 * minute,
   exportRetryMs: 30 * second,
   firstRetryMs: 30 * second,
   lastRetryMs: 30 * minute,

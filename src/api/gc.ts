@@ -21,7 +21,7 @@ export function makeCollect(tools: Toolbox): Collect {
   return (input = {}, options) =>
     gateway.query(
       inputs.Collect,
-      Effect.fnUntraced(function* ({ dryRun = false }, from) {
+      Effect.fnUntraced(function* ({ dryRun = false, reclaim = false }, from) {
         node.learn(yield* from.run(readSettings, null));
         if (!node.mayTouchOutside()) {
           return {
@@ -31,7 +31,7 @@ export function makeCollect(tools: Toolbox): Collect {
             skipped: ["nothing was looked at: this node is drained, on a copy, or under a restore"],
           };
         }
-        return { dryRun, workspaces: yield* collectWorkspaces(from, dryRun), ...(yield* collectOrphans(from, dryRun)) };
+        return { dryRun, workspaces: yield* collectWorkspaces(from, { dryRun, reclaim }), ...(yield* collectOrphans(from, dryRun)) };
       }),
     )(input, { ...options, transaction: undefined });
 }

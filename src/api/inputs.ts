@@ -48,7 +48,11 @@ export const EnableProvider = Schema.Struct({
 });
 
 export const Reconcile = Schema.Struct({ except: optional(Schema.Array(KindName)) });
-export const Collect = Schema.Struct({ dryRun: optional(Schema.Boolean) });
+export const Collect = Schema.Struct({
+  dryRun: optional(Schema.Boolean),
+  /** Also delete the disposable paths of each workspace that is kept. */
+  reclaim: optional(Schema.Boolean),
+});
 
 export const Create = Schema.Struct({ ...Target.fields, input: optional(Schema.Unknown) });
 export const Send = Schema.Struct({

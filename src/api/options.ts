@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { ConnectionOptions } from "node:tls";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Config } from "../config.ts";
+import type { Config, RunEnv } from "../config.ts";
 import { builtIns } from "../data-dir/index.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { Fx } from "../errors.ts";
@@ -56,6 +56,8 @@ export interface Options {
   readonly secrets?:
     | ((name: string, call: HookCall) => string | undefined | PromiseLike<string | undefined>)
     | undefined;
+  /** Variables for every managed run and set-up command. They are never stored, and a run's own `env` wins. */
+  readonly runEnv?: RunEnv | ((run: { readonly tenant: string; readonly driver: string }) => RunEnv) | undefined;
   /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
   readonly toolsUrl?: string | (() => string | undefined) | undefined;
   /**
@@ -145,9 +147,10 @@ const Checked = Schema.Struct({
     ),
   ),
   hooks: optional(
-    Schema.Struct(Object.fromEntries([...hookNames, "onError"].map((name) => [name, optional(Callable)]))),
+    Schema.Struct(Object.fromEntries([...hookNames, "gitCredentials", "onError"].map((name) => [name, optional(Callable)]))),
   ),
   secrets: optional(Callable),
+  runEnv: optional(Schema.Union([Callable, Schema.Record(Schema.String, Schema.UndefinedOr(Schema.String))])),
   toolsUrl: optional(Schema.Union([Line, Callable])),
   callsPerDriver: optional(between(1, 100_000)),
   claimTtl: optional(atLeast(200)),
@@ -168,7 +171,7 @@ const fromEnvironment = (withheld: readonly string[]) => (name: string) =>
 export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effect.fnUntraced(function* (options) {
   const checked = yield* parse(Checked, options, "invalid_options");
   const { probeAfter = 300_000, keepHistory = delays.historyMs } = checked;
-  const { toolsUrl } = options;
+  const { toolsUrl, runEnv = {} } = options;
   const { database, listener } = yield* resolveTargets(options);
   const dataDir = resolve(checked.dataDir ?? ".moorline");
   const layout = { dataDir, isDataDirNamed: checked.dataDir !== undefined, host: checked.host ?? hostname() };
@@ -188,6 +191,7 @@ export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effec
     hooks: options.hooks,
     secrets:
       options.secrets ?? fromEnvironment(database.usesPgPassword || listener.usesPgPassword ? ["PGPASSWORD"] : []),
+    runEnv: typeof runEnv === "function" ? runEnv : () => runEnv,
     toolsUrl: typeof toolsUrl === "function" ? toolsUrl : () => toolsUrl,
     callsPerDriver: checked.callsPerDriver ?? 64,
     claimTtlMs: checked.claimTtl ?? 10_000,

@@ -29,6 +29,8 @@ export interface Turn {
   } | null;
   /** Values to mask in all that the runner writes or tells. They are never written to disk. */
   readonly secrets?: readonly string[] | undefined;
+  /** Remarks with which the log begins. */
+  readonly notes?: readonly string[] | undefined;
   /** What a woken command finds in the file that `MOORLINE_SIGNALS` names. */
   readonly signals?: readonly unknown[] | undefined;
   /** The transcript is kept beside the log. */

@@ -14,6 +14,8 @@ import { runFlags } from "./run-flags.ts";
 
 type Flags = Command.Command.Config.Infer<typeof runFlags>;
 
+const flagOf = (name: string) => `--${name.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`)}`;
+
 function contradiction(flags: Flags): string | null {
   const given = (...names: (keyof Flags)[]) => names.find((name) => flags[name] !== undefined);
   if (flags.task === "") return "--task: must not be empty";
@@ -22,11 +24,11 @@ function contradiction(flags: Flags): string | null {
   const forAgent =
     given("prompt", "permissions", "approvalTimeout", "model", "agentMode") ?? (flags.continue && "continue");
   if (!flags.acp && forAgent)
-    return `--${forAgent.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`)} needs --acp`;
+    return `${flagOf(forAgent)} needs --acp`;
   if (given("repo") && given("source")) return "give --repo or --source, not both";
   if (given("branch") && !given("repo", "source")) return "--branch needs --repo or --source";
-  const setting = given("base", "disposable", "cooldown");
-  return setting && !given("repo") ? `--${setting} needs --repo` : null;
+  const setting = given("base", "disposable", "copy", "setup", "setupTimeout", "cooldown");
+  return setting && !given("repo") ? `${flagOf(setting)} needs --repo` : null;
 }
 
 /** Checks all that can be checked, and only then changes anything. */
@@ -55,8 +57,8 @@ async function start(flags: Flags, cli: Invocation) {
   });
 
   if (repository !== null && sourceId !== undefined) {
-    const { disposable, cooldown } = flags;
-    await client.post("sources/define", { sourceId, repository, baseRef, disposable, cooldown });
+    const { disposable, copy, setup, setupTimeout, cooldown } = flags;
+    await client.post("sources/define", { sourceId, repository, baseRef, disposable, copy, setup, setupTimeout, cooldown });
   }
   const { key, agent, mode, onBusy, spec, keepWarm, keepStopped, deadline, queueTimeout, retries, env } = flags;
   const { permissions, approvalTimeout, model, agentMode } = flags;

@@ -27,12 +27,16 @@ export const inspect = Command.make(
   Command.withDescription("Say what removing a git worktree would lose. Needs no supervisor, and removes nothing"),
 );
 
+const reclaimed = (bytes: number | null) =>
+  bytes === null ? "Its provider could not reclaim anything." : `Reclaimed ${(bytes / 1e6).toFixed(1)} MB that can be made again.`;
+
 function renderCollected({ dryRun, workspaces, orphans, skipped }: Collected): string[] {
   const verb = (decision: string) => (dryRun ? `would ${decision}` : decision);
   const lines = [
-    ...workspaces.flatMap(({ id, path, decision, reason }) => [
+    ...workspaces.flatMap(({ id, path, decision, reason, reclaimedBytes }) => [
       `${verb(decision)} workspace ${id}${path === null ? "" : ` at ${path}`}`,
       `  ${reason}`,
+      ...(reclaimedBytes === undefined ? [] : [`  ${reclaimed(reclaimedBytes)}`]),
     ]),
     ...orphans.flatMap(({ driver, ref, decision, reason }) => [`${verb(decision)} ${driver} ${ref}`, `  ${reason}`]),
     ...skipped.map((why) => `skipped: ${why}`),
@@ -42,7 +46,7 @@ function renderCollected({ dryRun, workspaces, orphans, skipped }: Collected): s
 
 export const gc = Command.make(
   "gc",
-  { dryRun: toggle("dry-run", "Give the same decisions, and remove nothing") },
+  { dryRun: toggle("dry-run", "Give the same decisions, and remove nothing"), reclaim: toggle("reclaim", "Also delete what can be made again, such as node_modules, from checkouts that are kept") },
   handler(async (input, cli) => {
     const collected = await withProgress("Inspecting workspaces and sandboxes", cli.client.post("gc", input));
     await cli.print(collected, ...renderCollected(collected));

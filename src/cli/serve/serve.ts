@@ -62,6 +62,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
     databaseUrl: config.databaseUrl ?? (yield* runEmbedded(dataDir)),
     copy: flags.copy || config.copy === true,
     dataDir: cli.isDataDirNamed ? dataDir : undefined,
+    runEnv: withUsersVariables(config.runEnv),
     toolsUrl: `${port.url}/mcp`,
   };
   const services = yield* Layer.build(Moorline.layer(options));

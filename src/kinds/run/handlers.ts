@@ -66,25 +66,46 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
   const { config, database, node } = tools;
   const runners = runnersIn(config.dataDir);
 
-  const watch = Effect.fnUntraced(function* (params: RunCalls["watch"]["params"], attempt: Attempt) {
-    const runner = required(params.runner);
-    const turn = yield* Effect.result(turnOf(tools, params, attempt));
+  /** Begins a turn, unless it has been. Gives the reason if it cannot be. */
+  const begin = Effect.fnUntraced(function* (
+    runner: Runner,
+    making: Effect.Effect<Turn, CannotStart | MoorlineError>,
+    attempt: Attempt,
+  ): Effect.fn.Return<CannotStart | null, MoorlineError> {
+    const turn = yield* Effect.result(making);
     if (turn._tag === "Failure") {
       if ("code" in turn.failure) return yield* turn.failure;
       // What keeps a turn from beginning is no reason to end one that already has.
-      if (!(yield* Effect.promise(() => runners.examine(runner, attempt.id))).started) return turn.failure;
-    } else if (attempt.isClaimed()) {
-      // A runner that is gone may have finished first, which watching finds out.
-      const begun = callRunner((signal) =>
-        runners.begin(runner, turn.success, signal).catch((error) => diskFaultOf(error) ?? Promise.reject(error)),
-      );
-      const reason = yield* Effect.orElseSucceed(begun, () => null);
-      if (reason) return { type: "failed", reason, detail: diskProblems[reason], permanent: false } as const;
+      return (yield* Effect.promise(() => runners.examine(runner, attempt.id))).started ? null : turn.failure;
     }
-    const news = yield* Effect.promise((signal) =>
-      runners.watch(runner, attempt.id, params.session, signal, params.approval),
+    if (!attempt.isClaimed()) return null;
+    // A runner that is gone may have finished first, which watching finds out.
+    const begun = callRunner((signal) =>
+      runners.begin(runner, turn.success, signal).catch((error) => diskFaultOf(error) ?? Promise.reject(error)),
     );
-    return resultOf(news);
+    const reason = yield* Effect.orElseSucceed(begun, () => null);
+    return reason ? { type: "failed", reason, detail: diskProblems[reason], permanent: false } : null;
+  });
+
+  const watch = Effect.fnUntraced(function* (params: RunCalls["watch"]["params"], attempt: Attempt) {
+    const runner = required(params.runner);
+    const obstacle = yield* begin(runner, turnOf(tools, params, attempt), attempt);
+    if (obstacle !== null) return obstacle;
+    return resultOf(
+      yield* Effect.promise((signal) => runners.watch(runner, attempt.id, params.session, signal, params.approval)),
+    );
+  });
+
+  const setUp = Effect.fnUntraced(function* (params: RunCalls["setUp"]["params"], attempt: Attempt) {
+    const { tenant, id } = attempt;
+    const runner = required(params.runner);
+    const obstacle = yield* begin(runner, setupTurnOf(tools, params, attempt), attempt);
+    if (obstacle !== null) return obstacle;
+    const news = yield* Effect.promise((signal) => runners.watch(runner, id, null, signal));
+    // One that was told to stop, as at a machine's shutdown, is as good as lost.
+    if (news.type === "exited" && news.exit.reason !== "cancelled")
+      return { type: "exited", exit: news.exit, lastLines: lastLines(logPath(config.dataDir, tenant, id)) } as const;
+    return { type: "lost", started: (yield* examine(runners, runner, id)).started } as const;
   });
 
   return {
@@ -97,7 +118,8 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       return { type: "done", found } as const;
     }),
 
-    spawn: ({ identity, directory }, { tenant, id }) => {
+    spawn: ({ identity, directory }, { tenant, id, context }) => {
+      const payloads = (context as RunContext).spec.execution === "hosted" ? { logHost: config.host } : undefined;
       const request = {
         directory: directory ?? join(config.dataDir, "runners", identity.runner),
         identity: { tenant, ...identity },
@@ -105,7 +127,7 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       return Effect.match(
         Effect.tryPromise({ try: (signal) => runners.spawn(request, signal), catch: (error) => error }),
         {
-          onSuccess: (runner) => ({ type: "done", runner, host: config.host }) as const,
+          onSuccess: (runner) => ({ type: "done", runner, host: config.host, payloads }) as const,
           onFailure: (error) => {
             node.report(error, { during: "starting a runner", tenant, id }, firstLineOf(error));
             return { type: "failed", fault: diskFaultOf(error) } as const;
@@ -114,6 +136,7 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       );
     },
 
+    setUp,
     watch,
 
     examine: Effect.fnUntraced(function* ({ runner, task, agent, mode, restart }, { tenant, id }) {

@@ -1,3 +1,4 @@
+import { closeSync, openSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -64,4 +65,14 @@ export function pruneLogs({ config: { dataDir }, database }: Toolbox, before: nu
       return new Set([...logs, ...logs.map(transcriptPath)]);
     }),
   );
+}
+
+/** The end of a log, without Moorline's own remarks, as text that can be stored. */
+export function lastLines(path: string): string {
+  const descriptor = orNull(() => openSync(path, "r"));
+  if (descriptor === null) return "";
+  const lines = tailOf(descriptor, limits.setupBytesShownMax).split(/[\r\n]+/);
+  closeSync(descriptor);
+  const printed = lines.filter((line) => line.trim() !== "" && !line.startsWith("[moorline]"));
+  return toStorable(printed.slice(-limits.setupLinesShownMax).join("\n"));
 }

@@ -21,32 +21,10 @@ import { signalsOf } from "../signal/reading.ts";
 import { StartRun } from "./inputs.ts";
 import { logPath } from "./log-files.ts";
 
-/** A run's `input` payload. */
-export interface StoredInput {
-  readonly input?: unknown;
-  readonly command?: readonly string[];
-  readonly acp?: (typeof StartRun.Type)["acp"];
-  readonly env?: Readonly<Record<string, string>>;
-  /** Names only. Their values are looked up as the agent starts. */
-  readonly secrets?: readonly string[];
-}
-
-type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreachable" }>;
-
 type Params = RunCalls["watch"]["params"];
 
-const isLaunch = Schema.is(
-  Schema.Struct({
-    command: Schema.NonEmptyArray(Schema.String),
-    env: Schema.Record(Schema.String, Schema.String),
-    cwd: Schema.String,
-  }),
-);
-
-function environment({ identity, wake, stateLost, checkoutRebuilt }: Params): Record<string, string> {
+function environment({ wake, stateLost, checkoutRebuilt }: Params): Record<string, string> {
   return {
-    MOORLINE_RUN_ID: identity.run,
-    MOORLINE_TASK_ID: identity.task,
     ...(wake === null ? {} : { MOORLINE_WAKE_REASON: wake.reason, MOORLINE_WAKE_NOTES: wake.notes }),
     ...(stateLost || checkoutRebuilt ? { MOORLINE_STATE_LOST: "1" } : {}),
     ...(checkoutRebuilt ? { MOORLINE_CHECKOUT_REBUILT: "1" } : {}),
@@ -74,32 +52,7 @@ function newsFor({ wake, stateLost, checkoutRebuilt }: Params, signals: readonly
   return [...lost, ...woken, ...news];
 }
 
-const secretsOf = Effect.fnUntraced(function* (tools: Toolbox, names: readonly string[], { tenant, id }: Attempt) {
-  const values: Record<string, string> = {};
-  for (const name of names) {
-    const value = yield* Effect.mapError(
-      callHook(tools, "secrets", tools.config.secrets, name, { tenant, deliveryId: id }),
-      (): CannotStart => ({
-        type: "failed",
-        reason: "secret_unavailable",
-        permanent: false,
-        detail: `the secret ${name} could not be looked up`,
-      }),
-    );
-    if (typeof value !== "string") {
-      return yield* Effect.fail<CannotStart>({
-        type: "failed",
-        reason: "secret_missing",
-        permanent: true,
-        detail: `the secret ${name} is not set for the supervisor`,
-      });
-    }
-    values[name] = value;
-  }
-  return values;
-});
-
-/** Puts together what a runner needs to begin a run. This is the only place where payloads and secrets are read. */
+/** Puts together what a runner needs to begin a run. */
 export const turnOf: (
   tools: Toolbox,
   params: Params,
@@ -107,40 +60,15 @@ export const turnOf: (
 ) => Effect.Effect<Turn, CannotStart | MoorlineError> = Effect.fnUntraced(function* (tools, params, attempt) {
   const { config, database, node } = tools;
   const { tenant, id } = attempt;
-  const { identity, resource, session, keepWarm, deadlineAt, noProgressMs, warmMs, cwd } = params;
-  const stored = (yield* database.run(readPayload, { tenant, kind: "run", id, name: "input" })) as StoredInput;
-  const secrets = yield* secretsOf(tools, stored.secrets ?? [], attempt);
+  const { identity, session, keepWarm, deadlineAt, noProgressMs, warmMs } = params;
+  const stored = yield* storedInput(tools, attempt);
+  const { env: given, secrets } = yield* variablesOf(tools, stored, params, attempt);
   const mustAsk = stored.acp !== undefined && stored.acp.permissions !== "allow";
-  const given = { ...stored.env, ...secrets };
   const env = { ...given, ...(mustAsk ? askingEnvironment(given) : {}), ...environment(params) };
   const { task, key, wake } = attempt.context as RunContext;
   const signals = yield* signalsOf(yield* tools.gateway.reader({ tenant }), task, key);
   const news = newsFor(params, signals);
-
-  if (tools.drivers.get(resource.driver)?.launch === undefined) {
-    const detail = `this node has no driver ${resource.driver} that can execute a command`;
-    return yield* Effect.fail<CannotStart>({ type: "failed", reason: "driver_cannot_launch", permanent: true, detail });
-  }
-  const { ref, generation } = resource;
-  const call = {
-    tenant,
-    lease: identity.lease,
-    operationId: `${id}.launch`,
-    generation,
-    run: id,
-    agent: identity.agent,
-    ref,
-  };
-  const launch = yield* callDriver(tools, asking("launch", resource, attempt), isLaunch, async (driver, limits) =>
-    driver.launch?.({ ...call, ...limits, launch: { command: stored.command ?? [], env, cwd } }),
-  ).pipe(
-    Effect.mapError((reason): CannotStart => {
-      const { remedy, message: detail } = driverFailures[reason];
-      return remedy === "wait"
-        ? { type: "unreachable", reason }
-        : { type: "failed", reason, detail, permanent: remedy === "fix" };
-    }),
-  );
+  const launch = yield* launchAt(tools, params, { command: stored.command ?? [], env, operation: "launch" }, attempt);
 
   const url = config.toolsUrl();
   const offer = offerOf(toolsFor((attempt.context as RunContext).mode));
@@ -161,7 +89,8 @@ export const turnOf: (
           planning: (attempt.context as RunContext).mode === "planning",
         }
       : null,
-    secrets: Object.values(secrets),
+    secrets,
+    notes: params.notes,
     signals: !acp && wake !== null ? signals : undefined,
     logPath: logPath(config.dataDir, tenant, id),
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),
@@ -171,5 +100,31 @@ export const turnOf: (
       url === undefined
         ? null
         : { url, token: signRunToken(yield* database.run(readTokenKey, null), tenant, id), offer },
+  };
+});
+
+/** The same for a set-up command. It executes in the run's sandbox, or on this machine if the host's own agent works here. */
+export const setupTurnOf: (
+  tools: Toolbox,
+  params: RunCalls["setUp"]["params"],
+  attempt: Attempt,
+) => Effect.Effect<Turn, CannotStart | MoorlineError> = Effect.fnUntraced(function* (tools, params, attempt) {
+  const { tenant, id } = attempt;
+  const { identity, resource, cwd, timeoutMs, notes } = params;
+  const { env, secrets } = yield* variablesOf(tools, yield* storedInput(tools, attempt), params, attempt);
+  const command = ["/bin/sh", "-c", params.command];
+  const isHere = (attempt.context as RunContext).spec.execution === "hosted" && !tools.drivers.get(resource.driver)?.launch;
+  return {
+    identity: { tenant, ...identity },
+    launch: isHere && cwd !== null ? { command, env, cwd } : yield* launchAt(tools, params, { command, env, operation: "setup" }, attempt),
+    acp: null,
+    secrets,
+    notes: [...notes, `Setting the checkout up: ${params.command}`],
+    logPath: logPath(tools.config.dataDir, tenant, id),
+    deadlineInMs: timeoutMs,
+    // The deadline comes first. This finds a runner that is frozen, and so cannot keep it.
+    noProgressMs: timeoutMs + runnerLimits.answerMs,
+    lingerMs: Math.max(delays.runnerLingerMs, timeoutMs),
+    tools: null,
   };
 });

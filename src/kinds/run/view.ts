@@ -36,6 +36,8 @@ const schema = explanationOf("run", {
   exitCode: NullOr(Int),
   workspaceId: Maybe,
   workspacePath: Maybe,
+  /** If its checkout was made for it: what the provider had to say, such as that the remote was out of reach. */
+  checkoutNotes: Many(Text),
   leases: Many(Struct({ id: Text, status: Text, resource: Resource, driver: Text, ref: Maybe })),
   /** A resource or a checkout that it would have reused was gone, and its files with it. */
   stateLost: Flag,
@@ -86,6 +88,7 @@ export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
       workspaceFailure: typeof failure === "object" ? failure : null,
       workspaceId: workspace?.id ?? null,
       workspacePath: workspace?.path ?? null,
+      checkoutNotes: run.context.notes ?? [],
       leases: leases.map((lease) => {
         const { resource, terms, ref } = lease.context;
         return { id: lease.id, status: lease.status, resource, driver: terms.driver, ref };

@@ -58,12 +58,18 @@ const define = Effect.fnUntraced(function* (input: typeof DefineSource.Type, uni
   if (holdsSecret(repository))
     return yield* refusal("invalid_input", "repository: must not hold a password or a token; use a credential helper");
 
+  const { copy = old?.rules.copy ?? [], setup: command = old?.rules.setup?.command } = input;
+  const { setupTimeout: timeoutMs = old?.rules.setup?.timeoutMs ?? delays.setupMs } = input;
+  if (!command && input.setupTimeout !== undefined) return yield* refusal("invalid_input", "setupTimeout: needs a setup command");
+
   const settings: SourceSettings = {
     place: { provider, repository, baseRef: baseRef || null },
     rules: {
       disposable: input.disposable ?? old?.rules.disposable ?? ["node_modules"],
       cooldownMs: input.cooldown ?? old?.rules.cooldownMs ?? delays.cooldownMs,
       acceptPushed: input.acceptPushed ?? old?.rules.acceptPushed ?? false,
+      ...(copy.length > 0 && { copy }),
+      ...(command && { setup: { command, timeoutMs } }),
     },
     mode: input.mode ?? old?.mode ?? "isolated_workspace",
     strategy: input.strategy ?? old?.strategy ?? "git_worktree",

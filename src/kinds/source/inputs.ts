@@ -18,6 +18,12 @@ export const DefineSource = Schema.Struct({
   strategy: optional(Strategy),
   /** Globs of ignored paths that may be lost. The default is `node_modules`. */
   disposable: optional(listOf(text(1, limits.idCharsMax), limits.disposableGlobsMax)),
+  /** Globs of ignored files, such as `.env`, to copy from the repository's own checkout into each new one. */
+  copy: optional(listOf(text(1, limits.idCharsMax), limits.disposableGlobsMax)),
+  /** A shell command, such as `npm ci`, for each new checkout. Null or blank means none. */
+  setup: optional(Schema.NullOr(Schema.Trim.pipe(Schema.decodeTo(text(0, limits.lineCharsMax))))),
+  /** How long that may take. The default is 15 minutes. */
+  setupTimeout: optional(Duration),
   /** How long a workspace is kept after its tasks are finished. The default is a day. */
   cooldown: optional(Duration),
   /** Also remove a workspace whose work is pushed but not merged. */

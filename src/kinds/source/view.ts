@@ -17,6 +17,9 @@ const schema = explanationOf("source", {
   disposable: Many(Text),
   cooldownMs: Int,
   acceptPushed: Flag,
+  copy: Many(Text),
+  setup: Maybe,
+  setupTimeoutMs: NullOr(Int),
   description: Maybe,
 });
 
@@ -25,6 +28,7 @@ export const viewOfSource: KindView<EntityOf<"source">, typeof schema> = {
   actions: [],
   details: ({ context: { settings } }) => {
     const { place, rules, ...rest } = settings;
-    return Effect.succeed({ ...place, ...rules, ...rest });
+    const { copy = [], setup, ...cleanup } = rules;
+    return Effect.succeed({ ...place, ...cleanup, copy, setup: setup?.command ?? null, setupTimeoutMs: setup?.timeoutMs ?? null, ...rest });
   },
 };

@@ -29,13 +29,16 @@ export const WorkspaceDecision = Schema.Struct({
   decision: Schema.Literals(["remove", "keep"]),
   reason: Schema.String,
   evidence: Schema.NullOr(Inspection),
+  /** With `reclaim`, for one that is kept: what was freed, or null if its provider could not do that. */
+  reclaimedBytes: Schema.optionalKey(Schema.NullOr(Schema.Finite)),
 });
 type WorkspaceDecision = typeof WorkspaceDecision.Type;
 
 type Workspace = EntityOf<"workspace">;
+type Wish = { readonly dryRun: boolean; readonly reclaim: boolean };
 
 /** Has the workspaces that were kept looked at again now. */
-export function makeWorkspaceCollector(tools: Toolbox): (from: Reader, dryRun: boolean) => Fx<WorkspaceDecision[]> {
+export function makeWorkspaceCollector(tools: Toolbox): (from: Reader, wish: Wish) => Fx<WorkspaceDecision[]> {
   const { config, node, gateway, until } = tools;
   const lifecycle = node.lifecycleOf({ kind: "workspace" });
   const handlers = workspaceHandlers(tools);
@@ -64,11 +67,23 @@ export function makeWorkspaceCollector(tools: Toolbox): (from: Reader, dryRun: b
     return entity;
   });
 
+  /** Where a workspace comes to rest after an event, which its state may refuse. Null if that takes too long. */
+  const settleAfter = (tenant: string, id: string, type: "retry" | "reclaim") =>
+    gateway
+      .transact({ tenant }, (unit) => unit.send(to("workspace", id, { type })))
+      .pipe(
+        Effect.catchIf(
+          ({ code }) => code === "not_accepted",
+          () => Effect.void,
+        ),
+        Effect.andThen(untilSettled(until, node.lifecycles, { tenant, kind: "workspace", id })),
+      );
+
   const decideWorkspace = Effect.fnUntraced(function* (
     workspace: Workspace,
     waiting: string,
     { tenant }: Reader,
-    dryRun: boolean,
+    { dryRun, reclaim }: Wish,
   ) {
     const { id, context, tags } = workspace;
     const { provider } = context.place;
@@ -94,18 +109,15 @@ export function makeWorkspaceCollector(tools: Toolbox): (from: Reader, dryRun: b
       const after = yield* rehearse(workspace, tenant);
       return outcome(after, after.status === "removing", waitOf(lifecycle, after)?.reason);
     }
-    const retried = gateway.transact({ tenant }, (unit) => unit.send(to("workspace", id, { type: "retry" })));
-    yield* Effect.catchIf(
-      retried,
-      ({ code }) => code === "not_accepted",
-      () => Effect.void,
-    );
-    const after = yield* untilSettled(until, node.lifecycles, { tenant, kind: "workspace", id });
+    const after = yield* settleAfter(tenant, id, "retry");
     if (after === null) return { ...kept, reason: "it is still being looked at" };
-    return outcome(after.entity as Workspace, after.entity.status === "removed", after.wait?.reason);
+    const decided = outcome(after.entity as Workspace, after.entity.status === "removed", after.wait?.reason);
+    if (!reclaim || !(after.entity as Workspace).tags.includes("collectable")) return decided;
+    const lighter = (yield* settleAfter(tenant, id, "reclaim"))?.entity as Workspace | undefined;
+    return { ...decided, reclaimedBytes: lighter?.context.reclaimedBytes ?? null };
   });
 
-  return (from, dryRun) => {
+  return (from, wish) => {
     const query = { tenant: from.tenant, kind: "workspace", statuses: ["ready", "closed"], limit: limits.pageSizeMax };
     const page = (after: ListInput["after"]) =>
       Effect.map(from.run(listByStatus, { ...query, after }), ({ rows, ...circumstances }) => {
@@ -117,7 +129,7 @@ export function makeWorkspaceCollector(tools: Toolbox): (from: Reader, dryRun: b
       const reason = summarize(node.lifecycles, row, circumstances, workspace).wait?.reason ?? "";
       return "unreadable" in workspace
         ? Effect.succeed({ id: row.id, path: null, decision: "keep", reason, evidence: null })
-        : decideWorkspace(workspace as Workspace, reason, from, dryRun);
+        : decideWorkspace(workspace as Workspace, reason, from, wish);
     };
     return Stream.runCollect(Stream.mapEffect(Stream.paginate(null, page), decide, { concurrency: 4 }));
   };

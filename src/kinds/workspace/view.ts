@@ -20,10 +20,15 @@ const schema = explanationOf("workspace", {
   generation: Int,
   path: Maybe,
   host: Maybe,
+  /** As of its last export or inspection. */
   branch: Maybe,
   destinationRef: Schema.optionalKey(Maybe),
   heldBy: Many(Text),
+  /** The tasks that have used it, and those of them that are not finished. */
+  tasks: Many(Text),
   openTasks: Many(Text),
+  /** What its provider had to say as it made it. */
+  notes: Many(Text),
   /** As of the last inspection. Reading never calls the provider. */
   delivery: Literals(["merged", "pushed", "undelivered", "unknown"]),
   inspection: NullOr(Inspection),
@@ -56,6 +61,8 @@ export const viewOfWorkspace: KindView<EntityOf<"workspace">, typeof schema> = {
       storage,
       host,
       branch,
+      branchSeen = branch,
+      tasks,
       holders,
       openTasks,
       assessment,
@@ -70,7 +77,9 @@ export const viewOfWorkspace: KindView<EntityOf<"workspace">, typeof schema> = {
       generation,
       path: storage?.path ?? null,
       host,
-      branch,
+      branch: branchSeen,
+      tasks,
+      notes: storage?.notes ?? [],
       ...(storage?.destinationRef === undefined ? {} : { destinationRef: storage.destinationRef }),
       heldBy: holders.map(({ run }) => run),
       openTasks,

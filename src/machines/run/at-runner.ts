@@ -11,6 +11,11 @@ export function atRunner({ host, runner }: RunContext): RunCalls["setAside"]["pa
   return { lane: lane(runnerNeeds.runner, host), runner };
 }
 
+export function spawnLane({ spec, host }: RunContext): string {
+  const driver = spec.leases[0]?.driver;
+  return lane(driver === undefined ? runnerNeeds.runner : driverNeeds.launch(driver), host);
+}
+
 export function identityOf({ id, agent, task, turn, runner, leases }: RunContext): LocalIdentity {
   return { agent, task, run: id, turn, runner: runner?.id ?? derivedId("runner", id), lease: leases[0]?.id ?? "" };
 }
@@ -23,8 +28,17 @@ export function mayTakeOver(context: RunContext): boolean {
   return spec.execution === "acp" && sameWork && !context.checkoutRebuilt && warm.toolContract === spec.toolContract;
 }
 
+export function siteOf(context: RunContext): Site {
+  const { spec, leases, workspace } = context;
+  return {
+    identity: identityOf(context),
+    resource: { driver: spec.leases[0]?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
+    cwd: workspace?.path ?? null,
+  };
+}
+
 export function watchParams(context: RunContext): RunCalls["watch"]["params"] {
-  const { host, runner, session, spec, leases, workspace, wake, stateLost, checkoutRebuilt } = context;
+  const { host, runner, session, spec, wake, stateLost, checkoutRebuilt } = context;
   const [terms] = spec.leases;
   return {
     lane: lane(runnerNeeds.watch, host),
@@ -35,9 +49,8 @@ export function watchParams(context: RunContext): RunCalls["watch"]["params"] {
     checkoutRebuilt,
     continues: sessionToContinue(context),
     approval: context.approval ? { id: context.approval.id, answer: context.approval.answer } : undefined,
-    identity: identityOf(context),
-    resource: { driver: terms?.driver ?? "", ref: "", generation: 0, ...leases[0]?.ready },
-    cwd: workspace?.path ?? null,
+    ...siteOf(context),
+    notes: context.setup ? undefined : context.notes,
     deadlineAt: deadlineAt(context),
     noProgressMs: spec.noProgressMs,
     warmMs: terms?.warmMs ?? null,

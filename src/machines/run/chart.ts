@@ -3,6 +3,7 @@ import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, declareEffects, until } from "../core/chart.ts";
 import { deadlineAt, mayTakeOver } from "./at-runner.ts";
+import { failed } from "./outcomes.ts";
 import type { Outcome, RunCalls, RunContext, RunEvent, RunMeta, RunTag } from "./protocol.ts";
 import { EndStatus } from "./protocol.ts";
 import { mayFinalizeAgain } from "./settlement.ts";
@@ -29,6 +30,8 @@ export const chart = setup({
     isFirstTry: ({ context }) => context.retryOf === null,
     needsNoWorkspace: ({ context }) => context.spec.source === null,
     hasEveryLease: ({ context }) => context.leases.every(({ ready }) => ready !== null),
+    mustSetUp: ({ context }) => context.setup !== undefined,
+    hasOutcome: ({ context }) => context.outcome !== null,
     mayTakeOver: ({ context }) => mayTakeOver(context),
     foundWarmAgent: ({ context }) => context.warm !== null,
     wasInterrupted: ({ event }) => event.type === "watch.starting" && event.interrupted !== null,
@@ -84,3 +87,19 @@ export const forgoExport = chart.assign(({ context: { result, decision } }) => (
   exported: true,
   failure: result !== null && decision === null ? "workspace_lost" : null,
 }));
+
+export const recordRunner = chart.assign(({ event }) =>
+  event.type === "spawn.done" ? { runner: event.runner, host: event.host } : {},
+);
+
+export const noteLaunchWait = chart.assign(({ context, event }) =>
+  event.type === "watch.unreachable" || event.type === "setUp.unreachable"
+    ? { launchWaits: context.launchWaits + 1, launchFailure: event.reason }
+    : {},
+);
+
+export const failToStart = chart.assign(({ event }) =>
+  event.type === "watch.failed" || event.type === "setUp.failed"
+    ? { outcome: failed(event.reason, event.detail, event.permanent ? "nothing" : "retry") }
+    : {},
+);

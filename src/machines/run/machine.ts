@@ -48,6 +48,7 @@ const states = chart.createStateConfig({
       states: {
         new: { on: { open: { target: "queued", description: "It is started" } } },
         queued,
+        setting_up: settingUp,
         running,
         finalizing,
         ended,
@@ -110,7 +111,7 @@ const states = chart.createStateConfig({
 export const runMachine: AnyStateMachine = chart.createMachine({
   id: "run",
   description: [
-    "A run waits for its task, and then gets its workspace and its leases.",
+    "A run waits for its task, and then gets its workspace and its leases. It sets a new checkout up.",
     "If it is hosted, the host executes it and reports. If it is managed, Moorline spawns a runner and watches it.",
     "With a result, it exports its workspace, makes its one decision about the task, and ends as `committed`.",
     "Only then does it let go of what it holds.",

@@ -11,10 +11,6 @@ import { block, classifyRestart, spendAttempt } from "./recovering.ts";
 import { runWaits } from "./waits.ts";
 import { recordExit, watching } from "./watching.ts";
 
-const recordRunner = chart.assign(({ event }) =>
-  event.type === "spawn.done" ? { runner: event.runner, host: event.host } : {},
-);
-
 /** A spawn is seen through, or the runner that it makes would be known to no row. A second cancel does not wait. */
 const interruptWith = (outcome: Outcome) =>
   [
@@ -79,7 +75,7 @@ export const managed = chart.createStateConfig({
       entry: {
         type: "spawn",
         params: ({ context }) => ({
-          lane: lane(driverNeeds.launch(context.spec.leases[0]?.driver ?? ""), context.host),
+          lane: spawnLane(context),
           identity: identityOf(context),
           directory: context.runner?.directory ?? null,
         }),

@@ -65,7 +65,7 @@ const Outcome = Schema.Struct({
 export type Outcome = typeof Outcome.Type;
 
 /** The latest request that its agent has made of a person. Its input and diff are a payload. */
-const Approval = Schema.Struct({
+export const Approval = Schema.Struct({
   id: Schema.String,
   title: Schema.String,
   tool: Schema.String,
@@ -88,6 +88,10 @@ export const RunContext = Schema.Struct({
   spent: Schema.Int,
   binding: Schema.NullOr(Binding),
   workspace: Schema.NullOr(Schema.Struct({ id: Schema.String, path: Schema.NullOr(Schema.String) })),
+  /** What the provider had to say as it made the checkout. */
+  notes: Schema.optionalKey(Schema.Array(Schema.String)),
+  /** Set if it is the run that must set its checkout up. `starts` counts the runners that it has had for that. */
+  setup: Schema.optionalKey(Schema.Struct({ ...Setup.fields, starts: Schema.Int })),
   leases: Schema.Array(Slot),
   leasesMade: Schema.Int,
   /** A resource that it would have reused was gone, and its files with it. */
@@ -177,7 +181,7 @@ export function newRun(
 }
 
 /** All that a restart is classified on. */
-type Findings = { evidence: Evidence; standing: Standing; restart: Restart; tenant: string; owner: string };
+export type Findings = { evidence: Evidence; standing: Standing; restart: Restart; tenant: string; owner: string };
 
 export type RunEvent =
   | { type: "open" }
@@ -208,7 +212,7 @@ export type RunEvent =
   | { type: "monitor.ask"; task: string; serviceName: string | null }
   | { type: "succeed"; wake: StoredWake }
   | { type: "workspace.bound"; workspace: string }
-  | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean }
+  | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean; setup?: Setup; notes?: readonly string[] }
   | { type: "workspace.failed"; failure: WorkspaceFailure }
   | { type: "workspace.full" }
   | { type: "export.done" }
@@ -222,59 +226,6 @@ export type RunEvent =
   | { type: "handover.abandoned" }
   | { type: "handover.stranded" }
   | { type: "handover.refused"; reason: string; check: string; alive: boolean };
-
-type AtRunner = { lane: string; runner: Runner | null };
-
-export type RunCalls = {
-  findLeases: {
-    params: { lane: string; keys: readonly (string | null)[] };
-    results: { done: { found: readonly (string | null)[] } };
-  };
-  spawn: {
-    params: { lane: string; identity: LocalIdentity; directory: string | null };
-    results: { done: { runner: Runner; host: string }; failed: { fault?: DiskFault | null } };
-  };
-  /** Starts the turn if it has not been, and waits for news of it. */
-  watch: {
-    params: AtRunner & {
-      identity: LocalIdentity;
-      session: string | null;
-      resource: { driver: string; ref: string; generation: number };
-      cwd: string | null;
-      deadlineAt: number | null;
-      noProgressMs: number | null;
-      warmMs: number | null;
-      keepWarm: boolean;
-      wake: RunContext["wake"];
-      stateLost: boolean;
-      checkoutRebuilt?: boolean;
-      continues?: string | undefined;
-      approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
-    };
-    results: {
-      checkpoint: Pick<Checkpoint, "session" | "lostSession" | "mayNotAsk">;
-      asked: Pick<ApprovalRequest, "id" | "title" | "tool">;
-      /** Its agent no longer waits for the answer. */
-      withdrawn: Nothing;
-      exited: { exit: Exit; checkpoint: Checkpoint | null };
-      lost: Nothing;
-      unresponsive: Nothing;
-      /** The driver cannot launch it just now. */
-      unreachable: { reason: DriverFailureReason };
-      failed: { reason: string; detail: string; permanent: boolean };
-    };
-  };
-  examine: {
-    params: AtRunner & { task: string; agent: string; mode: WorkMode | null; restart: Restart };
-    results: { done: Findings };
-  };
-  setAside: { params: AtRunner; results: { done: Nothing } };
-  terminate: { params: AtRunner & { run: string }; results: { done: { survivors: readonly number[] } } };
-  arbitrate: {
-    params: { lane: string; task: string; verdict: Verdict | null; proposed: TaskStatus | null };
-    results: { done: { status: TaskStatus | null }; failed: Nothing };
-  };
-};
 
 /** How far a run's finalization has come. */
 export const phases = [

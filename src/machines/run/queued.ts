@@ -1,4 +1,4 @@
-import { assign, enqueueActions } from "xstate";
+import { and, assign, enqueueActions } from "xstate";
 import { send } from "../core/chart.ts";
 import { derivedId } from "../core/digest.ts";
 import { needs } from "../core/lanes.ts";
@@ -106,10 +106,12 @@ export const queued = chart.createStateConfig({
         "workspace.ready": {
           target: "leasing",
           description: "Its checkout is ready",
-          actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false } }) => ({
+          actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false, setup, notes } }) => ({
             workspace: workspace && { ...workspace, path },
             checkoutRebuilt: rebuilt,
             host,
+            ...(setup && { setup: { ...setup, starts: 0 } }),
+            ...(notes && { notes }),
           })),
         },
         "workspace.failed": {
@@ -159,7 +161,10 @@ export const queued = chart.createStateConfig({
         acquiring: {
           description: "Asks for each lease, and waits for them all",
           entry: requestLeases,
-          always: { guard: "hasEveryLease", description: "Its sandboxes are ready", target: "#running" },
+          always: [
+            { guard: and(["hasEveryLease", "mustSetUp"]), description: "Its checkout is new", target: "#setting_up" },
+            { guard: "hasEveryLease", description: "Its sandboxes are ready", target: "#running" },
+          ],
         },
       },
     },

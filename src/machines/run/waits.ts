@@ -36,6 +36,7 @@ export const runWaits = {
   backoff: until(() => "it is a retry, and waits a moment before it starts"),
   workspace: until(({ workspace }) => `workspace ${workspace?.id} is being prepared`),
   leases: until(() => "its leases are being acquired"),
+  setup: until(({ setup }) => `its checkout is being set up, with: ${setup?.command}`),
   host: until(() => "its host has not yet reported"),
   agent: until(() => "its agent is at work"),
   approval: ({ context: { id, approval } }) => ({

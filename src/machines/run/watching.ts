@@ -57,19 +57,8 @@ export const watching = chart.createStateConfig({
     "watch.withdrawn": { target: "watching", reenter: true, actions: dropRequest },
     "watch.exited": { description: "The agent has finished", target: "#concluding", actions: recordExit },
     "watch.lost": "examining",
-    "watch.unreachable": {
-      target: "waiting_to_launch",
-      actions: assign(({ context, event }) => ({
-        launchWaits: context.launchWaits + 1,
-        launchFailure: event.reason,
-      })),
-    },
+    "watch.unreachable": { target: "waiting_to_launch", actions: noteLaunchWait },
     "watch.unresponsive": { target: "#stopping", actions: conclude(noProgress) },
-    "watch.failed": {
-      target: "#stopping",
-      actions: assign({
-        outcome: ({ event }) => failed(event.reason, event.detail, event.permanent ? "nothing" : "retry"),
-      }),
-    },
+    "watch.failed": { target: "#stopping", actions: failToStart },
   },
 });

@@ -13,17 +13,23 @@ export const Place = Schema.Struct({
 });
 export type Place = typeof Place.Type;
 
-/** When a source's workspaces may be removed. A change applies to those that exist. */
-export const CleanupRules = Schema.Struct({
+/** A shell command that makes a new checkout ready to work in. */
+export const Setup = Schema.Struct({ command: Schema.String, timeoutMs: Schema.Finite });
+export type Setup = typeof Setup.Type;
+
+/** How a source's workspaces are made ready, and when they may be removed. A change applies to those that exist. */
+export const SourceRules = Schema.Struct({
   disposable: Schema.Array(Schema.String),
   cooldownMs: Schema.Finite,
   acceptPushed: Schema.Boolean,
+  copy: Schema.optionalKey(Schema.Array(Schema.String)),
+  setup: Schema.optionalKey(Setup),
 });
-export type CleanupRules = typeof CleanupRules.Type;
+export type SourceRules = typeof SourceRules.Type;
 
 export const SourceSettings = Schema.Struct({
   place: Place,
-  rules: CleanupRules,
+  rules: SourceRules,
   /** Defaults for new workspaces. One that exists keeps its own. */
   mode: Mode,
   strategy: Strategy,

@@ -37,6 +37,7 @@ export const chart = setup({
     isWanted: ({ context }) => isHeld(context) || context.openTasks.length > 0,
     hasExports: ({ context }) => context.exports.length > 0,
     hasArrivals: ({ context }) => context.arrivals.length > 0,
+    isBeingSetUp: ({ context: { holders, settingUp } }) => holders.some(({ run }) => run === settingUp),
     isAwaited: ({ context }) => context.arrivals.length + context.exports.length > 0,
     isWorkedIn: ({ context }) => context.holders.length > context.arrivals.length,
     hasRoomForTask: ({ context, event }) => "task" in event && hasRoomFor(event.task, context),
@@ -80,6 +81,7 @@ export const addHolder = chart.assign(({ context, event }) =>
         holders: [...context.holders, event.holder],
         arrivals: [...context.arrivals, { ...event.holder, task: event.task }],
         openTasks: [...new Set([...context.openTasks, event.task])],
+        tasks: [...new Set([...context.tasks, event.task])].slice(-limits.tasksPerWorkspaceMax),
       }
     : {},
 );
@@ -99,6 +101,7 @@ export const recordAssessment = chart.assign(({ context, event }) =>
   event.type === "assess.done"
     ? {
         assessment: event.assessment,
+        branchSeen: event.assessment.inspection.branch,
         storage: context.storage && foundAt(context.storage, event.assessment.inspection),
         objection: null,
         failure: null,

@@ -6,6 +6,7 @@ const passing = {
   remote_incomplete: "the remote could not be reached, or gave an incomplete answer",
   context_changed: "the workspace changed since the request was made",
   deadline_exceeded: "the request's deadline had passed",
+  credential_lookup_failed: "the host's gitCredentials hook failed",
   disk_full: "its disk is full",
   filter_failed: "a git filter, such as LFS, could not produce a file of the checkout",
   read_only: "it may not write to its disk, or to the repository",

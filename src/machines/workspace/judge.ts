@@ -1,5 +1,5 @@
 import { canonical, derivedId } from "../core/digest.ts";
-import type { CleanupRules } from "../source/protocol.ts";
+import type { SourceRules } from "../source/protocol.ts";
 import type { Assessment, RemovalIntent, WorkspaceContext } from "./protocol.ts";
 import { describeRisk } from "./risks.ts";
 import type { Inspection, Origin } from "./storage.ts";
@@ -14,7 +14,7 @@ export function isClean({ dirty, untracked, localOnlyData }: Inspection): boolea
 }
 
 /** Whether a workspace's work is safe and delivered. Cleanup and the dry run of `gc` both ask here. */
-export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }: CleanupRules): Judgement {
+export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }: SourceRules): Judgement {
   const { head, mergedIntoBase, remotelyRecoverable, risks = [] } = inspection;
   const keep = (otherwise: string) => ({ remove: false, reason: risks.map(describeRisk).join(" ") || otherwise });
   if (!isClean(inspection)) return keep("It holds changes or files that exist nowhere else. Commit and push them.");
@@ -36,7 +36,8 @@ export function atStake({ head, dirty, untracked, localOnlyData, risks = [], fin
 }
 
 export function originOf({ source, place, rules }: WorkspaceContext): Origin {
-  return { id: source, repository: place.repository, baseRef: place.baseRef, disposable: rules.disposable };
+  const { disposable, copy } = rules;
+  return { id: source, repository: place.repository, baseRef: place.baseRef, disposable, ...(copy && { copy }) };
 }
 
 function removalId(workspace: string, intent: RemovalIntent): string {

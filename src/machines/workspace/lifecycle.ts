@@ -13,8 +13,11 @@ export const workspaceChart: ChartOf<"workspace"> = {
   machine: workspaceMachine,
   context: quickSchema(WorkspaceContext),
   upgrades: [
-    adding<WorkspaceContext>(({ holders }, state) => ({
+    adding<WorkspaceContext>(({ holders, openTasks }, state) => ({
       arrivals: matchesState("ready", state) ? [] : holders.map((holder) => ({ ...holder, task: "" })),
+      tasks: openTasks,
+      setUpWith: null,
+      settingUp: null,
       writtenOff: false,
       bereft: [],
       visits: 0,

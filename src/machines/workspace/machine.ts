@@ -119,6 +119,13 @@ const states = chart.createStateConfig({
         arrivals: arrivals.filter(({ run }) => run !== event.run),
       })),
     },
+    set_up: [
+      {
+        guard: ({ context, event }) => context.settingUp === event.run,
+        actions: assign({ setUpWith: ({ event }) => event.command, settingUp: null }),
+      },
+      ignore,
+    ],
     export: { actions: assign({ exports: ({ context, event }) => [...context.exports, event.holder] }) },
     // A task that finds no room is not counted. Its next run is told that the workspace is full.
     "task.changed": {

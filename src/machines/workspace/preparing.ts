@@ -1,6 +1,7 @@
 import { and, assign, not } from "xstate";
 import { ignore } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
+import { admit } from "./admitting.ts";
 import { addHolder, chart, providerParams, recordFailure, takeBranch, whileCalling } from "./chart.ts";
 import { providerNeeds } from "./needs.ts";
 import type { WorkspaceCalls, WorkspaceContext } from "./protocol.ts";
@@ -12,34 +13,9 @@ function prepareParams(
   const { holders, exports, mode, strategy, branch, storage } = context;
   const forRun = holders.length + exports.length > 0;
   const params = providerParams(forRun ? forRuns : providerNeeds.cleanup, context);
-  return { ...params, forRun, mode, strategy, branch, binding: storage?.binding ?? null };
+  const task = mode === "isolated_workspace" ? context.tasks[0] : undefined;
+  return { ...params, forRun, mode, strategy, branch, task, binding: storage?.binding ?? null };
 }
-
-/** Lets the waiting runs in. If the storage had to be rebuilt, each task that had work in it hears so once. */
-const admit = chart.enqueueActions(({ context, event, enqueue }) => {
-  if (event.type !== "prepare.done") return;
-  const { storage, host } = event;
-  const { arrivals, openTasks, writtenOff } = context;
-  const wasRebuilt = storage.rebuiltAt !== undefined && storage.rebuiltAt !== context.storage?.rebuiltAt;
-  const isLost = context.storage !== null && (writtenOff || wasRebuilt);
-  const bereft = isLost ? openTasks : context.bereft;
-  const ready = { type: "workspace.ready", path: storage.path ?? null, host } as const;
-  enqueue({
-    type: "send",
-    params: arrivals.map(({ run, task }) =>
-      to("run", run, isLost || bereft.includes(task) ? { ...ready, rebuilt: true } : ready),
-    ),
-  });
-  enqueue.assign({
-    storage,
-    host,
-    branch: storage.branch,
-    doubted: false,
-    writtenOff: false,
-    arrivals: [],
-    bereft: bereft.filter((task) => !arrivals.some((arrival) => arrival.task === task)),
-  });
-});
 
 /** Fails the runs that are waiting for it. Those that already work in it go on. */
 const turnAway = chart.enqueueActions(({ context: { holders, arrivals, failure }, enqueue }) => {
@@ -68,7 +44,7 @@ export const preparation = chart.createStateConfig({
         reopen: ignore,
         "prepare.done": {
           target: "#workspace.ready",
-          actions: [assign({ owedInspection: ({ context }) => context.holders.length === 0 }), admit],
+          actions: [assign({ owedInspection: ({ context }) => context.holders.length === 0 }), admit("made")],
         },
         "prepare.starting": { guard: "isNeedless", target: "#workspace.removed" },
         "prepare.failed": {
@@ -115,7 +91,7 @@ export const checking = chart.createStateConfig({
       on: {
         ...whileCalling,
         reopen: ignore,
-        "prepare.done": { target: "#workspace.ready.in_use", actions: admit },
+        "prepare.done": { target: "#workspace.ready.in_use", actions: admit("checked") },
         "prepare.starting": { guard: "isNeedless", target: "#workspace.ready.in_use" },
         "prepare.failed": { target: "waiting", actions: recordFailure },
       },

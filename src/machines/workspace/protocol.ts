@@ -3,7 +3,7 @@ import type { Nothing } from "../core/chart.ts";
 import type { Meta } from "../core/states.ts";
 import type { WriteOff } from "../core/write-off.ts";
 import type { Holder } from "../lease/protocol.ts";
-import { CleanupRules, Place, type SourceContext } from "../source/protocol.ts";
+import { SourceRules, Place, type SourceContext } from "../source/protocol.ts";
 import { WorkspaceFailure } from "./failure.ts";
 import { type Finalized, Inspection, Mode, Origin, Prepared, PullRequest, Risk, Strategy } from "./storage.ts";
 
@@ -38,10 +38,12 @@ export const WorkspaceContext = Schema.Struct({
   source: Schema.String,
   sourceRevision: Schema.Int,
   place: Place,
-  rules: CleanupRules,
+  rules: SourceRules,
   mode: Mode,
   strategy: Strategy,
   branch: Schema.NullOr(Schema.String),
+  /** The branch that the last export found checked out, if there has been one. */
+  branchSeen: Schema.optionalKey(Schema.NullOr(Schema.String)),
   generation: Schema.Int,
   storage: Schema.NullOr(Prepared),
   /** A `prepare` went unanswered, so there may be storage that we have no binding for. */
@@ -52,6 +54,14 @@ export const WorkspaceContext = Schema.Struct({
   arrivals: Schema.Array(Schema.Struct({ run: Schema.String, agent: Schema.String, task: Schema.String })),
   exports: Holders,
   openTasks: Schema.Array(Schema.String),
+  /** The tasks that have used it, the latest last. */
+  tasks: Schema.Array(Schema.String),
+  /** The set-up command that has succeeded in this storage. */
+  setUpWith: Schema.NullOr(Schema.String),
+  /** The run that was told to set it up. No other is let in while that one holds it. */
+  settingUp: Schema.NullOr(Schema.String),
+  /** How many bytes its last reclaiming freed. */
+  reclaimedBytes: Schema.optionalKey(Schema.NullOr(Schema.Finite)),
   /** Its storage was given up unseen, so whatever is prepared next has only what was pushed. */
   writtenOff: Schema.Boolean,
   /** The tasks whose next run must be told that the storage was rebuilt. */
@@ -94,6 +104,9 @@ export function newWorkspace(id: string, { id: source, revision, settings }: Sou
     arrivals: [],
     exports: [],
     openTasks: [],
+    tasks: [],
+    setUpWith: null,
+    settingUp: null,
     writtenOff: false,
     bereft: [],
     visits: 0,
@@ -114,11 +127,13 @@ export type WorkspaceEvent =
   /** A run that had let go is put on hold. It needs nothing prepared. */
   | { type: "keep"; holder: Holder }
   | { type: "release"; run: string }
+  | { type: "set_up"; run: string; command: string }
   | { type: "export"; holder: Holder }
   | { type: "task.changed"; task: string; open: boolean }
-  | { type: "rules.changed"; rules: CleanupRules }
+  | { type: "rules.changed"; rules: SourceRules }
   | { type: "reopen" }
   | { type: "retry" }
+  | { type: "reclaim" }
   /** With `asShown`, a fresh look must find no more to lose than the last one did. */
   | { type: "discard"; asShown?: boolean }
   | { type: "retire" }
@@ -134,6 +149,7 @@ export type WorkspaceCalls = {
       mode: Mode;
       strategy: Strategy;
       branch: string | null;
+      task?: string | undefined;
       binding: string | null;
       /** Tells one call on storage that exists from the next, since its generation does not. */
       visit?: number;
@@ -145,11 +161,15 @@ export type WorkspaceCalls = {
   };
   finalize: {
     params: ProviderParams & { binding: string; holder: Holder };
-    results: { done: Pick<Finalized, "head">; failed: Failed };
+    results: { done: Pick<Finalized, "head"> & Partial<Pick<Finalized, "branch">>; failed: Failed };
   };
   assess: {
     params: ProviderParams & { binding: string };
     results: { done: { assessment: Assessment }; failed: Failed };
+  };
+  reclaim: {
+    params: ProviderParams & { binding: string };
+    results: { done: { bytes: number }; failed: Failed };
   };
   approve: {
     params: { lane: string; source: string; path: string | null; assessment: Assessment | null };

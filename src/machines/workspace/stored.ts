@@ -1,4 +1,4 @@
-import { assign, not } from "xstate";
+import { and, assign, not } from "xstate";
 import { ignore, send } from "../core/chart.ts";
 import { lane, needs } from "../core/lanes.ts";
 import { to } from "../core/protocols.ts";
@@ -36,7 +36,24 @@ const kept = chart.createStateConfig({
   tags: "collectable",
   meta: { wait: workspaceWaits.delivery },
   after: { recheck: "inspecting" },
-  on: { retry: "inspecting" },
+  on: { retry: "inspecting", reclaim: "#reclaiming" },
+});
+
+/** Deletes what can be made again, so it will have to be set up again. A run that comes now waits until that is over. */
+const reclaiming = chart.createStateConfig({
+  id: "reclaiming",
+  entry: [
+    assign({ setUpWith: null, reclaimedBytes: null }),
+    {
+      type: "reclaim",
+      params: ({ context }) => ({ ...providerParams(providerNeeds.cleanup, context), binding: context.storage?.binding ?? "" }),
+    },
+  ],
+  on: {
+    ...whileCalling,
+    "reclaim.done": { target: "idle.inspecting", actions: assign({ reclaimedBytes: ({ event }) => event.bytes }) },
+    "reclaim.failed": "idle.inspecting",
+  },
 });
 
 const keep = chart.assign(({ context, event }) =>
@@ -89,7 +106,7 @@ export const ready = chart.createStateConfig({
       entry: assign({ assessment: null, objection: null, failure: null, attempts: 0 }),
       always: [
         { guard: "hasExports", target: "exporting" },
-        { guard: "hasArrivals", target: "checking" },
+        { guard: and(["hasArrivals", not("isBeingSetUp")]), target: "checking" },
         { guard: not("isWanted"), target: "idle" },
       ],
       on: { reopen: ignore },
@@ -123,7 +140,7 @@ export const ready = chart.createStateConfig({
       on: {
         ...whileCalling,
         reopen: ignore,
-        "finalize.done": { target: "in_use", actions: assign({ finalizedHead: ({ event }) => event.head }) },
+        "finalize.done": { target: "in_use", actions: assign(({ event: { head, branch } }) => ({ finalizedHead: head, ...(branch !== undefined && { branchSeen: branch }) })) },
         "finalize.failed": "in_use",
       },
     },
@@ -142,6 +159,7 @@ export const ready = chart.createStateConfig({
       },
     },
     confirming,
+    reclaiming,
   },
 });
 

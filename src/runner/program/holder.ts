@@ -143,6 +143,7 @@ export class Holder {
       log.close();
       throw error;
     }
+    if (!entryOf(record, run)) for (const note of turn.notes ?? []) log.note(note);
     const active = new ActiveTurn(turn, log, () => this.store.emit("change"));
     this.#state = "running";
     this.#turn = active;

@@ -118,6 +118,7 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
     prepare,
     finalize: () => ({ succeeds: { ...done, head: "base" }, "loses its reply": unanswered, "is denied": denied }),
     assess: () => ({ succeeds: assessed(false), "finds work": assessed(true), "loses its reply": unanswered }),
+    reclaim: () => ({ succeeds: { ...done, bytes: 1 }, "loses its reply": unanswered }),
     approve: () => ({ succeeds: { type: "granted" }, "is denied": { type: "refused" } }),
     remove: ({ removal }) => ({
       succeeds: removal === null ? { type: "unsound" } : { ...done, evidence: removal },
@@ -135,6 +136,13 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
     spawn: ({ identity }) => ({
       succeeds: { ...done, runner: runner(identity.runner), host },
       fails: { type: "failed" },
+    }),
+    setUp: () => ({
+      succeeds: { type: "exited", exit: exit(), lastLines: "" },
+      "sees it fail": { type: "exited", exit: exit({ code: 1 }), lastLines: "not found" },
+      "loses the runner": { type: "lost", started: true },
+      "cannot reach the engine": { type: "unreachable", reason: "unavailable" },
+      fails: { type: "failed", reason: "secret_missing", detail: "a secret is not set", permanent: true },
     }),
     watch: ({ session, keepWarm }) => ({
       succeeds:

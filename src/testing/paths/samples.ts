@@ -108,3 +108,5 @@ export const wake: StoredWake = {
   notes: "check CI",
   attempt: 1,
 };
+
+export const setup: Setup = { command: "npm ci", timeoutMs: hour };

@@ -148,6 +148,7 @@ function commandsFor({ world }: State, { kind, id }: Entity): Record<string, Com
         push: setCheckout(id, "dirty", "clean"),
         retry: event("retry"),
         reopen: event("reopen"),
+        reclaim: event("reclaim"),
         discard: event("discard"),
         "discard as shown": event("discard", { asShown: true }),
       };

@@ -59,6 +59,12 @@ export function checkAlways(state: State): void {
     promise(context.approval?.answer !== null || isManaged, `${id} waits for an approval with no agent`);
   }
 
+  const setters = all(world, "run").filter((run) => matchesState("work.setting_up", run.state));
+  for (const { id, context } of setters) {
+    const other = [...setters, ...atWork(state)].find((run) => run.id !== id && run.context.workspace?.id === context.workspace?.id);
+    promise(other === undefined, `${id} sets a checkout up under ${other?.id}`);
+  }
+
   const used = keepers.flatMap(refsOf);
   promise(new Set(used).size === used.length, "two runs have one resource");
   for (const run of keepers) {

@@ -1,5 +1,5 @@
 import { saveDisposition } from "../../../src/machines/run/settlement.ts";
-import { hour, terms } from "../../../src/testing/paths/samples.ts";
+import { hour, settings, setup, terms } from "../../../src/testing/paths/samples.ts";
 import { type Command, define, report, setMonitor, signal, start } from "./commands.ts";
 
 /** What a host sets out to do. Each line is played when all else is quiet, unless the exploration departs from that. */
@@ -40,6 +40,16 @@ export const stories: Readonly<Record<string, Story>> = {
       ["start a", start("a", "t", { ...passing, source })],
       ["a reports", report("a", "done")],
       ["start b", start("b", "u", { source }, "t")],
+      ["b reports", report("b", "done")],
+    ],
+  },
+  "two tasks come to a shared workspace that must be set up": {
+    hooks: [],
+    lines: [
+      ["define", define({ mode: "shared_workspace", rules: { ...settings.rules, setup } })],
+      ["start a", start("a", "t", { source })],
+      ["start b", start("b", "u", { source })],
+      ["a reports", report("a", "done")],
       ["b reports", report("b", "done")],
     ],
   },

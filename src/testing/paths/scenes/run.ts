@@ -150,6 +150,13 @@ export const runScenes: readonly Scene[] = [
     opening: [open({ execution: "acp", source, leases: [terms("ephemeral")] }), admit, bound, ready],
     commands: { "its lease is ready": leaseReady(null), report: report("done"), "its host is retired": retired(true) },
   },
+  {
+    ...about,
+    name: "a run that sets its checkout up",
+    opening: [open({ source }), admit, bound, tell({ type: "workspace.ready", path: "/checkout", host, setup })],
+    commands: { cancel, retry, resolve, disown: tell({ type: "disown" }), "its host is retired": retired(true) },
+    facets: facets("run", ({ outcome, runner }) => [outcome?.status, runner !== null]),
+  },
   managed("a managed run", null, { deadlineMs: hour }),
   {
     ...managed("a run whose agent asks", null, {}),

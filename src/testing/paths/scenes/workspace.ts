@@ -70,7 +70,18 @@ export const workspaceScenes: readonly Scene[] = [
     ...about,
     name: "a workspace whose removal the host checks",
     hooked: true,
-    commands: { ...commands, ...lateHold, ...asShown },
+    commands: { ...commands, ...lateHold, ...asShown, reclaim: tell({ type: "reclaim" }) },
+  },
+  {
+    ...about,
+    name: "a workspace that is set up",
+    opening: [holdFor("t"), tell({ type: "rules.changed", rules: { ...settings.rules, setup } })],
+    commands: {
+      "is set up": tell({ type: "set_up", run: holder.run, command: setup.command }),
+      "is left": leave,
+      reclaim: tell({ type: "reclaim" }),
+      retire: tell({ type: "retire" }),
+    },
   },
   {
     ...about,
