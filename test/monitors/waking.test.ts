@@ -107,6 +107,7 @@ describe("a wake", () => {
         attempt: 1,
         key: "task-wake:t:1",
         startKey: "task-wake:t:1:1",
+        signals: [],
       },
     ]);
     expect(await s.runCount()).toBe(1);

@@ -8,7 +8,9 @@ const inAnHour = () => ({ nextCheckAt: new Date(Date.now() + 3_600_000).toISOStr
 
 test("a woken command finds its signals in a file", async () => {
   const { kit, start, ended, nth } = await managed();
-  await kit.script(({ env }) => ({ answer: env.MOORLINE_SIGNALS ? readFileSync(env.MOORLINE_SIGNALS, "utf8") : "none" }));
+  await kit.script(({ env }) => ({
+    answer: env.MOORLINE_SIGNALS ? readFileSync(env.MOORLINE_SIGNALS, "utf8") : "none",
+  }));
   await ended(await start({}));
   await kit.moorline.signals.send({ taskId: "t", key: "ci", text: "green", payload: { build: 41 } });
   const { text } = await kit.moorline.runs.log({ runId: (await nth(2)).id });
@@ -32,7 +34,12 @@ async function conversation() {
   const m = await managed({ drivers: [] });
   const say = (start: Start = {}, acp = {}) =>
     m
-      .start({ command: exampleAgent, leases: [{ driver: "local", policy: "reuse_by_workspace" }], acp: { prompt: "history", ...acp }, ...start })
+      .start({
+        command: exampleAgent,
+        leases: [{ driver: "local", policy: "reuse_by_workspace" }],
+        acp: { prompt: "history", ...acp },
+        ...start,
+      })
       .then(m.ended);
   return { ...m, say };
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as Command from "effect/cli/Command";
 import type { Explanation } from "../../kinds/index.ts";
-import { pacing } from "../../limits.ts";
+import { cliLimits, pacing } from "../../limits.ts";
 import { anchorCommand } from "../command-paths.ts";
 import { failure, misuse } from "../failure.ts";
 import { runEnded } from "../following.ts";
@@ -9,6 +9,7 @@ import { handler, type Invocation } from "../invocation.ts";
 import { pointed } from "../render.ts";
 import { checkedRepository, sourceFor, tracks } from "../repository.ts";
 import { note, withProgress } from "../terminal.ts";
+import { inert } from "../text.ts";
 import { showLog } from "./looking.ts";
 import { runFlags } from "./run-flags.ts";
 
@@ -108,7 +109,10 @@ async function explainDelay(cli: Invocation, runId: string): Promise<void> {
 /** An agent that waits for a person prints nothing either. */
 async function announceApprovals(cli: Invocation, runId: string, signal: AbortSignal): Promise<void> {
   for (let told: string | undefined; ; await sleep(cliLimits.reconnectMs, undefined, { signal })) {
-    const approval = await cli.client.explain("run", runId).then((run) => run.approval, () => null);
+    const approval = await cli.client.explain("run", runId).then(
+      (run) => run.approval,
+      () => null,
+    );
     if (approval === null || approval.id === told) continue;
     told = approval.id;
     note(`The agent asks: ${inert(approval.title)}. Answer with: ${cli.command(`approve ${runId}`)}, or deny`);

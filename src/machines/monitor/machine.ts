@@ -9,7 +9,10 @@ import { wakeRegion } from "./wake.ts";
 
 const tellTask = (mayWake: boolean) =>
   chart.enqueueActions(({ context, enqueue, check }) =>
-    enqueue({ type: "send", params: to("task", context.id, { type: "monitor.changed", mayWake, hasNews: check("hasNewSignals") }) }),
+    enqueue({
+      type: "send",
+      params: to("task", context.id, { type: "monitor.changed", mayWake, hasNews: check("hasNewSignals") }),
+    }),
   );
 
 export const monitorMachine: AnyStateMachine = chart.createMachine({

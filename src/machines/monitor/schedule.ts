@@ -69,7 +69,6 @@ export const scheduleRegion = chart.createStateConfig({
     scheduled: {
       initial: "armed",
       meta: { status: "scheduled" },
-      always: { guard: "isIneligible", target: "cleared", actions: lapse },
       after: { timeout: { target: "cleared", actions: giveUp("timed_out") } },
       on: {
         clear: { target: "cleared", actions: because("it was cleared on request") },

@@ -112,7 +112,8 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
     ],
     "monitor.changed": [
       {
-        guard: ({ context: { mayWake, hasNews = false }, event }) => mayWake === event.mayWake && hasNews === event.hasNews,
+        guard: ({ context: { mayWake, hasNews = false }, event }) =>
+          mayWake === event.mayWake && hasNews === event.hasNews,
         ...ignore,
       },
       { actions: assign(({ event: { mayWake, hasNews } }) => ({ mayWake, hasNews })) },
