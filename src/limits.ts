@@ -43,6 +43,7 @@ export const limits = {
   followersPerTaskMax: 256,
   workspacesPerTaskMax: 32,
   tasksPerWorkspaceMax: 256,
+  checkoutNotesMax: 10,
   disposableGlobsMax: 64,
   risksKeptMax: 10,
   orphansPerSweepMax: 25,

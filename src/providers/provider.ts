@@ -11,6 +11,12 @@ import type {
   Strategy,
 } from "../machines/workspace/storage.ts";
 
+/** A login for git over HTTP. A token goes in `password`. */
+export interface GitCredential {
+  readonly username: string;
+  readonly password: string;
+}
+
 /** What every request to a provider carries. It is plain JSON. */
 export interface ProviderRequest {
   readonly tenant: string;
@@ -25,6 +31,8 @@ export interface ProviderRequest {
   readonly run: string | null;
   readonly agent: string | null;
   readonly source: Origin;
+  /** From the host's hook, for this request alone and for the repository's own server. Never store or log it. */
+  readonly credential?: GitCredential;
 }
 
 /** Makes a checkout (`create`), or makes sure of one before each later run, bringing it back if it is gone (`existing`). */
@@ -32,6 +40,8 @@ export interface PrepareRequest extends ProviderRequest {
   readonly mode: Mode;
   readonly strategy: Strategy;
   readonly branch: string | null;
+  /** The task that it is first made for. With no `branch`, a new one is named after it. */
+  readonly task?: string;
   readonly intent: "create" | "existing";
   readonly binding: string | null;
 }

@@ -30,6 +30,8 @@ export const Origin = Schema.Struct({
   baseRef: Schema.NullOr(Line),
   /** Globs of ignored paths that can be made again, such as `node_modules`. */
   disposable: Schema.Array(Line),
+  /** Globs of ignored files, such as `.env`, to copy from the repository's own checkout into a new one. */
+  copy: Schema.optionalKey(Schema.Array(Line)),
 });
 export type Origin = typeof Origin.Type;
 
@@ -43,6 +45,8 @@ export const Prepared = Schema.Struct({
   path: Schema.optionalKey(Line),
   /** When the storage was last found to have vanished and was made again from its branch, in epoch milliseconds. */
   rebuiltAt: Schema.optionalKey(Schema.Finite),
+  /** What a person should know of how it was made, for the log of its first run. Never an error's text. */
+  notes: Schema.optionalKey(Schema.Array(Line).check(Schema.isMaxLength(limits.checkoutNotesMax))),
 });
 export type Prepared = typeof Prepared.Type;
 
