@@ -53,6 +53,8 @@ export const limits = {
   /** Commits of a base branch, touching the same files as a checkout, that are searched for its squash. */
   squashCandidatesMax: 1000,
   repositoryDepthMax: 16,
+  /** The patch that shows a workspace's change. */
+  patchCharsMax: 4 * MiB,
   /** Runs that a worktree's lock names. One that fails is never finalized, and so never taken off. */
   runsInLockMax: 256,
 

@@ -34,9 +34,11 @@ export type { TaskStatus } from "./machines/task/protocol.ts";
 export type { WorkspaceFailureReason } from "./machines/workspace/failure.ts";
 export type {
   Contract as ProviderContract,
+  Diff,
   Finalized,
   Inspection,
   Prepared,
+  Reclaimed,
   Removal,
   Risk,
 } from "./machines/workspace/storage.ts";

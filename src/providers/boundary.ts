@@ -4,7 +4,15 @@ import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { delays, limits } from "../limits.ts";
 import { type WorkspaceFailure, workspaceFailure } from "../machines/workspace/failure.ts";
-import { type Contract, Finalized, Inspection, Prepared, Removal } from "../machines/workspace/storage.ts";
+import {
+  type Contract,
+  Diff,
+  Finalized,
+  Inspection,
+  Prepared,
+  Reclaimed,
+  Removal,
+} from "../machines/workspace/storage.ts";
 import type { ProviderConnection } from "./connection.ts";
 import type { BoundRequest, ProviderRequest } from "./provider.ts";
 import type { Operation, Reply, Send } from "./reply.ts";
@@ -27,19 +35,36 @@ export function connectionOver(name: string, contract: () => Contract | null, se
       () => workspaceFailure("provider", "binding_mismatch"),
     );
 
+  /** With no contract yet, the call itself says why there is none. */
+  const callOptional = <A extends { binding: string }>(
+    operation: "finalize" | "reclaim" | "diff",
+    answer: Schema.Decoder<A>,
+    request: BoundRequest,
+  ) =>
+    Effect.suspend(() => {
+      const declared = contract();
+      return declared === null || declared[operation]
+        ? callBound(operation, answer, request)
+        : Effect.fail(workspaceFailure("provider", "unsupported_operation"));
+    });
+
   return {
     name,
     contract,
     prepare: (request) => call("prepare", Prepared, request),
     inspect: (request) => callBound("inspect", Inspection, request),
     remove: (request) => callBound("remove", Removal, request),
-    finalize: (request) =>
-      Effect.suspend(() =>
-        contract()?.finalize === false
-          ? Effect.fail(workspaceFailure("provider", "unsupported_operation"))
-          : callBound("finalize", Finalized, request),
-      ),
+    finalize: (request) => callOptional("finalize", Finalized, request),
+    reclaim: (request) => callOptional("reclaim", Reclaimed, request),
+    diff: (request) => Effect.map(callOptional("diff", Diff, request), bounded),
   };
+}
+
+/** Cuts a patch that is over the limit, at the end of a line. */
+function bounded(diff: Diff): Diff {
+  if (diff.patch.length <= limits.patchCharsMax) return diff;
+  const end = diff.patch.lastIndexOf("\n", limits.patchCharsMax - 1) + 1;
+  return { ...diff, patch: diff.patch.slice(0, end), truncated: true };
 }
 
 /** Aborts the call at the deadline, and stops waiting for it a little later. */

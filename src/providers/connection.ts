@@ -1,7 +1,15 @@
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { WorkspaceFailure } from "../machines/workspace/failure.ts";
-import type { Contract, Finalized, Inspection, Prepared, Removal } from "../machines/workspace/storage.ts";
+import type {
+  Contract,
+  Diff,
+  Finalized,
+  Inspection,
+  Prepared,
+  Reclaimed,
+  Removal,
+} from "../machines/workspace/storage.ts";
 import type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./provider.ts";
 
 /**
@@ -16,6 +24,9 @@ export interface ProviderConnection {
   readonly inspect: (request: InspectRequest) => Effect.Effect<Inspection, WorkspaceFailure>;
   readonly finalize: (request: BoundRequest) => Effect.Effect<Finalized, WorkspaceFailure>;
   readonly remove: (request: RemoveRequest) => Effect.Effect<Removal, WorkspaceFailure>;
+  /** These two fail with `unsupported_operation`, and send nothing, unless the contract declares them. */
+  readonly reclaim: (request: BoundRequest) => Effect.Effect<Reclaimed, WorkspaceFailure>;
+  readonly diff: (request: BoundRequest) => Effect.Effect<Diff, WorkspaceFailure>;
 }
 
 /** A provider that runs as a supervised child process. Nothing starts until a supervisor connects. */

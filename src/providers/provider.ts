@@ -1,12 +1,14 @@
 import type { WorkspaceFailureReason } from "../machines/workspace/failure.ts";
 import type {
   Contract,
+  Diff,
   Finalized,
   Inspection,
   Mode,
   Origin,
   Prepared,
   PullRequest,
+  Reclaimed,
   Removal,
   Strategy,
 } from "../machines/workspace/storage.ts";
@@ -72,6 +74,10 @@ export interface Provider {
   /** Answers once the run's writes are durable. Called only when the contract says `finalize`. */
   finalize?(request: BoundRequest, signal: AbortSignal): Promise<Finalized>;
   remove(request: RemoveRequest, signal: AbortSignal): Promise<Removal>;
+  /** Deletes the disposable paths and nothing else, unless a process works there. Called only when the contract says so. */
+  reclaim?(request: BoundRequest, signal: AbortSignal): Promise<Reclaimed>;
+  /** Gives the whole change against the base, committed or not, and changes nothing. Called only when the contract says so. */
+  diff?(request: BoundRequest, signal: AbortSignal): Promise<Diff>;
 }
 
 /** How a provider says why a request failed. Only the reason is stored and shown. */

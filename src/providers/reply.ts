@@ -7,7 +7,7 @@ import type { Reporter } from "../troubles.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 
 /** What can be asked of a provider. */
-export type Operation = "prepare" | "inspect" | "finalize" | "remove";
+export type Operation = "prepare" | "inspect" | "finalize" | "remove" | "reclaim" | "diff";
 
 /** How a call ended. The answer is not yet validated; of an error, only the reason is left. */
 export type Reply = { readonly answer: unknown } | { readonly failure: WorkspaceFailure };

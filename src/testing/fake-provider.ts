@@ -9,13 +9,17 @@ import {
 } from "../providers/provider.ts";
 import { Faults } from "./faults.ts";
 
-type Operation = "prepare" | "inspect" | "finalize" | "remove";
+type Operation = "prepare" | "inspect" | "finalize" | "remove" | "reclaim" | "diff";
 type Checkout = { -readonly [K in keyof Inspection]: Inspection[K] };
 
 /** A workspace provider in memory, which keeps a ledger and takes faults. */
 export interface FakeProvider extends Provider {
   /** What exists, by workspace id. A new one is clean and merged. Change it to play the agent, or delete it to have it vanish. */
   readonly checkouts: Map<string, Checkout>;
+  /** The sizes of a checkout's disposable paths, by workspace id. `reclaim` deletes them. */
+  readonly disposable: Map<string, readonly number[]>;
+  /** What `diff` answers, by workspace id. */
+  readonly patches: Map<string, string>;
   /** Every request that arrived, in order. */
   readonly calls: ({ readonly operation: Operation } & ProviderRequest &
     Partial<Omit<PrepareRequest, "binding"> & RemoveRequest>)[];
@@ -29,11 +33,15 @@ const everything: Contract = {
   pullRequestHints: true,
   ancestry: true,
   local: false,
+  reclaim: true,
+  diff: true,
 };
 
 /** Makes a fake provider, which can do everything unless `contract` says otherwise. Several nodes can share one. */
 export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): FakeProvider {
   const checkouts = new Map<string, Checkout>();
+  const disposable = new Map<string, readonly number[]>();
+  const patches = new Map<string, string>();
   const calls: FakeProvider["calls"] = [];
   const faults = new Faults<Operation, WorkspaceFailureReason>((reason) => new WorkspaceError(reason));
   const standing = new Map<string, { rebuiltAt?: number }>();
@@ -59,6 +67,8 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
     name,
     contract: { ...everything, ...contract },
     checkouts,
+    disposable,
+    patches,
     calls,
     faults,
     prepare: (request, signal) =>
@@ -86,6 +96,18 @@ export function fakeProvider(name = "fake", contract: Partial<Contract> = {}): F
       handle("finalize", request, signal, () => {
         const { binding, head, branch } = checkoutOf(request);
         return { binding, head, branch };
+      }),
+    reclaim: (request, signal) =>
+      handle("reclaim", request, signal, () => {
+        const { binding } = checkoutOf(request);
+        const sizes = disposable.get(request.workspace) ?? [];
+        disposable.delete(request.workspace);
+        return { binding, paths: sizes.length, bytes: sizes.reduce((sum, size) => sum + size, 0) };
+      }),
+    diff: (request, signal) =>
+      handle("diff", request, signal, () => {
+        const { binding } = checkoutOf(request);
+        return { binding, base: "base", patch: patches.get(request.workspace) ?? "", truncated: false };
       }),
     remove: (request, signal) =>
       handle("remove", request, signal, () => {

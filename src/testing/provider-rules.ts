@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { Contract, Inspection, Prepared } from "../machines/workspace/storage.ts";
@@ -80,6 +81,21 @@ export const rules: Rules = {
     await addWork();
     const { head } = await answer(provider.finalize(about()));
     check(head === (await answer(provider.inspect(about()))).head, "finalize and inspect gave different HEADs");
+  },
+
+  async "reclaim, if declared, leaves work alone"({ provider, contract, about, addWork }) {
+    if (!contract.reclaim) return;
+    await addWork();
+    await answer(provider.reclaim(about()));
+    check(holdsWork(await answer(provider.inspect(about()))), "the work is gone");
+  },
+
+  async "diff, if declared, changes nothing"({ provider, contract, about, addWork }) {
+    if (!contract.diff) return;
+    await addWork();
+    const before = await answer(provider.inspect(about()));
+    await answer(provider.diff(about()));
+    check(isDeepStrictEqual(await answer(provider.inspect(about())), before), "the next inspection differs");
   },
 
   async "remove keeps work that was added after the inspection"({ provider, about, removal, addWork }) {

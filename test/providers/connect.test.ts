@@ -55,6 +55,26 @@ test("no call goes to a provider that lacks an operation, or to a finalize that 
   expect(call).not.toHaveBeenCalled();
 });
 
+test("a provider's own helpers named reclaim and diff are never called", async () => {
+  const helper = vi.fn();
+  const { reclaim, diff } = connect(helper, { reclaim: helper, diff: helper });
+  expect(await failureOf(reclaim(request()))).toMatchObject({ reason: "unsupported_operation", retryable: false });
+  expect(await failureOf(diff(request()))).toMatchObject({ reason: "unsupported_operation", retryable: false });
+  expect(helper).not.toHaveBeenCalled();
+});
+
+test("what was reclaimed is checked, and a patch is cut to the limit at the end of a line", async () => {
+  const line = `${"x".repeat(999)}\n`;
+  const { reclaim, diff } = connect(vi.fn(), {
+    contract: { ...contract, reclaim: true, diff: true },
+    reclaim: () => ({ binding: "binding", paths: 1, bytes: -1 }),
+    diff: () => ({ binding: "binding", base: "base", patch: line.repeat(5000), truncated: false }),
+  });
+  expect(await failureOf(reclaim(request()))).toEqual({ kind: "provider", reason: null, retryable: true });
+  const { patch, truncated } = await Effect.runPromise(diff(request()));
+  expect([patch.length, truncated]).toEqual([limits.patchCharsMax - (limits.patchCharsMax % 1000), true]);
+});
+
 function hanging() {
   const signals: AbortSignal[] = [];
   return { signals, ...connect((_request, signal) => new Promise(() => signals.push(signal))) };

@@ -19,6 +19,9 @@ export const Contract = Schema.Struct({
   ancestry: Schema.Boolean,
   /** Its storage can be reached only from the machine that prepared it. */
   local: Schema.Boolean,
+  /** It has the operation of that name. A method alone could be a provider's own helper, so is never called. */
+  reclaim: Schema.optionalKey(Schema.Boolean),
+  diff: Schema.optionalKey(Schema.Boolean),
 });
 export type Contract = typeof Contract.Type;
 
@@ -107,6 +110,29 @@ export const Removal = Schema.Struct({
   risks: Schema.optionalKey(Schema.Array(Risk)),
 });
 export type Removal = typeof Removal.Type;
+
+const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0));
+
+/** The answer to `reclaim`: how many disposable paths were deleted, and the size of their files. */
+export const Reclaimed = Schema.Struct({
+  binding: Line,
+  paths: Count,
+  bytes: Count,
+  /** Why nothing could be deleted, such as a process that works there. */
+  risks: Schema.optionalKey(Schema.Array(Risk)),
+});
+export type Reclaimed = typeof Reclaimed.Type;
+
+/** The answer to `diff`. */
+export const Diff = Schema.Struct({
+  binding: Line,
+  /** The commit that the patch applies to. */
+  base: Line,
+  patch: Schema.String,
+  /** Some of the change was left out, to keep the patch within its limit. */
+  truncated: Schema.Boolean,
+});
+export type Diff = typeof Diff.Type;
 
 /** A pull request that was merged with this commit at its head. */
 export const PullRequest = Schema.Struct({ number: Schema.Int, headSha: Line });

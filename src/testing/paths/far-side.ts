@@ -86,7 +86,7 @@ export class FarSide {
   }
 
   /** The provider, as one that has every ability which the paths count on. */
-  provider(): Required<Omit<Provider, "name" | "contract">> {
+  provider(): Required<Omit<Provider, "name" | "contract" | "diff">> {
     const { provider, source } = this.#integration;
     const { modes, strategies, ancestry } = provider.contract;
     const sourced = <R extends { source: Origin }>(request: R): R => ({ ...request, source: source ?? request.source });
@@ -112,6 +112,12 @@ export class FarSide {
             : provider.inspect({ ...sourced(request), operationId: randomUUID() }, signal));
           return { binding, head, branch };
         }),
+      reclaim: (request, signal) =>
+        this.bend("reclaim", "", noCredential, async () =>
+          provider.contract.reclaim && provider.reclaim
+            ? provider.reclaim(sourced(request), signal)
+            : { binding: request.binding, paths: 0, bytes: 0 },
+        ),
       remove: (request, signal) =>
         this.bend("remove", request.operationId, noCredential, async () => {
           if (this.outcome === "finds work") return { binding: request.binding, outcome: "kept" };
