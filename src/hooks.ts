@@ -2,6 +2,7 @@ import type { Notices } from "./machines/errand/notices.ts";
 import type { Verdict } from "./machines/run/protocol.ts";
 import type { TaskStatus } from "./machines/task/protocol.ts";
 import type { Inspection } from "./machines/workspace/storage.ts";
+import type { GitCredential } from "./providers/provider.ts";
 
 /** What comes with every call of a hook. */
 export interface HookCall {

@@ -31,7 +31,11 @@ export function makeCollect(tools: Toolbox): Collect {
             skipped: ["nothing was looked at: this node is drained, on a copy, or under a restore"],
           };
         }
-        return { dryRun, workspaces: yield* collectWorkspaces(from, { dryRun, reclaim }), ...(yield* collectOrphans(from, dryRun)) };
+        return {
+          dryRun,
+          workspaces: yield* collectWorkspaces(from, { dryRun, reclaim }),
+          ...(yield* collectOrphans(from, dryRun)),
+        };
       }),
     )(input, { ...options, transaction: undefined });
 }

@@ -147,7 +147,9 @@ const Checked = Schema.Struct({
     ),
   ),
   hooks: optional(
-    Schema.Struct(Object.fromEntries([...hookNames, "gitCredentials", "onError"].map((name) => [name, optional(Callable)]))),
+    Schema.Struct(
+      Object.fromEntries([...hookNames, "gitCredentials", "onError"].map((name) => [name, optional(Callable)])),
+    ),
   ),
   secrets: optional(Callable),
   runEnv: optional(Schema.Union([Callable, Schema.Record(Schema.String, Schema.UndefinedOr(Schema.String))])),

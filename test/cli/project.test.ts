@@ -41,7 +41,8 @@ test("three tasks work side by side in a Node project, and their checkouts go on
   await eventually(() => expect(supervisor.output.stdout).not.toBe(""));
 
   const tasks = ["fix-login", "add-search", "tidy"];
-  const work = (task: string) => `npm test && echo ${task} > ${task}.txt && git add -A && git commit -qm ${task} && git push -q`;
+  const work = (task: string) =>
+    `npm test && echo ${task} > ${task}.txt && git add -A && git commit -qm ${task} && git push -q`;
   const flags = "--repo .. --copy .env --setup 'npm ci --offline --no-audit' --cooldown 0s --wait";
   await Promise.all(tasks.map((task) => inProject(`run --task ${task} ${flags} -- sh -c '${work(task)}'`)));
 
@@ -60,18 +61,35 @@ test("three tasks work side by side in a Node project, and their checkouts go on
       expect(found.status === "removed" || found.wait?.stuck).toBe(true);
       return found;
     });
-    expect(workspace, workspace.reason ?? "").toMatchObject({ status: "removed", tasks: [task], branch: `moorline/${task}` });
+    expect(workspace, workspace.reason ?? "").toMatchObject({
+      status: "removed",
+      tasks: [task],
+      branch: `moorline/${task}`,
+    });
     expect(existsSync(path)).toBe(false);
   }
   expect(git(project.repository, "status", "--porcelain")).toBe("");
 });
 
 test("a local run has its user's agent, proxies and bundles, and what the configuration adds or withholds", async (context) => {
-  const theirs = { SSH_AUTH_SOCK: "/made/up", https_proxy: "http://127.0.0.1:9", SSL_CERT_DIR: "/certs", XDG_CACHE_HOME: "/cache" };
+  const theirs = {
+    SSH_AUTH_SOCK: "/made/up",
+    https_proxy: "http://127.0.0.1:9",
+    SSL_CERT_DIR: "/certs",
+    XDG_CACHE_HOME: "/cache",
+  };
   const shell = openShell(context, { MOORLINE_DATABASE_URL: await freshDatabase(), ...theirs, API_KEY: "made-up" });
-  write(shell.cwd, { "moorline.config.ts": 'export default { runEnv: { CI: "1", TEAM: "a", XDG_CACHE_HOME: undefined } };' });
+  write(shell.cwd, {
+    "moorline.config.ts": 'export default { runEnv: { CI: "1", TEAM: "a", XDG_CACHE_HOME: undefined } };',
+  });
   await shell.serve();
   const printed = await shell.text("moorline run --task t --env TEAM=b --wait -- env");
   const seen = Object.fromEntries(printed.split("\n").map((line) => line.split("=")));
-  expect({ XDG_CACHE_HOME: null, API_KEY: null, ...seen }).toMatchObject({ ...theirs, XDG_CACHE_HOME: null, API_KEY: null, CI: "1", TEAM: "b" });
+  expect({ XDG_CACHE_HOME: null, API_KEY: null, ...seen }).toMatchObject({
+    ...theirs,
+    XDG_CACHE_HOME: null,
+    API_KEY: null,
+    CI: "1",
+    TEAM: "b",
+  });
 });

@@ -49,7 +49,11 @@ test("it runs once for each new or rebuilt checkout, before the agent, into the 
 });
 
 test("its failure fails the run with its last lines, less secrets, and the next run tries again", async () => {
-  const s = await withSetup('seq 100; echo "no such token: $TOKEN" >&2; exit 3', {}, { secrets: () => "made-up-token" });
+  const s = await withSetup(
+    'seq 100; echo "no such token: $TOKEN" >&2; exit 3',
+    {},
+    { secrets: () => "made-up-token" },
+  );
   const failed = await s.finish({ secrets: ["TOKEN"] });
   expect(failed).toMatchObject({ status: "failed", reason: "setup_failed", startedAt: null });
   expect(failed.detail).toMatch(/exited with 3\. Its last lines:\n(\d+\n){8,}(100\n)?no such token: \*\*\*/);

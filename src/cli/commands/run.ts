@@ -24,8 +24,7 @@ function contradiction(flags: Flags): string | null {
   if (flags.acp && !flags.prompt) return "--acp needs --prompt TEXT";
   const forAgent =
     given("prompt", "permissions", "approvalTimeout", "model", "agentMode") ?? (flags.continue && "continue");
-  if (!flags.acp && forAgent)
-    return `${flagOf(forAgent)} needs --acp`;
+  if (!flags.acp && forAgent) return `${flagOf(forAgent)} needs --acp`;
   if (given("repo") && given("source")) return "give --repo or --source, not both";
   if (given("branch") && !given("repo", "source")) return "--branch needs --repo or --source";
   const setting = given("base", "disposable", "copy", "setup", "setupTimeout", "cooldown");
@@ -59,7 +58,16 @@ async function start(flags: Flags, cli: Invocation) {
 
   if (repository !== null && sourceId !== undefined) {
     const { disposable, copy, setup, setupTimeout, cooldown } = flags;
-    await client.post("sources/define", { sourceId, repository, baseRef, disposable, copy, setup, setupTimeout, cooldown });
+    await client.post("sources/define", {
+      sourceId,
+      repository,
+      baseRef,
+      disposable,
+      copy,
+      setup,
+      setupTimeout,
+      cooldown,
+    });
   }
   const { key, agent, mode, onBusy, spec, keepWarm, keepStopped, deadline, queueTimeout, retries, env } = flags;
   const { permissions, approvalTimeout, model, agentMode } = flags;

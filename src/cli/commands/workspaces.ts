@@ -28,7 +28,9 @@ export const inspect = Command.make(
 );
 
 const reclaimed = (bytes: number | null) =>
-  bytes === null ? "Its provider could not reclaim anything." : `Reclaimed ${(bytes / 1e6).toFixed(1)} MB that can be made again.`;
+  bytes === null
+    ? "Its provider could not reclaim anything."
+    : `Reclaimed ${(bytes / 1e6).toFixed(1)} MB that can be made again.`;
 
 function renderCollected({ dryRun, workspaces, orphans, skipped }: Collected): string[] {
   const verb = (decision: string) => (dryRun ? `would ${decision}` : decision);
@@ -46,7 +48,13 @@ function renderCollected({ dryRun, workspaces, orphans, skipped }: Collected): s
 
 export const gc = Command.make(
   "gc",
-  { dryRun: toggle("dry-run", "Give the same decisions, and remove nothing"), reclaim: toggle("reclaim", "Also delete what can be made again, such as node_modules, from checkouts that are kept") },
+  {
+    dryRun: toggle("dry-run", "Give the same decisions, and remove nothing"),
+    reclaim: toggle(
+      "reclaim",
+      "Also delete what can be made again, such as node_modules, from checkouts that are kept",
+    ),
+  },
   handler(async (input, cli) => {
     const collected = await withProgress("Inspecting workspaces and sandboxes", cli.client.post("gc", input));
     await cli.print(collected, ...renderCollected(collected));

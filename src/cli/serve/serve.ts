@@ -11,6 +11,7 @@ import { type Failure, misuse, toFailure } from "../failure.ts";
 import { attempt, type Invocation } from "../invocation.ts";
 import { type Given, libraryOptions, loadConfig } from "./config.ts";
 import { runEmbedded } from "./embedded.ts";
+import { withUsersVariables } from "./environment.ts";
 import { identityOf, occupy } from "./home.ts";
 import { listen } from "./listen.ts";
 import { telemetry } from "./telemetry.ts";

@@ -1,3 +1,21 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Attempt } from "../../actors/hosted.ts";
+import type { Launch } from "../../drivers/driver.ts";
+import { MoorlineError } from "../../errors.ts";
+import type { Result } from "../../machines/core/chart.ts";
+import { driverFailures } from "../../machines/lease/failure.ts";
+import type { RunCalls, Site } from "../../machines/run/calls.ts";
+import { RunContext } from "../../machines/run/protocol.ts";
+import { credentialVariables } from "../../providers/git/credential.ts";
+import type { Turn } from "../../runner/runners.ts";
+import { callHook } from "../core/hook.ts";
+import { read } from "../core/read.ts";
+import type { Toolbox } from "../core/toolbox.ts";
+import { asking, callDriver } from "../lease/driver.ts";
+import { credentialFor } from "../workspace/requests.ts";
+import type { StoredInput } from "./stored-input.ts";
+
 export type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreachable" }>;
 
 const isLaunch = Schema.is(
@@ -8,7 +26,12 @@ const isLaunch = Schema.is(
   }),
 );
 
-const unavailable = (detail: string): CannotStart => ({ type: "failed", reason: "secret_unavailable", permanent: false, detail });
+const unavailable = (detail: string): CannotStart => ({
+  type: "failed",
+  reason: "secret_unavailable",
+  permanent: false,
+  detail,
+});
 
 const secretsOf = Effect.fnUntraced(function* (tools: Toolbox, names: readonly string[], { tenant, id }: Attempt) {
   const values: Record<string, string> = {};
@@ -34,7 +57,8 @@ const secretsOf = Effect.fnUntraced(function* (tools: Toolbox, names: readonly s
 const loginOf = Effect.fnUntraced(function* (tools: Toolbox, { tenant, id, context }: Attempt) {
   const { workspace } = context as RunContext;
   if (workspace === null || tools.config.hooks?.gitCredentials === undefined) return null;
-  const { source: sourceId, place } = (yield* read(yield* tools.gateway.reader({ tenant }), "workspace", workspace.id)).context;
+  const { source: sourceId, place } = (yield* read(yield* tools.gateway.reader({ tenant }), "workspace", workspace.id))
+    .context;
   const credential = yield* Effect.mapError(
     credentialFor(tools, { sourceId, repository: place.repository, runId: id }, { tenant, deliveryId: id }),
     () => unavailable("its git login could not be looked up"),
@@ -57,7 +81,9 @@ export const variablesOf: (
     );
     const secrets = yield* secretsOf(tools, stored.secrets ?? [], attempt);
     const login = yield* loginOf(tools, attempt);
-    const given = Object.entries(shared).flatMap(([name, value]) => (value === undefined ? [] : [[name, value] as const]));
+    const given = Object.entries(shared).flatMap(([name, value]) =>
+      value === undefined ? [] : [[name, value] as const],
+    );
     const env = { ...Object.fromEntries(given), ...stored.env, ...secrets };
     return {
       env: {
@@ -84,7 +110,15 @@ export function launchAt(
   }
   const { tenant, id } = attempt;
   const { ref, generation } = resource;
-  const call = { tenant, lease: identity.lease, operationId: `${id}.${operation}`, generation, run: id, agent: identity.agent, ref };
+  const call = {
+    tenant,
+    lease: identity.lease,
+    operationId: `${id}.${operation}`,
+    generation,
+    run: id,
+    agent: identity.agent,
+    ref,
+  };
   return callDriver(tools, asking("launch", resource, attempt), isLaunch, async (driver, limits) =>
     driver.launch?.({ ...call, ...limits, launch: { command, env, cwd } }),
   ).pipe(

@@ -18,7 +18,7 @@ import { isDisabled } from "../workspace/providers.ts";
 import type { RunAnswer } from "./answer.ts";
 import { runAnswer } from "./answer.ts";
 import { LeaseRequest, StartRun } from "./inputs.ts";
-import type { StoredInput } from "./turn.ts";
+import type { StoredInput } from "./stored-input.ts";
 
 type Start = typeof StartRun.Type;
 

@@ -1,3 +1,10 @@
+import * as Effect from "effect/Effect";
+import type { Attempt } from "../../actors/hosted.ts";
+import type { Fx } from "../../errors.ts";
+import { readPayload } from "../../sql/reads.ts";
+import type { Toolbox } from "../core/toolbox.ts";
+import { StartRun } from "./inputs.ts";
+
 /** A run's `input` payload. */
 export interface StoredInput {
   readonly input?: unknown;

@@ -1,25 +1,21 @@
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import type { Attempt } from "../../actors/hosted.ts";
 import type { MoorlineError } from "../../errors.ts";
-import { delays, limits } from "../../limits.ts";
-import type { Result } from "../../machines/core/chart.ts";
-import { driverFailures } from "../../machines/lease/failure.ts";
-import type { RunCalls } from "../../machines/run/protocol.ts";
+import { delays, limits, runnerLimits } from "../../limits.ts";
+import type { RunCalls } from "../../machines/run/calls.ts";
 import { RunContext } from "../../machines/run/protocol.ts";
 import type { Signal } from "../../machines/signal/protocol.ts";
 import { askingEnvironment } from "../../runner/dialects.ts";
 import type { Turn } from "../../runner/runners.ts";
-import { readPayload } from "../../sql/reads.ts";
 import { readTokenKey } from "../../sql/settings.ts";
 import { offerOf, toolsFor } from "../../tools/offer.ts";
 import { signRunToken } from "../../tools/token.ts";
-import { callHook } from "../core/hook.ts";
 import type { Toolbox } from "../core/toolbox.ts";
-import { asking, callDriver } from "../lease/driver.ts";
 import { signalsOf } from "../signal/reading.ts";
-import { StartRun } from "./inputs.ts";
+import type { CannotStart } from "./launch.ts";
+import { launchAt, variablesOf } from "./launch.ts";
 import { logPath } from "./log-files.ts";
+import { storedInput } from "./stored-input.ts";
 
 type Params = RunCalls["watch"]["params"];
 
@@ -113,10 +109,14 @@ export const setupTurnOf: (
   const { identity, resource, cwd, timeoutMs, notes } = params;
   const { env, secrets } = yield* variablesOf(tools, yield* storedInput(tools, attempt), params, attempt);
   const command = ["/bin/sh", "-c", params.command];
-  const isHere = (attempt.context as RunContext).spec.execution === "hosted" && !tools.drivers.get(resource.driver)?.launch;
+  const isHere =
+    (attempt.context as RunContext).spec.execution === "hosted" && !tools.drivers.get(resource.driver)?.launch;
   return {
     identity: { tenant, ...identity },
-    launch: isHere && cwd !== null ? { command, env, cwd } : yield* launchAt(tools, params, { command, env, operation: "setup" }, attempt),
+    launch:
+      isHere && cwd !== null
+        ? { command, env, cwd }
+        : yield* launchAt(tools, params, { command, env, operation: "setup" }, attempt),
     acp: null,
     secrets,
     notes: [...notes, `Setting the checkout up: ${params.command}`],

@@ -60,7 +60,8 @@ const define = Effect.fnUntraced(function* (input: typeof DefineSource.Type, uni
 
   const { copy = old?.rules.copy ?? [], setup: command = old?.rules.setup?.command } = input;
   const { setupTimeout: timeoutMs = old?.rules.setup?.timeoutMs ?? delays.setupMs } = input;
-  if (!command && input.setupTimeout !== undefined) return yield* refusal("invalid_input", "setupTimeout: needs a setup command");
+  if (!command && input.setupTimeout !== undefined)
+    return yield* refusal("invalid_input", "setupTimeout: needs a setup command");
 
   const settings: SourceSettings = {
     place: { provider, repository, baseRef: baseRef || null },

@@ -29,6 +29,13 @@ export const viewOfSource: KindView<EntityOf<"source">, typeof schema> = {
   details: ({ context: { settings } }) => {
     const { place, rules, ...rest } = settings;
     const { copy = [], setup, ...cleanup } = rules;
-    return Effect.succeed({ ...place, ...cleanup, copy, setup: setup?.command ?? null, setupTimeoutMs: setup?.timeoutMs ?? null, ...rest });
+    return Effect.succeed({
+      ...place,
+      ...cleanup,
+      copy,
+      setup: setup?.command ?? null,
+      setupTimeoutMs: setup?.timeoutMs ?? null,
+      ...rest,
+    });
   },
 };

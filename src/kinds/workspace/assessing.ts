@@ -1,5 +1,16 @@
 import { randomUUID } from "node:crypto";
+import * as Effect from "effect/Effect";
+import { MoorlineError } from "../../errors.ts";
+import { WorkspaceFailure } from "../../machines/workspace/failure.ts";
+import { isClean } from "../../machines/workspace/judge.ts";
+import type { WorkspaceCalls } from "../../machines/workspace/protocol.ts";
+import { Assessment } from "../../machines/workspace/protocol.ts";
+import { Inspection, PullRequest } from "../../machines/workspace/storage.ts";
+import { callHook, isDropped } from "../core/hook.ts";
+import type { Toolbox } from "../core/toolbox.ts";
 import type { Place } from "./requests.ts";
+import { connection, request } from "./requests.ts";
+
 /** A failed look-up is no evidence, and the workspace is looked at again later. */
 function mergedPullRequest(
   tools: Toolbox,
@@ -33,7 +44,9 @@ export const assess: (
 ) => Effect.Effect<Assessment, WorkspaceFailure> = Effect.fnUntraced(function* (tools, params, place) {
   const provider = yield* connection(tools, params.provider, place);
   const inspect = (hint: { pullRequest?: PullRequest }) =>
-    Effect.flatMap(request(tools, params, place, randomUUID()), (base) => provider.inspect({ ...base, binding: params.binding, ...hint }));
+    Effect.flatMap(request(tools, params, place, randomUUID()), (base) =>
+      provider.inspect({ ...base, binding: params.binding, ...hint }),
+    );
   const inspection = yield* inspect({});
   const undecided = isClean(inspection) && inspection.mergedIntoBase !== true;
   const pullRequest = undecided ? yield* mergedPullRequest(tools, params.source.repository, inspection, place) : null;
@@ -65,4 +78,3 @@ export function approveRemoval(
     },
   );
 }
-

@@ -1,24 +1,14 @@
 import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
-import type { Attempt, Handlers } from "../../actors/hosted.ts";
-import type { MoorlineError } from "../../errors.ts";
+import type { Handlers } from "../../actors/hosted.ts";
 import { delays } from "../../limits.ts";
 import { derivedId } from "../../machines/core/digest.ts";
-import type { Holder } from "../../machines/lease/protocol.ts";
-import { describeFailure, type WorkspaceFailure, workspaceFailure } from "../../machines/workspace/failure.ts";
-import { isClean, soundRemovalId } from "../../machines/workspace/judge.ts";
-import type {
-  Assessment,
-  ProviderParams,
-  WorkspaceCalls,
-  WorkspaceContext,
-} from "../../machines/workspace/protocol.ts";
-import type { Inspection, PullRequest } from "../../machines/workspace/storage.ts";
-import type { ProviderConnection } from "../../providers/connection.ts";
-import type { ProviderRequest } from "../../providers/provider.ts";
-import { callHook, isDropped } from "../core/hook.ts";
+import { type WorkspaceFailure } from "../../machines/workspace/failure.ts";
+import { soundRemovalId } from "../../machines/workspace/judge.ts";
+import type { WorkspaceCalls, WorkspaceContext } from "../../machines/workspace/protocol.ts";
 import type { Toolbox } from "../core/toolbox.ts";
-import { isDisabled } from "./providers.ts";
+import { approveRemoval, assess } from "./assessing.ts";
+import { connection, failed, request } from "./requests.ts";
 
 /** Whether a failed `prepare` may have made storage all the same. */
 function leavesDoubt({ kind, retryable }: WorkspaceFailure): boolean {
@@ -65,7 +55,10 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
         const provider = yield* connection(tools, params.provider, attempt);
         const operationId = derivedId("finalize", attempt.id, generation, holder.run);
         const { head, branch } = yield* provider.contract()?.finalize
-          ? provider.finalize({ ...(yield* request(tools, params, attempt, operationId, holder, delays.finalizeCallMs)), binding })
+          ? provider.finalize({
+              ...(yield* request(tools, params, attempt, operationId, holder, delays.finalizeCallMs)),
+              binding,
+            })
           : provider.inspect({ ...(yield* request(tools, params, attempt, randomUUID(), holder)), binding });
         return { type: "done", head, branch } as const;
       }).pipe(Effect.catch(failed)),

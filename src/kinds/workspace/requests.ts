@@ -1,3 +1,17 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Attempt } from "../../actors/hosted.ts";
+import type { HookCall, Hooks } from "../../hooks.ts";
+import { delays } from "../../limits.ts";
+import type { Holder } from "../../machines/lease/protocol.ts";
+import { describeFailure, WorkspaceFailure, workspaceFailure } from "../../machines/workspace/failure.ts";
+import type { ProviderParams } from "../../machines/workspace/protocol.ts";
+import type { ProviderConnection } from "../../providers/connection.ts";
+import type { GitCredential, ProviderRequest } from "../../providers/provider.ts";
+import { callHook } from "../core/hook.ts";
+import type { Toolbox } from "../core/toolbox.ts";
+import { isDisabled } from "./providers.ts";
+
 export type Place = Pick<Attempt, "tenant" | "id">;
 
 const OneLine = Schema.String.check(Schema.isPattern(/^[^\0\r\n]*$/));
@@ -64,4 +78,3 @@ export function failed(failure: WorkspaceFailure): Effect.Effect<{ type: "failed
     Effect.as({ type: "failed", failure } as const),
   );
 }
-

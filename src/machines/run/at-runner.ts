@@ -1,8 +1,9 @@
 import { derivedId } from "../core/digest.ts";
 import { lane } from "../core/lanes.ts";
+import { driverNeeds } from "../lease/needs.ts";
+import type { RunCalls, Site } from "./calls.ts";
 import { sessionToContinue } from "./conversation.ts";
 import { runnerNeeds } from "./needs.ts";
-import type { RunCalls } from "./protocol.ts";
 import { RunContext } from "./protocol.ts";
 import { LocalIdentity } from "./runner.ts";
 import { savedDisposition, scopeOf } from "./settlement.ts";

@@ -1,3 +1,14 @@
+import type { DiskFault } from "../../causes.ts";
+import type { Nothing } from "../core/chart.ts";
+import { DriverFailureReason } from "../lease/failure.ts";
+import { Setup } from "../source/protocol.ts";
+import { TaskStatus, WorkMode } from "../task/protocol.ts";
+import type { Findings } from "./protocol.ts";
+import { Approval, RunContext, Verdict } from "./protocol.ts";
+import { Restart } from "./recovery.ts";
+import type { Exit } from "./runner.ts";
+import { ApprovalRequest, Checkpoint, LocalIdentity, Runner } from "./runner.ts";
+
 type AtRunner = { lane: string; runner: Runner | null };
 
 /** Where a command is to execute. */
@@ -29,19 +40,20 @@ export type RunCalls = {
   };
   /** Starts the turn if it has not been, and waits for news of it. */
   watch: {
-    params: AtRunner & Site & {
-      session: string | null;
-      notes?: readonly string[] | undefined;
-      deadlineAt: number | null;
-      noProgressMs: number | null;
-      warmMs: number | null;
-      keepWarm: boolean;
-      wake: RunContext["wake"];
-      stateLost: boolean;
-      checkoutRebuilt?: boolean;
-      continues?: string | undefined;
-      approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
-    };
+    params: AtRunner &
+      Site & {
+        session: string | null;
+        notes?: readonly string[] | undefined;
+        deadlineAt: number | null;
+        noProgressMs: number | null;
+        warmMs: number | null;
+        keepWarm: boolean;
+        wake: RunContext["wake"];
+        stateLost: boolean;
+        checkoutRebuilt?: boolean;
+        continues?: string | undefined;
+        approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
+      };
     results: CannotStart & {
       checkpoint: Pick<Checkpoint, "session" | "lostSession" | "mayNotAsk">;
       asked: Pick<ApprovalRequest, "id" | "title" | "tool">;
@@ -63,4 +75,3 @@ export type RunCalls = {
     results: { done: { status: TaskStatus | null }; failed: Nothing };
   };
 };
-

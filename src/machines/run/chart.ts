@@ -3,8 +3,9 @@ import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, declareEffects, until } from "../core/chart.ts";
 import { deadlineAt, mayTakeOver } from "./at-runner.ts";
+import type { RunCalls } from "./calls.ts";
 import { failed } from "./outcomes.ts";
-import type { Outcome, RunCalls, RunContext, RunEvent, RunMeta, RunTag } from "./protocol.ts";
+import type { Outcome, RunContext, RunEvent, RunMeta, RunTag } from "./protocol.ts";
 import { EndStatus } from "./protocol.ts";
 import { mayFinalizeAgain } from "./settlement.ts";
 

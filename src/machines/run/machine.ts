@@ -6,14 +6,16 @@ import { to, toEnsured } from "../core/protocols.ts";
 import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
 import { answerAgain } from "./approval.ts";
+import type { RunCalls } from "./calls.ts";
 import { chart } from "./chart.ts";
 import { custody } from "./custody.ts";
 import { ended } from "./ended.ts";
 import { finalizing } from "./finalizing.ts";
-import { newRun, type RunCalls } from "./protocol.ts";
+import { newRun } from "./protocol.ts";
 import { placeOf, queued } from "./queued.ts";
 import { classifyRestart } from "./recovering.ts";
 import { running } from "./running.ts";
+import { settingUp } from "./setting-up.ts";
 import { hasLetGo, settleLeases, startMessages } from "./settlement.ts";
 import { statusRegion } from "./status.ts";
 

@@ -1,9 +1,7 @@
 import { assign, not } from "xstate";
-import { lane } from "../core/lanes.ts";
-import { driverNeeds } from "../lease/needs.ts";
 import { dropRequest, giveAnswer } from "./approval.ts";
-import { atRunner, identityOf } from "./at-runner.ts";
-import { chart, conclude } from "./chart.ts";
+import { atRunner, identityOf, spawnLane } from "./at-runner.ts";
+import { chart, conclude, recordRunner } from "./chart.ts";
 import { handingOver } from "./handing-over.ts";
 import { cancelled, failed, pastDeadline, runnerFailed, survivorsHold } from "./outcomes.ts";
 import type { Outcome } from "./protocol.ts";

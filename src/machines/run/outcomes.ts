@@ -72,12 +72,23 @@ export function survivorsHold(survivors: readonly number[]): string | null {
   return survivors.length === 0 ? null : `its processes may still be alive: ${survivors.slice(0, 10).join(", ")}`;
 }
 
-export const setupLost: Outcome = failed("setup_failed", "the runner of its set-up command was lost again and again", "retry");
+export const setupLost: Outcome = failed(
+  "setup_failed",
+  "the runner of its set-up command was lost again and again",
+  "retry",
+);
 
 /** Why a set-up command's end fails its run, or null if it does not. */
 export function setupOutcome(exit: Exit, lastLines: string): Outcome | null {
   const { status, detail } = outcomeOf(exit);
   if (status === "succeeded" && exit.survivors.length === 0) return null;
-  const what = exit.reason === "deadline" ? "it ran past the source's setupTimeout" : (detail ?? "it left processes that could not be ended");
-  return failed("setup_failed", `its set-up command failed: ${what}${lastLines && `. Its last lines:\n${lastLines}`}`, "retry");
+  const what =
+    exit.reason === "deadline"
+      ? "it ran past the source's setupTimeout"
+      : (detail ?? "it left processes that could not be ended");
+  return failed(
+    "setup_failed",
+    `its set-up command failed: ${what}${lastLines && `. Its last lines:\n${lastLines}`}`,
+    "retry",
+  );
 }

@@ -1,15 +1,15 @@
 import * as Schema from "effect/Schema";
-import type { DiskFault } from "../../causes.ts";
-import type { Nothing } from "../core/chart.ts";
 import type { Meta } from "../core/states.ts";
 import type { StoredWake } from "../errand/notices.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
 import { type Disposition, LeaseTerms, WarmAgent } from "../lease/protocol.ts";
 import { WakeReason } from "../monitor/protocol.ts";
-import { Binding, Conversation, type TaskStatus, WorkMode } from "../task/protocol.ts";
+import { Setup } from "../source/protocol.ts";
+import { Binding, Conversation, WorkMode } from "../task/protocol.ts";
 import { WorkspaceFailure } from "../workspace/failure.ts";
+import type { RunCalls } from "./calls.ts";
 import { Recovery, type Restart, type Standing } from "./recovery.ts";
-import { ApprovalRequest, Checkpoint, type Evidence, Exit, type LocalIdentity, Runner } from "./runner.ts";
+import { Checkpoint, type Evidence, Exit, Runner } from "./runner.ts";
 
 /** How a run ended. */
 export const EndStatus = Schema.Literals(["succeeded", "failed", "cancelled", "timed_out"]);
@@ -212,7 +212,14 @@ export type RunEvent =
   | { type: "monitor.ask"; task: string; serviceName: string | null }
   | { type: "succeed"; wake: StoredWake }
   | { type: "workspace.bound"; workspace: string }
-  | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean; setup?: Setup; notes?: readonly string[] }
+  | {
+      type: "workspace.ready";
+      path: string | null;
+      host: string | null;
+      rebuilt?: boolean;
+      setup?: Setup;
+      notes?: readonly string[];
+    }
   | { type: "workspace.failed"; failure: WorkspaceFailure }
   | { type: "workspace.full" }
   | { type: "export.done" }

@@ -17,7 +17,10 @@ const dismissRunner = chart.enqueueActions(({ context: { runner, host }, enqueue
 
 const tellWorkspace = chart.enqueueActions(({ context: { id, workspace, setup }, enqueue }) => {
   if (workspace && setup)
-    enqueue({ type: "send", params: to("workspace", workspace.id, { type: "set_up", run: id, command: setup.command }) });
+    enqueue({
+      type: "send",
+      params: to("workspace", workspace.id, { type: "set_up", run: id, command: setup.command }),
+    });
 });
 
 /** A spawn is seen through, or the runner that it makes would be known to no row. A second cancel does not wait. */
@@ -32,7 +35,11 @@ export const settingUp = chart.createStateConfig({
   description: "Runs the set-up command in a new checkout",
   initial: "spawning",
   meta: { wait: runWaits.setup },
-  on: { cancel: interrupt, disown: interrupt, "host.retired": { target: "#unreported", actions: conclude(hostRetired) } },
+  on: {
+    cancel: interrupt,
+    disown: interrupt,
+    "host.retired": { target: "#unreported", actions: conclude(hostRetired) },
+  },
   states: {
     spawning: {
       id: "spawning_for_setup",

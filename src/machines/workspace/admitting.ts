@@ -4,8 +4,13 @@ import { chart } from "./chart.ts";
 import type { WorkspaceContext } from "./protocol.ts";
 
 /** A repository's own checkout is its owner's to set up, and none is set up under a run that works in it. */
-function owedSetup({ rules: { setup }, strategy, holders, arrivals }: WorkspaceContext, done: string | null): Setup | undefined {
-  return strategy === "git_worktree" && setup?.command !== done && holders.length === arrivals.length ? setup : undefined;
+function owedSetup(
+  { rules: { setup }, strategy, holders, arrivals }: WorkspaceContext,
+  done: string | null,
+): Setup | undefined {
+  return strategy === "git_worktree" && setup?.command !== done && holders.length === arrivals.length
+    ? setup
+    : undefined;
 }
 
 /**
@@ -25,7 +30,13 @@ export const admit = (origin: "made" | "checked"): ReturnType<typeof chart.enque
     const setup = owedSetup(context, setUpWith);
     const admitted = setup ? arrivals.slice(0, 1) : arrivals;
     const notes = isNew && storage.notes?.length ? storage.notes : undefined;
-    const ready = { type: "workspace.ready", path: storage.path ?? null, host, ...(setup && { setup }), ...(notes && { notes }) } as const;
+    const ready = {
+      type: "workspace.ready",
+      path: storage.path ?? null,
+      host,
+      ...(setup && { setup }),
+      ...(notes && { notes }),
+    } as const;
     enqueue({
       type: "send",
       params: admitted.map(({ run, task }) =>

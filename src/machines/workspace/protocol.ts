@@ -3,7 +3,7 @@ import type { Nothing } from "../core/chart.ts";
 import type { Meta } from "../core/states.ts";
 import type { WriteOff } from "../core/write-off.ts";
 import type { Holder } from "../lease/protocol.ts";
-import { SourceRules, Place, type SourceContext } from "../source/protocol.ts";
+import { Place, type SourceContext, SourceRules } from "../source/protocol.ts";
 import { WorkspaceFailure } from "./failure.ts";
 import { type Finalized, Inspection, Mode, Origin, Prepared, PullRequest, Risk, Strategy } from "./storage.ts";
 

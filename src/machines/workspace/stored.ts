@@ -46,7 +46,10 @@ const reclaiming = chart.createStateConfig({
     assign({ setUpWith: null, reclaimedBytes: null }),
     {
       type: "reclaim",
-      params: ({ context }) => ({ ...providerParams(providerNeeds.cleanup, context), binding: context.storage?.binding ?? "" }),
+      params: ({ context }) => ({
+        ...providerParams(providerNeeds.cleanup, context),
+        binding: context.storage?.binding ?? "",
+      }),
     },
   ],
   on: {
@@ -140,7 +143,13 @@ export const ready = chart.createStateConfig({
       on: {
         ...whileCalling,
         reopen: ignore,
-        "finalize.done": { target: "in_use", actions: assign(({ event: { head, branch } }) => ({ finalizedHead: head, ...(branch !== undefined && { branchSeen: branch }) })) },
+        "finalize.done": {
+          target: "in_use",
+          actions: assign(({ event: { head, branch } }) => ({
+            finalizedHead: head,
+            ...(branch !== undefined && { branchSeen: branch }),
+          })),
+        },
         "finalize.failed": "in_use",
       },
     },

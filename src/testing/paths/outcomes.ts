@@ -4,7 +4,7 @@ import type { AnyEvent, Entity } from "../../machines/core/entity.ts";
 import type { Kind, Protocols } from "../../machines/core/protocols.ts";
 import { accepts } from "../../machines/core/step.ts";
 import { handoverId } from "../../machines/handover/agreement.ts";
-import type { RunCalls } from "../../machines/run/protocol.ts";
+import type { RunCalls } from "../../machines/run/calls.ts";
 import { standingOf } from "../../machines/run/recovery.ts";
 import type { Evidence } from "../../machines/run/runner.ts";
 import { workspaceFailure } from "../../machines/workspace/failure.ts";

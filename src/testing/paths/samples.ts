@@ -5,6 +5,7 @@ import type { Schedule } from "../../machines/monitor/protocol.ts";
 import type { RunSpec } from "../../machines/run/protocol.ts";
 import type { Exit, Runner } from "../../machines/run/runner.ts";
 import type { SourceSettings } from "../../machines/source/protocol.ts";
+import { Setup } from "../../machines/source/protocol.ts";
 import type { Inspection } from "../../machines/workspace/storage.ts";
 
 export const minute = 60_000;

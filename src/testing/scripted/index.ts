@@ -7,7 +7,7 @@ import type { Moorline } from "../../api/promises.ts";
 import type { Driver } from "../../drivers/driver.ts";
 import { createHandler } from "../../http/handler.ts";
 import { nodeListener } from "../../http/node.ts";
-import type { StoredInput } from "../../kinds/run/turn.ts";
+import type { StoredInput } from "../../kinds/run/stored-input.ts";
 import type { Database } from "../../sql/database.ts";
 import { readPayload } from "../../sql/reads.ts";
 import type { AgentScript } from "./script.ts";

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { extname, join } from "node:path";
 import type { Launch } from "../../drivers/driver.ts";
-import type { StoredInput } from "../../kinds/run/turn.ts";
+import type { StoredInput } from "../../kinds/run/stored-input.ts";
 import { playAgent } from "./acp.ts";
 import { type AgentScript, callerOf, type Ending } from "./script.ts";
 

@@ -1,6 +1,6 @@
 import { type AnyEvent, type Entity, keyOf } from "../../../src/machines/core/entity.ts";
 import type { ResourceParams } from "../../../src/machines/lease/protocol.ts";
-import type { RunCalls } from "../../../src/machines/run/protocol.ts";
+import type { RunCalls } from "../../../src/machines/run/calls.ts";
 import type { WorkspaceCalls } from "../../../src/machines/workspace/protocol.ts";
 import { outcomesOf } from "../../../src/testing/paths/outcomes.ts";
 import { driverTimeoutMs } from "../../../src/testing/paths/samples.ts";

@@ -61,7 +61,9 @@ export function checkAlways(state: State): void {
 
   const setters = all(world, "run").filter((run) => matchesState("work.setting_up", run.state));
   for (const { id, context } of setters) {
-    const other = [...setters, ...atWork(state)].find((run) => run.id !== id && run.context.workspace?.id === context.workspace?.id);
+    const other = [...setters, ...atWork(state)].find(
+      (run) => run.id !== id && run.context.workspace?.id === context.workspace?.id,
+    );
     promise(other === undefined, `${id} sets a checkout up under ${other?.id}`);
   }
 

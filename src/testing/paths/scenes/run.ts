@@ -6,7 +6,7 @@ import { newMonitor } from "../../../machines/monitor/protocol.ts";
 import { newRun, type RunEvent, type RunSpec, type Verdict } from "../../../machines/run/protocol.ts";
 import type { Liveness } from "../../../machines/run/runner.ts";
 import { workspaceFailure } from "../../../machines/workspace/failure.ts";
-import { agent, host, hour, minute, runSpec, schedule, terms, wake, warmAgent } from "../samples.ts";
+import { agent, host, hour, minute, runSpec, schedule, setup, terms, wake, warmAgent } from "../samples.ts";
 import { find, type World } from "../world.ts";
 import { facets, type Scene } from "./scene.ts";
 

@@ -2,7 +2,7 @@ import { limits } from "../../../limits.ts";
 import { to, toEnsured } from "../../../machines/core/protocols.ts";
 import type { SourceSettings } from "../../../machines/source/protocol.ts";
 import { newWorkspace, type WorkspaceEvent } from "../../../machines/workspace/protocol.ts";
-import { agent, settings } from "../samples.ts";
+import { agent, settings, setup } from "../samples.ts";
 import { find, type World } from "../world.ts";
 import { facets, type Scene } from "./scene.ts";
 
