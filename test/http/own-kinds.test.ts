@@ -29,7 +29,7 @@ test("the kinds are listed with their statuses, the host's own last", async () =
   });
   expect(body[1]).toMatchObject({ name: "run", own: false, statuses: expect.arrayContaining(["queued"]) });
   const byTask = (body as { name: string; byTask: boolean }[]).filter((kind) => kind.byTask).map(({ name }) => name);
-  expect(byTask).toEqual(["run", "monitor", "handover", "preview"]);
+  expect(byTask).toEqual(["run", "monitor", "signal", "handover", "preview"]);
 });
 
 test("an own entity is created, sent an event, explained, listed and journalled by its kind's name", async () => {

@@ -64,9 +64,10 @@ test("an effect that goes wrong disturbs no other kind, shows as stuck without i
   expect(await dump(kit)).not.toContain("hunter2");
   expect(reported).toContain(failure);
 
-  preview.scripts.clear();
   for (const id of Object.keys(faults)) {
-    await moorline.retry({ kind: preview.kind, id });
+    preview.scripts.delete(id);
+    // On a slow machine its own backoff may get there first.
+    await moorline.retry({ kind: preview.kind, id }).catch((error) => expect(error.message).toContain("is live"));
     await moorline.waitFor({ kind: preview.kind, id, status: "live" });
     expect(preview.callsTo(id).at(-1), id).toMatchObject({ isRepeat: true });
   }

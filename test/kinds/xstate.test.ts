@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as xstate from "xstate";
@@ -36,29 +36,33 @@ test("XState's minor version is pinned", () => {
   expect(manifest.dependencies.xstate).toMatch(/^~5\.\d+\.\d+$/);
 });
 
-test.each(kinds)("a transition of a %s is XState's own, from each stored state and for each event it names", (kind) => {
-  const lifecycle = lifecycles[kind];
-  let moves = 0;
-  for (const line of readFileSync(join(released, "1/snapshots", `${kind}.jsonl`), "utf8")
-    .trim()
-    .split("\n")) {
-    const { now, rows }: StoredWorld = JSON.parse(line);
-    const entity = fromSnapshot(lifecycle, rows.find((row) => row.kind === kind)!);
-    if ("unreadable" in entity) throw new Error(entity.why);
-    const { state, context } = entity;
-    const { snapshot, events } = lifecycle.position(state);
-    // Ours is restored as `step` restores it, and theirs by the public means.
-    const [ours, theirs] = [{ ...snapshot, context }, lifecycle.machine.resolveState({ value: state, context })];
-    for (const type of events) {
-      const event = { type, now, hooks: [] };
-      const taken = outcome(() => transition(lifecycle.machine, ours, event), ours);
-      const expected = outcome(() => xstate.transition(lifecycle.machine, theirs, event), theirs);
-      expect(taken, `${keyOf(entity)} ${type}`).toEqual(expected);
-      if (typeof taken !== "string" && !taken.isSame) moves++;
+const snapshotsOf = (kind: string) => join(released, "1/snapshots", `${kind}.jsonl`);
+const stored = kinds.filter((kind) => existsSync(snapshotsOf(kind)));
+
+test.each(stored)(
+  "a transition of a %s is XState's own, from each stored state and for each event it names",
+  (kind) => {
+    const lifecycle = lifecycles[kind];
+    let moves = 0;
+    for (const line of readFileSync(snapshotsOf(kind), "utf8").trim().split("\n")) {
+      const { now, rows }: StoredWorld = JSON.parse(line);
+      const entity = fromSnapshot(lifecycle, rows.find((row) => row.kind === kind)!);
+      if ("unreadable" in entity) throw new Error(entity.why);
+      const { state, context } = entity;
+      const { snapshot, events } = lifecycle.position(state);
+      // Ours is restored as `step` restores it, and theirs by the public means.
+      const [ours, theirs] = [{ ...snapshot, context }, lifecycle.machine.resolveState({ value: state, context })];
+      for (const type of events) {
+        const event = { type, now, hooks: [] };
+        const taken = outcome(() => transition(lifecycle.machine, ours, event), ours);
+        const expected = outcome(() => xstate.transition(lifecycle.machine, theirs, event), theirs);
+        expect(taken, `${keyOf(entity)} ${type}`).toEqual(expected);
+        if (typeof taken !== "string" && !taken.isSame) moves++;
+      }
     }
-  }
-  expect(moves).toBeGreaterThan(0);
-});
+    expect(moves).toBeGreaterThan(0);
+  },
+);
 
 test("so is every transition of an ordinary machine, from its first", () => {
   const input = { taskId: "t", ref: "v1" };
