@@ -86,15 +86,18 @@ export class OptimisticUnit extends UnitOfWork {
   /** Its changes, and what it only read, in the order in which they would have been locked. */
   rows(): CommitRow[] {
     const changed = this.changedRows();
-    const read = Array.from(this.premises, ([key, premise]) => {
+    const rows: CommitRow[] = [];
+    this.premises.forEach((premise, key) => {
       const row = changed.get(key);
-      changed.delete(key);
-      if (row === undefined) return premise;
+      rows.push(row ?? premise);
+      if (row === undefined) return;
       row.expected = premise.expected;
       row.written_by = premise.written_by;
-      return row;
     });
-    return [...read, ...changed.values()];
+    changed.forEach((row, key) => {
+      if (!this.premises.has(key)) rows.push(row);
+    });
+    return rows;
   }
 
   /** Finds an entity and its leader among what is remembered, or neither. */

@@ -45,9 +45,12 @@ function stillApplies(input: Input, before: Entity, after: Entity): boolean {
 const targetOf = ({ kind, id, create }: Message) => ({ kind, id, ensure: create !== undefined });
 
 /** What a result has under `payloads` is stored beside its entity, and reaches neither its machine nor its journal. */
-function apply(unit: UnitOfWork, ref: Ref, { payloads, ...event }: AnyEvent & WithPayloads): Fx<void> {
-  for (const [name, body] of Object.entries(payloads ?? {})) unit.storePayload(ref, name, JSON.stringify(body));
-  return unit.send({ ...ref, event });
+function apply(unit: UnitOfWork, { kind, id }: Ref, event: AnyEvent & WithPayloads): Fx<void> {
+  if (!("payloads" in event)) return unit.send({ kind, id, event });
+  const { payloads, ...rest } = event;
+  for (const [name, body] of Object.entries(payloads ?? {}))
+    unit.storePayload({ kind, id }, name, JSON.stringify(body));
+  return unit.send({ kind, id, event: rest });
 }
 
 /** The oldest message is applied and leaves the outbox in one commit, so it is delivered exactly once. */
@@ -71,29 +74,44 @@ const deliverAtOnce = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref
   }
 });
 
+function take(unit: UnitOfWork, ref: Ref, input: Input): Fx<void> {
+  if (input.type === "deliver") return deliver(unit, ref);
+  if (input.type === "event") return apply(unit, ref, input.event);
+  return Effect.sync(() => unit.cascade.setOutbox(ref, (outbox) => outbox));
+}
+
 export const makeStepper: Effect.Effect<Stepper, never, Node | Steps> = Effect.gen(function* () {
   const node = yield* Node;
   const steps = yield* Steps;
 
   return ({ tenant }, entity, input, fenceFor) => {
     const ref = { kind: entity.kind, id: entity.id };
-    const body = (unit: UnitOfWork) =>
-      Effect.gen(function* () {
-        if (input.type === "deliver") yield* unit.lock([targetOf(input.message)]);
-        yield* unit.lock([ref]);
-        const current = unit.cascade.held(ref);
-        if (!current || "unreadable" in current || !stillApplies(input, entity, current)) return null;
-        // Under locks the time is the database's own, and the actor's clock may have been ahead of it.
-        if (input.type === "event" && (current.pending.timers[input.event.type] ?? 0) > unit.moment.now) return null;
-        if (input.type === "deliver") yield* deliver(unit, ref);
-        else if (input.type === "event") yield* apply(unit, ref, input.event);
-        else unit.cascade.setOutbox(ref, (outbox) => outbox);
+
+    const conclude = (unit: UnitOfWork): Fx<Stepped> => {
+      const after = unit.cascade.held(ref) as Entity;
+      const fence = fenceFor(after);
+      unit.claimed = { ref, fence };
+      return Effect.succeed({ entity: after, fence });
+    };
+
+    const decide = (unit: UnitOfWork): Fx<Stepped | null> => {
+      const current = unit.cascade.held(ref);
+      if (!current || "unreadable" in current || !stillApplies(input, entity, current)) return Effect.succeed(null);
+      // Under locks the time is the database's own, and the actor's clock may have been ahead of it.
+      if (input.type === "event" && (current.pending.timers[input.event.type] ?? 0) > unit.moment.now)
+        return Effect.succeed(null);
+      return Effect.flatMap(take(unit, ref, input), () => {
         const hasMail = (unit.cascade.held(ref) as Entity).pending.outbox.length > 0;
-        if (hasMail && unit instanceof OptimisticUnit && node.isActive()) yield* deliverAtOnce(unit, ref);
-        const after = unit.cascade.held(ref) as Entity;
-        unit.claimed = { ref, fence: fenceFor(after) };
-        return { entity: after, fence: unit.claimed.fence };
+        const mayDeliver = hasMail && unit instanceof OptimisticUnit && node.isActive();
+        return mayDeliver ? Effect.flatMap(deliverAtOnce(unit, ref), () => conclude(unit)) : conclude(unit);
       });
+    };
+
+    const body = (unit: UnitOfWork) => {
+      if (input.type !== "deliver" && unit.cascade.held(ref) !== undefined) return decide(unit);
+      const target = input.type === "deliver" ? unit.lock([targetOf(input.message)]) : Effect.void;
+      return Effect.flatMap(Effect.andThen(target, unit.lock([ref])), () => decide(unit));
+    };
     return steps.take(tenant, body, entity);
   };
 });

@@ -25,13 +25,18 @@ export interface Reader {
 
 export type Asked = Ref & { readonly ensure?: boolean };
 
-/** Runs machine code. What it throws on purpose is a refusal, and anything else is a defect. */
+/** What machine code throws on purpose is a refusal, and anything else is a defect. */
+function failureOf(error: unknown): Fx<never> {
+  return error instanceof MoorlineError ? Effect.fail(error) : Effect.die(error);
+}
+
+/** Runs machine code. */
 export function deciding<A>(decide: () => A): Fx<A> {
   return Effect.suspend(() => {
     try {
       return Effect.succeed(decide());
     } catch (error) {
-      return error instanceof MoorlineError ? Effect.fail(error) : Effect.die(error);
+      return failureOf(error);
     }
   });
 }
@@ -93,16 +98,28 @@ export abstract class UnitOfWork implements Reader {
 
   /** Applies messages, and all that follows from them. */
   send(...messages: readonly Message[]): Fx<void> {
-    const entries = messages.filter(({ fresh }) => !fresh);
-    return Effect.gen({ self: this }, function* () {
-      yield* this.lock(entries.map(({ kind, id, create }) => ({ kind, id, ensure: create !== undefined })));
-      for (const message of messages) this.cascade.post(message);
-      for (;;) {
-        const needed = yield* deciding(() => this.cascade.advance(this.moment));
-        if (needed.length === 0) return;
-        yield* this.lock(needed);
+    return Effect.suspend(() => {
+      const asked: Asked[] = [];
+      for (const message of messages) {
+        const { kind, id, fresh, create } = message;
+        if (!fresh && this.cascade.held(message) === undefined) asked.push({ kind, id, ensure: create !== undefined });
       }
+      const apply = () => {
+        for (const message of messages) this.cascade.post(message);
+        return this.#advance();
+      };
+      return asked.length === 0 ? apply() : Effect.flatMap(this.acquire(asked), apply);
     });
+  }
+
+  /** Every step comes through here, so it does without a generator. */
+  #advance(): Fx<void> {
+    try {
+      const needed = this.cascade.advance(this.moment);
+      return needed.length === 0 ? Effect.void : Effect.flatMap(this.acquire(needed), () => this.#advance());
+    } catch (error) {
+      return failureOf(error);
+    }
   }
 
   changed(ref: Ref): boolean {
