@@ -50,6 +50,15 @@ export interface Launch {
   readonly cwd: string | null;
 }
 
+/** A process inside a resource. Its streams carry any bytes, unchanged and in order, and closing `stdin` ends its input. */
+export interface Execution {
+  readonly stdin: WritableStream<Uint8Array>;
+  readonly stdout: ReadableStream<Uint8Array>;
+  readonly stderr: ReadableStream<Uint8Array>;
+  /** Rejects if the connection is lost, which says nothing about the process. */
+  readonly exited: Promise<number>;
+}
+
 /**
  * Makes and ends one kind of compute resource. Any call may be repeated, so each must be safe to make twice.
  * Answer `gone` only after a look-up by id. Throw a `DriverError` to say why a call failed; any other error counts
@@ -74,6 +83,11 @@ export interface Driver {
   }): Promise<readonly ListedResource[]>;
   /** For managed runs: the process on this machine that executes `launch` inside the resource. */
   launch?(call: ResourceCall & { readonly launch: Launch }): Promise<Launch & { readonly cwd: string }>;
+  /**
+   * Starts a process in the running resource, in a directory that outlasts `stop`. The deadline bounds only its start.
+   * Aborting the signal drops the connection, and need not end the process.
+   */
+  exec?(call: ResourceCall & { readonly command: readonly string[] }): Promise<Execution>;
   /** Resolves once no request is on its way that would do harm if the process exited. Closing waits for it. */
   whenIdle?(): Promise<void>;
 }
