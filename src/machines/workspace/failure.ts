@@ -20,6 +20,9 @@ const lasting = {
   storage_grant_unavailable: "it may not use the storage",
   binding_mismatch: "the storage is not the one that this workspace was bound to",
   runtime_connection_invalid: "its connection to the runtime is invalid",
+  repository_out_of_reach: "the sandbox finds no such repository; give the source a URL that it can reach and may see",
+  base_lost: "the remote no longer has the commit that the saved work builds on; push that commit to any branch",
+  export_damaged: "the export is damaged, or was made by a newer Moorline",
 } as const;
 
 const reasons = { ...passing, ...lasting };
