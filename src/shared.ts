@@ -11,6 +11,7 @@ export {
   type Driver,
   type DriverCall,
   DriverError,
+  type Execution,
   type Launch,
   type ListedResource,
   type ResourceCall,

@@ -48,6 +48,7 @@ export function fenced(
     destroy: guard(driver.destroy.bind(driver)),
     list: (query) => untilAborted(query.signal, driver.list(query)),
     ...(driver.launch && { launch: guard(driver.launch.bind(driver), { beginsWork: true }) }),
+    ...(driver.exec && { exec: guard(driver.exec.bind(driver), { beginsWork: true }) }),
     ...(driver.whenIdle && { whenIdle: driver.whenIdle.bind(driver) }),
   };
 }

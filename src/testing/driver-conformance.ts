@@ -1,10 +1,13 @@
 import type { Driver } from "../drivers/driver.ts";
 import { type DriverConformanceOptions, DriverProbe } from "./driver-probe.ts";
 import { type Check, launchRules, lifecycleRules } from "./driver-rules.ts";
+import { execResourceRules } from "./exec-resource-rules.ts";
+import { execStreamRules } from "./exec-stream-rules.ts";
 
 export type { DriverConformanceOptions };
 
 const callsPerRuleMax = 12;
+const execRules = { ...execStreamRules, ...execResourceRules };
 
 /**
  * The rules that a driver must keep, as cases for any test runner. Each makes real resources and destroys them.
@@ -19,6 +22,7 @@ export function driverConformance(
   async function run(name: string, check: Check): Promise<void> {
     const probe = new DriverProbe(await makeDriver(), options);
     if (name in launchRules && !probe.driver.launch) return;
+    if (name in execRules && !probe.driver.exec) return;
     try {
       await probe.inTime("a call", check(probe, restart), callsPerRuleMax);
     } catch (cause) {
@@ -29,7 +33,7 @@ export function driverConformance(
     }
   }
 
-  return Object.entries({ ...lifecycleRules, ...launchRules }).map(([name, check]) => ({
+  return Object.entries({ ...lifecycleRules, ...launchRules, ...execRules }).map(([name, check]) => ({
     name,
     run: () => run(name, check),
   }));

@@ -4,7 +4,14 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type AcquireCall, type Driver, DriverError, labelKeys, type ResourceCall } from "../drivers/driver.ts";
+import {
+  type AcquireCall,
+  type Driver,
+  DriverError,
+  type Execution,
+  labelKeys,
+  type ResourceCall,
+} from "../drivers/driver.ts";
 import { hasLabels } from "../drivers/resource.ts";
 
 /** How the conformance suite treats a driver. */
@@ -34,6 +41,7 @@ export class DriverProbe {
   readonly ownLabels: Readonly<Record<string, string>> = { [labelKeys.database]: `probe-${randomUUID()}` };
   readonly #made: ResourceCall[] = [];
   readonly #started: Started[] = [];
+  readonly #over = new AbortController();
 
   constructor(driver: Driver, options: DriverConformanceOptions = {}) {
     this.driver = driver;
@@ -102,6 +110,15 @@ export class DriverProbe {
     return { code, stdout, stderr };
   }
 
+  /** Starts a command through `exec`. Its connection lasts until `signal` aborts, or the probe cleans up. */
+  async exec(call: ResourceCall, command: readonly string[], signal?: AbortSignal): Promise<Execution> {
+    assert.ok(this.driver.exec !== undefined, "the driver has no exec");
+    const connection = AbortSignal.any([this.#over.signal, ...(signal ? [signal] : [])]);
+    const execution = await this.driver.exec({ ...call, command, signal: connection });
+    execution.exited.catch(() => {});
+    return execution;
+  }
+
   /** Fails if this takes longer than a call may. */
   async inTime<A>(what: string, work: Promise<A>, calls = 1): Promise<A> {
     const done = new AbortController();
@@ -113,6 +130,7 @@ export class DriverProbe {
 
   /** Destroys what was acquired, and whatever else carries our label. A broken driver may leave some behind. */
   async cleanUp(): Promise<void> {
+    this.#over.abort();
     for (const { child } of this.#started) child.kill("SIGKILL");
     const destroyAll = async (): Promise<void> => {
       const unclaimed = (await this.list().catch(() => []))
