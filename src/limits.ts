@@ -181,6 +181,46 @@ export const runnerLimits = {
   toolCallMs: 2 * minute,
   /** How long a credential outlasts the runner's wait for a node. */
   credentialSlackMs: day,
+  /** How long another build's program is kept after it last started a runner. */
+  programKeptMs: 30 * day,
+} as const;
+
+/** The bounds of a node's stream to a sandbox. A sandbox that passes one is cut off, or made to wait. */
+export const sandboxLimits = {
+  /** From `exec` to the porter's greeting, which may include sending the program. */
+  connectMs: minute,
+  answerMs: 2 * minute,
+  heartbeatMs: 3 * second,
+  /** Beats in a row in which nothing arrived, after which either side hangs up. */
+  silentBeatsMax: 4,
+  /** How long a porter is kept after its last use. */
+  idleMs: 10 * second,
+  /** For a porter on its way out. */
+  leaveMs: 2 * second,
+  /** What a shell's profile may print before the greeting. */
+  noiseBytesMax: 16 * KiB,
+  stderrBytesMax: MiB,
+  replyBytesMax: 4 * MiB,
+  /** The JSON of what a machine may keep of a reply: all but an agent's answer and a request for approval. */
+  keptCharsMax: 64 * KiB,
+  callsMax: 256,
+  /** What a sandbox may leave unread. */
+  unsentBytesMax: 64 * MiB,
+  /** Bytes of one call's stream that may be on their way, or waiting to be read. */
+  windowBytes: MiB,
+  chunkBytesMax: 64 * KiB,
+  /** A smaller chunk counts as this much, which bounds their number too. */
+  chunkBytesMin: KiB,
+  /** How long small writes are gathered into one chunk. */
+  gatherMs: 2,
+  readBytesMax: 4 * MiB,
+  toolCallsMax: 4,
+  frames: { perSecond: 4000, burst: 4000 },
+  /** Answers to `watch`, each of which may cost a commit. */
+  news: { perSecond: 2, burst: 50 },
+  /** Reads of a file, and word that it has grown. */
+  reads: { perSecond: 100, burst: 500 },
+  toolCalls: { perSecond: 10, burst: 100 },
 } as const;
 
 /** The bounds of a run's transcript, and of what its log shows of an event. What is past one is cut. */

@@ -1,15 +1,11 @@
 import { once } from "node:events";
-import { readdir, readFile } from "node:fs/promises";
-import nodeModule from "node:module";
-import { extname, join } from "node:path";
+import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
+import { gunzipSync } from "node:zlib";
 import type { AnyStateMachine } from "xstate";
+import { browserFile, browserExtension, packed } from "../embedded/contents.ts";
 import { machines } from "../kinds/machines.ts";
 import { type Graph, graphOf } from "./chart/graph.ts";
-
-/** `.ts` in a checkout and `.js` once built. The browser's modules import one another by the same. */
-const extension = extname(import.meta.filename);
-const browser = join(import.meta.dirname, "browser");
 
 const headers = {
   "content-security-policy": [
@@ -25,7 +21,7 @@ const headers = {
 const mediaTypes: Readonly<Record<string, string>> = {
   ".css": "text/css",
   ".svg": "image/svg+xml",
-  [extension]: "text/javascript",
+  [browserExtension]: "text/javascript",
 };
 
 const styles = ["base", "frame", "pages", "entity", "chart"];
@@ -36,7 +32,7 @@ const page = `<!doctype html>
 <title>Moorline</title>
 <link rel="icon" href="assets/icon.svg">
 ${styles.map((name) => `<link rel="stylesheet" href="assets/${name}.css">`).join("\n")}
-<script type="module" src="assets/main${extension}"></script>
+<script type="module" src="assets/main${browserExtension}"></script>
 <noscript>Moorline's dashboard needs JavaScript.</noscript>
 </html>
 `;
@@ -47,15 +43,15 @@ function respond(body: string, mediaType: string): Response {
 
 async function asset(name: string): Promise<Response | null> {
   const mediaType = mediaTypes[extname(name)];
-  if (mediaType === undefined || !(await readdir(browser)).includes(name)) return null;
-  const source = await readFile(join(browser, name), "utf8");
-  return respond(name.endsWith(".ts") ? nodeModule.stripTypeScriptTypes(source) : source, mediaType);
+  if (mediaType === undefined) return null;
+  const text = await browserFile(name);
+  return text === null ? null : respond(text, mediaType);
 }
 
 /** The layout library is large and synchronous, so it is loaded in a thread that ends, and never delays a claim. */
 async function drawApart(graph: Graph): Promise<string> {
-  const script = join(import.meta.dirname, "chart", `worker${extension}`);
-  const [svg] = await once(new Worker(script, { workerData: graph, execArgv: [] }), "message");
+  const script = String(gunzipSync((await packed("chart")).gzipped));
+  const [svg] = await once(new Worker(script, { eval: true, workerData: graph, execArgv: [] }), "message");
   return svg;
 }
 

@@ -1,4 +1,2 @@
-import { createRequire } from "node:module";
-
-/** This package's version. */
-export const { version } = createRequire(import.meta.url)("../../package.json") as { readonly version: string };
+/** This package's version. It is not read from package.json, which a bundled host does not have. */
+export const version: string = "0.1.0";

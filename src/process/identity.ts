@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
+import { readlinkSync } from "node:fs";
 import type { Liveness, ProcessIdentity } from "../machines/run/runner.ts";
 import { darwin } from "./darwin.ts";
-import { hasCode } from "./errors.ts";
+import { hasCode, orNull } from "./errors.ts";
 import { linux } from "./linux.ts";
 import type { ProcessRow, ProcessTable } from "./table.ts";
 
@@ -10,9 +11,23 @@ export const table: ProcessTable = process.platform === "darwin" ? darwin() : li
 
 let place: Pick<ProcessIdentity, "host" | "boot"> | undefined;
 
+/** Set for a porter and the runners that it starts, whose files no other machine shares. */
+export const sandboxVariable = "MOORLINE_IN_SANDBOX";
+
+/** A machine id is not meant to leave its machine. */
+const hashed = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
+
+/**
+ * A sandbox is one host, whatever it is called, and each start of it is a boot. So what ran before a stop is dead, and
+ * its pids select nothing. The kernel gives a namespace's number out again, but not with the same first process.
+ */
+function inSandbox(): Pick<ProcessIdentity, "host" | "boot"> {
+  const namespace = orNull(() => readlinkSync("/proc/self/ns/pid"));
+  return { host: "sandbox", boot: hashed([table.boot(), namespace, table.row(1)?.startedAt].join(" ")) };
+}
+
 function here(): Pick<ProcessIdentity, "host" | "boot"> {
-  // Hashed, because a machine id is not meant to leave its machine.
-  place ??= { host: createHash("sha256").update(table.machine()).digest("hex").slice(0, 16), boot: table.boot() };
+  place ??= process.env[sandboxVariable] ? inSandbox() : { host: hashed(table.machine()), boot: table.boot() };
   return place;
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, statSync, watch } from "node:fs";
+import { constants, existsSync, statSync, watch } from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { hasCode } from "../process/errors.ts";
@@ -25,7 +25,19 @@ export async function readLog(
 }
 
 /** Resolves once the log has more to read past `offset`. The log need not exist yet, nor its directory. */
-export async function logChanged(path: string, offset: number, signal: AbortSignal): Promise<void> {
+export function logChanged(path: string, offset: number, signal: AbortSignal): Promise<void> {
+  // Half a character is not yet something to read.
+  const hasText = async () => (await readLog(path, { offset, limitBytes: 1 })).nextOffset > offset;
+  return fileGrown(path, offset, signal, hasText);
+}
+
+/** Resolves once a file is longer than `offset`, and `isEnough` agrees. */
+export async function fileGrown(
+  path: string,
+  offset: number,
+  signal: AbortSignal,
+  isEnough: () => Promise<boolean> = async () => true,
+): Promise<void> {
   for (;;) {
     signal.throwIfAborted();
     const watched = nearestExisting(path);
@@ -34,9 +46,9 @@ export async function logChanged(path: string, offset: number, signal: AbortSign
       .on("error", changed.resolve)
       .on("close", () => changed.resolve(null));
     try {
-      // Looking after the watch has begun misses nothing. Half a character is not yet something to read.
-      const longer = (statSync(path, { throwIfNoEntry: false })?.size ?? 0) > offset;
-      if (longer && (await readLog(path, { offset, limitBytes: 1 })).nextOffset > offset) return;
+      // Looking after the watch has begun misses nothing.
+      const stats = statSync(path, { throwIfNoEntry: false });
+      if (stats?.isFile() && stats.size > offset && (await isEnough())) return;
       if (nearestExisting(path) === watched) await changed.promise;
     } finally {
       watcher.close();
@@ -44,11 +56,16 @@ export async function logChanged(path: string, offset: number, signal: AbortSign
   }
 }
 
-async function readBytes(path: string, offset: number, length: number): Promise<Buffer> {
-  const file = await open(path).catch((error: unknown) => (hasCode(error, "ENOENT") ? null : Promise.reject(error)));
+/** Up to `length` bytes of a file. One that is missing is empty, and so is a pipe that was put in its place. */
+export async function readBytes(path: string, offset: number, length: number): Promise<Buffer> {
+  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) =>
+    hasCode(error, "ENOENT") ? null : Promise.reject(error),
+  );
   if (!file) return Buffer.alloc(0);
   try {
-    const buffer = Buffer.alloc(Math.max(0, Math.min(length, (await file.stat()).size - offset)));
+    const stats = await file.stat();
+    if (!stats.isFile()) return Buffer.alloc(0);
+    const buffer = Buffer.alloc(Math.max(0, Math.min(length, stats.size - offset)));
     const { bytesRead } = await file.read(buffer, 0, buffer.length, offset);
     return buffer.subarray(0, bytesRead);
   } finally {

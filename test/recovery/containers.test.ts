@@ -10,7 +10,7 @@ import { buildRelease } from "../upgrade/release.ts";
 import { Container, promptWarm, shows, startWaiting } from "./machine.ts";
 
 const supervisor = / serve /;
-const runner = /program\/main\.[jt]s/;
+const runner = /\.cjs runner |program\/main\.js/;
 const agent = /echo working/;
 
 /** Two containers on one disk, with a supervisor in the first. */

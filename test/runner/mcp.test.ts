@@ -9,7 +9,7 @@ import { SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { expect, onTestFinished } from "vitest";
 import { createHandler } from "../../src/index.ts";
 import { runnerLimits } from "../../src/limits.ts";
-import { entryPoint } from "../../src/runner/state/build.ts";
+import { installBeside } from "../../src/runner/client/index.ts";
 import { offerOf, toolsFor } from "../../src/tools/offer.ts";
 import { listen, token } from "../http/server.ts";
 import { startKit } from "../support/kit.ts";

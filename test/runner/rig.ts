@@ -8,7 +8,7 @@ import { liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { logChanged, readLog } from "../../src/runner/log.ts";
 import type { Turn } from "../../src/runner/runners.ts";
-import { compileCache } from "../../src/runner/state/build.ts";
+import { compileCache } from "../support/compile-cache.ts";
 import { seats } from "../../src/runner/state/seats.ts";
 
 export const signal: AbortSignal = new AbortController().signal;

@@ -1,4 +1,4 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { draw } from "./draw.ts";
 
-parentPort?.postMessage(await draw(workerData));
+void draw(workerData).then((svg) => parentPort?.postMessage(svg));

@@ -3,7 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner } from "../../machines/run/runner.ts";
-import { createOnce, list, syncDirectory } from "../state/files.ts";
+import { createOnce, list, sync } from "../state/files.ts";
 import { keyOf, paths } from "../state/layout.ts";
 import { occupant, runnerLiveness } from "../state/presence.ts";
 import { hasLaunched, readRecord } from "../state/record.ts";
@@ -24,7 +24,7 @@ export async function setAside({ directory, process }: Runner): Promise<void> {
       // Another node got there first, and our marker may be in a new runner's directory.
       await rm(paths.archiving(directory), { force: true });
     });
-    syncDirectory(dirname(directory));
+    sync(dirname(directory));
   }
   await rm(paths.archiving(archive), { force: true });
 }

@@ -1,30 +1,21 @@
-import { handoverId } from "../../machines/handover/agreement.ts";
+import { gunzipSync } from "node:zlib";
+import { packed } from "../../embedded/contents.ts";
+import { version } from "../../http/version.ts";
 import type { Runners } from "../runners.ts";
-import { installedProgram } from "../state/build.ts";
-import { begin } from "./begin.ts";
-import { call } from "./call.ts";
-import { clear, setAside } from "./cleanup.ts";
-import { examine, readHandover } from "./evidence.ts";
-import { bootstrap, spawn } from "./spawn.ts";
-import { terminate } from "./terminate.ts";
-import { watch } from "./watch.ts";
+import { paths } from "../state/layout.ts";
+import { install } from "./install.ts";
+import { methods } from "./methods.ts";
+import { spawn } from "./spawn.ts";
+
+/** Writes the program out for the runner of `directory`, unless it is there, and gives its path. */
+export async function installBeside(directory: string): Promise<string> {
+  const { digest, gzipped } = await packed("program");
+  return install({ digest, bytes: () => gunzipSync(gzipped) }, paths.programs(directory));
+}
 
 /** The runners of this machine. It keeps no state: all of that is in their directories. */
 export const runners: Runners = {
-  program: async () => installedProgram(),
-  spawn,
-  begin,
-  watch,
-  terminate,
-  examine,
-  setAside,
-  clear,
-  attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
-  activate: (runner, agreement, signal) => call(runner, "activate", agreement, signal),
-  confirm: async (runner, agreement, signal) => handoverId(await call(runner, "confirm", agreement, signal)),
-  readHandover,
-  bootstrap,
-  async authenticate(runner, signal) {
-    await call(runner, "hello", null, signal);
-  },
+  ...methods,
+  program: async () => ({ version, digest: (await packed("program")).digest }),
+  spawn: (request, signal) => spawn(request, signal, () => installBeside(request.directory)),
 };

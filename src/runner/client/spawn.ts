@@ -5,8 +5,8 @@ import { chmod, rm } from "node:fs/promises";
 import { diskFaultOf } from "../../causes.ts";
 import { runnerLimits } from "../../limits.ts";
 import type { Runner, TurnIdentity } from "../../machines/run/runner.ts";
+import { sandboxVariable } from "../../process/identity.ts";
 import { RunnerGone } from "../runners.ts";
-import { compileCache, entryPoint } from "../state/build.ts";
 import { newToken } from "../state/credential.ts";
 import { makeDirectory, replace } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
@@ -23,13 +23,14 @@ const nodeFlags = ["--optimize-for-size", "--no-opt", "--no-maglev"];
 export async function spawn(
   { directory, identity }: { readonly directory: string; readonly identity: TurnIdentity },
   signal: AbortSignal,
+  installProgram: () => Promise<string>,
 ): Promise<Runner> {
   if (existsSync(paths.archiving(directory)) || existsSync(paths.clearing(directory))) {
     throw new Error("The runner's directory is being set aside or cleared.");
   }
   const found = await seated(directory, identity, signal);
   if (found) return found;
-  const complaint = await start(directory, identity, signal);
+  const complaint = await start(await installProgram(), directory, identity, signal);
   const started = await seated(directory, identity, signal);
   if (started) return started;
   const error = withSystemCode(new Error(`The runner did not start. ${complaint}`.trim()), directory);
@@ -58,13 +59,13 @@ async function seated(directory: string, identity: TurnIdentity, signal: AbortSi
 }
 
 /** Waits until a new runner is ready or has exited, and returns what it printed to stderr. */
-async function start(directory: string, identity: TurnIdentity, signal: AbortSignal): Promise<string> {
+async function start(program: string, directory: string, identity: TurnIdentity, signal: AbortSignal): Promise<string> {
   makeDirectory(directory);
   await chmod(directory, 0o700);
   signal.throwIfAborted();
-  const child = spawnProcess(process.execPath, [...nodeFlags, entryPoint("main"), JSON.stringify(identity)], {
+  const child = spawnProcess(process.execPath, [...nodeFlags, program, "runner", JSON.stringify(identity)], {
     cwd: directory,
-    env: { ...inheritedEnvironment(), ...compileCache },
+    env: { ...inheritedEnvironment(), [sandboxVariable]: process.env[sandboxVariable] },
     detached: true,
     stdio: ["ignore", "pipe", "pipe"],
   });

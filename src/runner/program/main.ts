@@ -1,10 +1,8 @@
-// The runner. A node starts it detached, in its state directory, with the identity that it is to work under.
 import { rmSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import type { TurnIdentity } from "../../machines/run/runner.ts";
 import { orNull } from "../../process/errors.ts";
 import { self } from "../../process/identity.ts";
-import { installedProgram } from "../state/build.ts";
 import { newToken } from "../state/credential.ts";
 import { createOnce } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
@@ -12,9 +10,12 @@ import { occupant } from "../state/presence.ts";
 import { seats, takeSeat } from "../state/seats.ts";
 import { Control } from "./control.ts";
 import { Holder } from "./holder.ts";
+import { ownProgram } from "./own.ts";
 import { here, Store } from "./store.ts";
 import { Warden } from "./warden.ts";
 
+/** The runner. It is started detached, in its state directory, with the identity that it is to work under. */
+export async function run(identity: TurnIdentity): Promise<void> {
 // These pipes lead to the node that started us, which may be gone at any time.
 for (const pipe of [process.stdout, process.stderr]) pipe.on("error", () => {});
 
@@ -25,10 +26,10 @@ let fail = (error: unknown): void => {
 };
 process.on("uncaughtException", (error) => fail(error));
 
-const seat = { process: self(), program: installedProgram() };
+const seat = { process: self(), program: ownProgram };
 const socket = paths.socket(here, seat.process);
 createOnce(paths.token(here), newToken());
-Store.create(JSON.parse(process.argv[2] ?? "") as TurnIdentity);
+Store.create(identity);
 const earlier = seats(here).length;
 if (await occupant(here)) process.exit(0);
 
@@ -49,3 +50,4 @@ await warden.leave();
 // Answers that are ready go out first.
 await setImmediate();
 process.exit(0);
+}

@@ -1,4 +1,3 @@
-// What a warden runs once its runner is dead. It stays while the agent does, and ends it when the runner would have.
 import { setTimeout as sleep } from "node:timers/promises";
 import { runnerLimits } from "../../limits.ts";
 import { endProcesses, findProcesses } from "../../process/end.ts";
@@ -7,7 +6,8 @@ import { agentProcesses } from "../state/processes.ts";
 import { here } from "./store.ts";
 import type { Charge } from "./warden.ts";
 
-const { launched, deadlineAt, lingerMs } = JSON.parse(process.argv[2] ?? "") as Charge;
+/** What a warden runs once its runner is dead. It stays while the agent does, and ends it when the runner would have. */
+export async function lookAfter({ launched, deadlineAt, lingerMs }: Charge): Promise<void> {
 const endAt = Math.min(deadlineAt ?? Infinity, Date.now() + lingerMs);
 const selector = agentProcesses(launched);
 
@@ -17,4 +17,5 @@ while (findProcesses(selector).length > 0 || findProcesses(selector).length > 0)
     await endProcesses(selector, { graceMs: runnerLimits.graceMs });
   }
   await sleep(runnerLimits.orphanCheckMs);
+}
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
+import { createServer, request as httpRequest, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,10 +7,10 @@ import { excessInMessage } from "../../json.ts";
 import { runnerLimits } from "../../limits.ts";
 import { hasCode, orNull } from "../../process/errors.ts";
 import type { Turn } from "../runners.ts";
-import { entryPoint } from "../state/build.ts";
 import { newToken, sameToken } from "../state/credential.ts";
-import { readAll } from "../state/protocol.ts";
+import { mcpHeaders, readAll, undeliveredHeader } from "../state/protocol.ts";
 import { type Answer, answerAlone, type Message } from "./mcp.ts";
+import { programFile } from "./own.ts";
 import type { ActiveTurn } from "./turn.ts";
 
 /** Where an agent finds its tools, for as long as its runner lives. */
@@ -43,8 +43,7 @@ export async function openRelay(currentTurn: () => ActiveTurn | null): Promise<R
     return answer ? send(response, answer) : relay(request, body, response, turn);
   }
 
-  // An `import` of node:http would also load its WebSocket client.
-  const server = process.getBuiltinModule("node:http").createServer((request, response) => {
+  const server = createServer((request, response) => {
     if (!sameToken(request.headers.authorization ?? "", `Bearer ${token}`)) {
       return refuse(response, 401, "The token is wrong.");
     }
@@ -64,7 +63,7 @@ export async function openRelay(currentTurn: () => ActiveTurn | null): Promise<R
     env: { MOORLINE_MCP_URL: url, MOORLINE_MCP_TOKEN: token },
     stdio: script
       ? { command: "/bin/sh", args: [script] }
-      : { command: process.execPath, args: [entryPoint("bridge")] },
+      : { command: process.execPath, args: [programFile, "bridge"] },
     noteIfUnlisted({ log }) {
       if (!isListed)
         log.note("The agent never listed Moorline's tools, so it could not set a monitor or give a verdict.");
@@ -83,21 +82,20 @@ async function relay(
   while (!response.destroyed) {
     const tools = turn?.tools;
     if (!tools) return refuse(response, 403, "No run is in progress, so there are no tools.");
-    try {
-      const answer = await post(tools, mcpHeaders(request.headers), body);
-      return await pipeline(answer, response.writeHead(answer.statusCode ?? 502, mcpHeaders(answer.headers)));
-    } catch (error) {
-      // Only a request that no node received is sent again.
-      if (!hasCode(error, "ECONNREFUSED") || performance.now() > giveUpAt) throw error;
-      await sleep(runnerLimits.toolRetryMs);
-    }
+    const answer = await post(tools, mcpHeaders(request.headers), body);
+    if (answer) return pipeline(answer, response.writeHead(answer.statusCode ?? 502, mcpHeaders(answer.headers)));
+    if (performance.now() > giveUpAt) throw new Error("No node took the request.");
+    await sleep(runnerLimits.toolRetryMs);
   }
 }
 
-function post(tools: NonNullable<Turn["tools"]>, headers: IncomingHttpHeaders, body: Buffer): Promise<IncomingMessage> {
-  const { request } = tools.url.startsWith("https:")
-    ? process.getBuiltinModule("node:https")
-    : process.getBuiltinModule("node:http");
+/** Null when no node received the request, which alone makes it safe to send again. */
+async function post(
+  tools: NonNullable<Turn["tools"]>,
+  headers: IncomingHttpHeaders,
+  body: Buffer,
+): Promise<IncomingMessage | null> {
+  const request = tools.url.startsWith("https:") ? (await import("node:https")).request : httpRequest;
   const options = {
     method: "POST",
     headers: { ...headers, authorization: `Bearer ${tools.token}` },
@@ -105,11 +103,12 @@ function post(tools: NonNullable<Turn["tools"]>, headers: IncomingHttpHeaders, b
     agent: false,
     signal: AbortSignal.timeout(runnerLimits.toolCallMs),
   };
-  return new Promise((resolve, reject) => request(tools.url, options, resolve).on("error", reject).end(body));
-}
-
-function mcpHeaders(headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => /^(accept|content-type|mcp-.+)$/.test(name)));
+  const answer = await new Promise<IncomingMessage>((resolve, reject) =>
+    request(tools.url, options, resolve).on("error", reject).end(body),
+  ).catch((error: unknown) => (hasCode(error, "ECONNREFUSED") ? null : Promise.reject(error)));
+  if (!answer?.headers[undeliveredHeader]) return answer;
+  answer.destroy();
+  return null;
 }
 
 function refuse(response: ServerResponse, status: number, message: string): void {

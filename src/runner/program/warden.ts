@@ -1,18 +1,19 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { rmSync, writeFileSync } from "node:fs";
+import { openSync, rmSync, writeFileSync } from "node:fs";
 import { runnerLimits } from "../../limits.ts";
 import type { ProcessIdentity } from "../../machines/run/runner.ts";
 import { orNull } from "../../process/errors.ts";
 import { openWitness, type Witness } from "../../process/sockets.ts";
-import { entryPoint } from "../state/build.ts";
+import { sync } from "../state/files.ts";
 import { paths } from "../state/layout.ts";
 import { inodeOf } from "../state/presence.ts";
 import type { Launched } from "../state/record.ts";
 import { atMost } from "../state/time.ts";
+import { programFile } from "./own.ts";
 import { here } from "./store.ts";
 
-/** What `orphans.ts` is told. After an upgrade in place it is a later build that reads this, so only add to it. */
+/** What `orphans.ts` is told. */
 export interface Charge {
   readonly launched: Launched;
   readonly deadlineAt: number | null;
@@ -20,11 +21,11 @@ export interface Charge {
 }
 
 /**
- * Remembers the last line that it read, until the runner's death closes its input. If the program has gone missing by
- * then, the shell still stays for as long as the agent's group does.
+ * Remembers the last line that it read, until the runner's death closes its input. If Node has gone missing by then,
+ * the shell still stays for as long as the agent's group does.
  */
 const script = `while read -r g c; do group=$g charge=$c; done
-[ -z "$charge" ] || "$@" "$charge" || while kill -0 "-$group"; do sleep 1; done`;
+[ -z "$charge" ] || "$@" "$charge" <&4 || while kill -0 "-$group"; do sleep 1; done`;
 
 /**
  * A shell that waits beside the runner, at next to no cost, to look after its agent if the runner is killed. It holds a
@@ -33,12 +34,15 @@ const script = `while read -r g c; do group=$g charge=$c; done
 export class Warden {
   readonly #runner: ProcessIdentity;
   readonly #witness: Witness;
+  /** Held open, so that it can still be run when its directory has been moved or deleted. */
+  readonly #program = openSync(programFile, "r");
   #shell: ChildProcess | null = null;
   #held = { group: "", charge: "" };
 
   static async start(runner: ProcessIdentity): Promise<Warden> {
     const witness = await openWitness(paths.warden(here, runner));
-    writeFileSync(paths.inode(here, runner), inodeOf(here), { mode: 0o600, flush: true });
+    writeFileSync(paths.inode(here, runner), inodeOf(here), { mode: 0o600 });
+    sync(paths.inode(here, runner));
     return new Warden(runner, witness);
   }
 
@@ -64,11 +68,11 @@ export class Warden {
   }
 
   #spawn(): void {
-    const shell = spawn("/bin/sh", ["-c", script, "moorline-warden", process.execPath, entryPoint("orphans")], {
+    const shell = spawn("/bin/sh", ["-c", script, "moorline-warden", process.execPath, "-", "orphans"], {
       detached: true,
       // A replacement has its charge from the start: the runner may be killed before it could write a line.
       env: { ...process.env, ...this.#held },
-      stdio: ["pipe", "ignore", "ignore", this.#witness.descriptor],
+      stdio: ["pipe", "ignore", "ignore", this.#witness.descriptor, this.#program],
     });
     this.#shell = shell;
     shell.stdin?.on("error", () => {});

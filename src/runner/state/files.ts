@@ -41,9 +41,9 @@ export function makeDirectory(path: string): void {
   }
 }
 
-/** Makes the changes to a directory's names durable. */
-export function syncDirectory(directory: string): void {
-  const descriptor = fs.openSync(directory, "r");
+/** Makes a file's bytes durable, or a directory's names. Node 20.9 passes over the `flush` option of a write. */
+export function sync(path: string): void {
+  const descriptor = fs.openSync(path, "r");
   try {
     fs.fsyncSync(descriptor);
   } finally {
@@ -54,12 +54,13 @@ export function syncDirectory(directory: string): void {
 function publish(path: string, text: string, move: (from: string, to: string) => void): void {
   const draft = `${path}.${randomUUID()}.tmp`;
   try {
-    fs.writeFileSync(draft, text, { mode: 0o600, flush: true });
+    fs.writeFileSync(draft, text, { mode: 0o600 });
+    sync(draft);
     move(draft, path);
   } finally {
     fs.rmSync(draft, { force: true });
   }
-  syncDirectory(dirname(path));
+  sync(dirname(path));
 }
 
 function unlessMissing<A>(read: () => A, fallback: A): A {

@@ -21,6 +21,8 @@ export const paths = {
   revoked: (directory: string, runner: ProcessIdentity): string => join(directory, `${keyOf(runner)}.revoked`),
   archiving: (directory: string): string => join(directory, "archiving"),
   clearing: (directory: string): string => join(directory, "clearing"),
+  /** Beside the folder that holds all runners' directories. */
+  programs: (directory: string): string => resolve(directory, "..", "..", "programs"),
   /** Beside the directory: all that was set aside from it. */
   archives: (directory: string): string => `${resolve(directory)}.aside`,
   archive: (directory: string, runner: ProcessIdentity): string => join(paths.archives(directory), keyOf(runner)),

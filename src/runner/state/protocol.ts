@@ -31,6 +31,18 @@ export interface Request<Method extends keyof Calls = keyof Calls> {
 /** A call's answer. A runner that is on its way out hangs up instead. */
 export type Reply<Result = unknown> = { readonly result: Result } | { readonly refused: string };
 
+/** On a porter's answer to a request for a tool: no node has seen it, so the relay may send it again. */
+export const undeliveredHeader = "moorline-undelivered";
+
+/** The only headers that pass between an agent and a node. */
+export function mcpHeaders(headers: Readonly<Record<string, unknown>>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(headers).flatMap(([name, value]) =>
+      /^(accept|content-type|mcp-.+)$/.test(name) && typeof value === "string" ? [[name, value]] : [],
+    ),
+  );
+}
+
 /** Reads a stream to its end, and leaves its other half open for an answer. */
 export async function readAll(stream: Readable, bytesMax: number): Promise<Buffer> {
   const chunks: Buffer[] = [];

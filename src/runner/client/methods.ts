@@ -1,0 +1,27 @@
+import { handoverId } from "../../machines/handover/agreement.ts";
+import type { Runners } from "../runners.ts";
+import { begin } from "./begin.ts";
+import { call } from "./call.ts";
+import { clear, setAside } from "./cleanup.ts";
+import { examine, readHandover } from "./evidence.ts";
+import { bootstrap } from "./spawn.ts";
+import { terminate } from "./terminate.ts";
+import { watch } from "./watch.ts";
+
+/** What a node and a porter do alike. They differ only in where they get the program. */
+export const methods: Omit<Runners, "program" | "spawn"> = {
+  begin,
+  watch,
+  terminate,
+  examine,
+  setAside,
+  clear,
+  attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
+  activate: (runner, agreement, signal) => call(runner, "activate", agreement, signal),
+  confirm: async (runner, agreement, signal) => handoverId(await call(runner, "confirm", agreement, signal)),
+  readHandover,
+  bootstrap,
+  async authenticate(runner, signal) {
+    await call(runner, "hello", null, signal);
+  },
+};
