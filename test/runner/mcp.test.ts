@@ -37,10 +37,10 @@ async function relayAlone(rig: Rig): Promise<string> {
 }
 
 /** Starts the stdio bridge on an address and a token, and asks it one line at a time. */
-function bridgeTo(addressAndToken: string) {
+async function bridgeTo(rig: Rig, addressAndToken: string) {
   const [MOORLINE_MCP_URL, MOORLINE_MCP_TOKEN] = addressAndToken.trim().split(" ");
   const env = { ...process.env, MOORLINE_MCP_URL, MOORLINE_MCP_TOKEN };
-  const child = spawn(process.execPath, [entryPoint("bridge")], { env });
+  const child = spawn(process.execPath, [await installBeside(rig.directory), "bridge"], { env });
   onTestFinished(() => void child.kill());
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const raw = async (line: string) => {
@@ -75,13 +75,13 @@ test("the log does not say so of one that did", async ({ rig }) => {
   expect(rig.log()).toBe("hello\n");
 });
 
-test.for(["standard", "planning"] as const)("the runner answers as a node does, in %s mode", async (mode) => {
+test.for(["standard", "planning"] as const)("the runner answers as a node does, in %s mode", async (mode, { rig }) => {
   let url: string | undefined;
   const { moorline } = await startKit({ toolsUrl: () => url });
   url = `${(await listen(createHandler(moorline, { token }))).url}/mcp`;
   const { runId } = await moorline.runs.start({ taskId: "t", mode, command: ["sh", "-c", tell] });
   const relay = await eventually(async () => (await moorline.runs.log({ runId })).text);
-  const [runner, node] = [bridgeTo(String(relay)), bridgeTo(`${url} ${await moorline.tools.token(runId)}`)];
+  const [runner, node] = [await bridgeTo(rig, String(relay)), await bridgeTo(rig, `${url} ${await moorline.tools.token(runId)}`)];
 
   const greeting = { capabilities: {}, clientInfo: { name: "test", version: "1" } };
   const questions: (readonly [string, object])[] = [
@@ -106,7 +106,7 @@ test.for(["standard", "planning"] as const)("the runner answers as a node does, 
 });
 
 test("the stdio bridge refuses a message that is past a limit, by its id, and goes on", async ({ rig }) => {
-  const { raw, ask } = bridgeTo(await relayAlone(rig));
+  const { raw, ask } = await bridgeTo(rig, await relayAlone(rig));
   const refusal = (id: unknown, why: string) => ({ id, error: { message: expect.stringContaining(why) } });
   const nested = `${"[".repeat(1000)}${"]".repeat(1000)}`;
   expect(await raw(`{"jsonrpc":"2.0","id":"a","params":{"id":1,"x":${nested}}}`)).toMatchObject(refusal("a", "nested"));
