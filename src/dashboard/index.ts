@@ -3,7 +3,7 @@ import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import { gunzipSync } from "node:zlib";
 import type { AnyStateMachine } from "xstate";
-import { browserFile, browserExtension, packed } from "../embedded/contents.ts";
+import { browserExtension, browserFile, packed } from "../embedded/contents.ts";
 import { machines } from "../kinds/machines.ts";
 import { type Graph, graphOf } from "./chart/graph.ts";
 

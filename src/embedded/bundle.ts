@@ -51,8 +51,8 @@ export async function bundle(name: BundleName): Promise<Built> {
     transform: { target: "node20.9" },
     // The layout library asks for it only if it is given a worker's URL.
     external: ["web-worker"],
-    // Nothing is imported for its effect alone but what the program's entry names.
-    treeshake: { moduleSideEffects: (id) => id.endsWith("node-20.ts") },
+    // Only these are imported for their effect, so another module's unused Schemas can be left out.
+    treeshake: { moduleSideEffects: (id) => /\/(node-20|bridge)\.ts$/.test(id) },
     plugins: [{ name: "sources", moduleParsed: ({ id }) => void read.push(relative(root, id)) }],
     write: false,
     output: { format: "cjs", minify: true, comments: false, dynamicImportInCjs: false },

@@ -5,8 +5,8 @@ import type { Moorline } from "../../src/index.ts";
 import type { ProcessIdentity, Runner } from "../../src/machines/run/runner.ts";
 import { endProcesses, findProcesses, signal } from "../../src/process/end.ts";
 import { liveness } from "../../src/process/identity.ts";
-import { compileCache } from "../support/compile-cache.ts";
 import { exampleAgent } from "../runner/rig.ts";
+import { compileCache } from "../support/compile-cache.ts";
 import type { Site } from "./site.ts";
 
 export type Start = Partial<Parameters<Moorline["runs"]["start"]>[0]>;

@@ -2,8 +2,8 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { inject } from "vitest";
-import { compileCache } from "../support/compile-cache.ts";
 import { createTestKit, type TestKit } from "../../src/testing/index.ts";
+import { compileCache } from "../support/compile-cache.ts";
 import { query } from "../support/database.ts";
 import type { Arrival, NodeSettings } from "./node.ts";
 

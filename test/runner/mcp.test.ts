@@ -81,7 +81,10 @@ test.for(["standard", "planning"] as const)("the runner answers as a node does, 
   url = `${(await listen(createHandler(moorline, { token }))).url}/mcp`;
   const { runId } = await moorline.runs.start({ taskId: "t", mode, command: ["sh", "-c", tell] });
   const relay = await eventually(async () => (await moorline.runs.log({ runId })).text);
-  const [runner, node] = [await bridgeTo(rig, String(relay)), await bridgeTo(rig, `${url} ${await moorline.tools.token(runId)}`)];
+  const [runner, node] = [
+    await bridgeTo(rig, String(relay)),
+    await bridgeTo(rig, `${url} ${await moorline.tools.token(runId)}`),
+  ];
 
   const greeting = { capabilities: {}, clientInfo: { name: "test", version: "1" } };
   const questions: (readonly [string, object])[] = [

@@ -8,8 +8,8 @@ import { liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
 import { logChanged, readLog } from "../../src/runner/log.ts";
 import type { Turn } from "../../src/runner/runners.ts";
-import { compileCache } from "../support/compile-cache.ts";
 import { seats } from "../../src/runner/state/seats.ts";
+import { compileCache } from "../support/compile-cache.ts";
 
 export const signal: AbortSignal = new AbortController().signal;
 export const exampleAgent = [process.execPath, join(import.meta.dirname, "../../src/demo/agent.ts")];

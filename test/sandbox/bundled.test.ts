@@ -30,7 +30,8 @@ beforeAll(async () => {
 
   const common = { entryPoints: [join(copy, "host.js")], bundle: true, platform: "node" as const };
   // What esbuild needs for any CommonJS dependency in an ES module.
-  const js = 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);';
+  const js =
+    'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);';
   const results = [
     await build({ ...common, format: "cjs", outfile: hosts.cjs, minify: true }),
     await build({ ...common, format: "esm", outfile: hosts.esm, banner: { js } }),
@@ -44,18 +45,21 @@ afterAll(async () => {
   rmSync(scratch, { recursive: true, force: true });
 });
 
-test.for(["cjs", "esm"] as const)("a host that is one %s file starts runners and serves the dashboard", async (form) => {
-  const dataDir = join(scratch, form);
-  const args = [hosts[form], await freshDatabase(), dataDir, ...exampleAgent];
-  const { status, log, files } = JSON.parse((await run(process.execPath, args, { cwd: scratch })).stdout);
-  expect([status, log]).toEqual(["succeeded", "hello\n"]);
-  expect(readdirSync(join(dataDir, "programs"))).toEqual([`${(await packed("program")).digest}.cjs`]);
-  expect(files).toMatchObject({
-    "assets/main.js": expect.stringContaining('.js";'),
-    "charts/errand.svg": expect.stringContaining("<svg"),
-  });
-  expect(Object.values(files)).not.toContain("");
-});
+test.for(["cjs", "esm"] as const)(
+  "a host that is one %s file starts runners and serves the dashboard",
+  async (form) => {
+    const dataDir = join(scratch, form);
+    const args = [hosts[form], await freshDatabase(), dataDir, ...exampleAgent];
+    const { status, log, files } = JSON.parse((await run(process.execPath, args, { cwd: scratch })).stdout);
+    expect([status, log]).toEqual(["succeeded", "hello\n"]);
+    expect(readdirSync(join(dataDir, "programs"))).toEqual([`${(await packed("program")).digest}.cjs`]);
+    expect(files).toMatchObject({
+      "assets/main.js": expect.stringContaining('.js";'),
+      "charts/errand.svg": expect.stringContaining("<svg"),
+    });
+    expect(Object.values(files)).not.toContain("");
+  },
+);
 
 test("the package carries the licences of what it embeds", () => {
   expect(notices).toMatch(/^elkjs .*EPL[^]*Eclipse Public License/m);

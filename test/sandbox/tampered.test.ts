@@ -16,7 +16,10 @@ const sample = {
 };
 const times = (count: number, frame: Uint8Array) => Array<Uint8Array>(count).fill(frame);
 const raw = (id: number, json: string) => [encode("reply", id, Buffer.from(json))];
-const reply = (result: unknown): Answer => (id) => raw(id, JSON.stringify({ result }));
+const reply =
+  (result: unknown): Answer =>
+  (id) =>
+    raw(id, JSON.stringify({ result }));
 
 function tampered(answer: Answer, { home = '"/home"', stderr = 0 } = {}) {
   const signals: AbortSignal[] = [];

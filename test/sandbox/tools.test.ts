@@ -113,6 +113,6 @@ test("requests are answered a few at a time, with large bodies, and only with th
     expect([headers.get("mcp-seen"), headers.get("set-cookie")]).toEqual(["accept,content-type", null]);
     const failed = await post("throw");
     expect([failed.status, await failed.text()]).toEqual([500, ""]);
-    expect((await post("", "guess")).status).toBe(503);
+    await expect(post("", "guess")).rejects.toThrow("fetch failed");
   });
 });

@@ -125,7 +125,9 @@ describe("a call's streams", () => {
 
 test("a call that takes too long is unreachable, and its handler is aborted", async () => {
   const aborted = Promise.withResolvers<unknown>();
-  const call = linkTo({ wait: (_, { signal }) => new Promise(() => signal.addEventListener("abort", aborted.resolve)) });
+  const call = linkTo({
+    wait: (_, { signal }) => new Promise(() => signal.addEventListener("abort", aborted.resolve)),
+  });
   await expect(call("wait", { answerMs: 10 })).rejects.toMatchObject({ reason: "unreachable" });
   await aborted.promise;
 });

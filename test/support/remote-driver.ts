@@ -199,6 +199,8 @@ export function remoteDriver(given: RemoteDriverOptions): RemoteDriver {
     },
     { stateDirectory: join(options.directory, ".generations") },
   );
-  const dispose = async () => void (await Promise.all(sandboxes().map((each) => each.remove())));
+  const dispose = async () => {
+    for (const each of sandboxes()) await each.remove();
+  };
   return { exec, ...driver, sandbox, sandboxes, dispose };
 }

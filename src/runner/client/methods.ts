@@ -1,4 +1,3 @@
-import { handoverId } from "../../machines/handover/agreement.ts";
 import type { Runners } from "../runners.ts";
 import { begin } from "./begin.ts";
 import { call } from "./call.ts";
@@ -18,7 +17,11 @@ export const methods: Omit<Runners, "program" | "spawn"> = {
   clear,
   attach: (runner, from, to, signal) => call(runner, "attach", { from, to }, signal),
   activate: (runner, agreement, signal) => call(runner, "activate", agreement, signal),
-  confirm: async (runner, agreement, signal) => handoverId(await call(runner, "confirm", agreement, signal)),
+  async confirm(runner, agreement, signal) {
+    const held = await call(runner, "confirm", agreement, signal);
+    // Its module brings Schema with it, which a porter would otherwise load at every start.
+    return (await import("../../machines/handover/agreement.ts")).handoverId(held);
+  },
   readHandover,
   bootstrap,
   async authenticate(runner, signal) {

@@ -1,6 +1,6 @@
 // What the program uses of later Nodes, for a sandbox that has 20.9.
 
-Promise.withResolvers ??= <A>(): PromiseWithResolvers<A> => {
+Promise.withResolvers = <A>(): PromiseWithResolvers<A> => {
   const parts: Partial<PromiseWithResolvers<A>> = {};
   const promise = new Promise<A>((resolve, reject) => Object.assign(parts, { resolve, reject }));
   return { ...parts, promise } as PromiseWithResolvers<A>;

@@ -8,14 +8,14 @@ import type { Charge } from "./warden.ts";
 
 /** What a warden runs once its runner is dead. It stays while the agent does, and ends it when the runner would have. */
 export async function lookAfter({ launched, deadlineAt, lingerMs }: Charge): Promise<void> {
-const endAt = Math.min(deadlineAt ?? Infinity, Date.now() + lingerMs);
-const selector = agentProcesses(launched);
+  const endAt = Math.min(deadlineAt ?? Infinity, Date.now() + lingerMs);
+  const selector = agentProcesses(launched);
 
-// One scan can miss a process that is forking just then.
-while (findProcesses(selector).length > 0 || findProcesses(selector).length > 0) {
-  if (Date.now() >= endAt || isRevoked(here, launched.runner)) {
-    await endProcesses(selector, { graceMs: runnerLimits.graceMs });
+  // One scan can miss a process that is forking just then.
+  while (findProcesses(selector).length > 0 || findProcesses(selector).length > 0) {
+    if (Date.now() >= endAt || isRevoked(here, launched.runner)) {
+      await endProcesses(selector, { graceMs: runnerLimits.graceMs });
+    }
+    await sleep(runnerLimits.orphanCheckMs);
   }
-  await sleep(runnerLimits.orphanCheckMs);
-}
 }

@@ -1,5 +1,11 @@
 import { once } from "node:events";
-import { createServer, request as httpRequest, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
+import {
+  createServer,
+  request as httpRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+} from "node:http";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,7 +14,7 @@ import { runnerLimits } from "../../limits.ts";
 import { hasCode, orNull } from "../../process/errors.ts";
 import type { Turn } from "../runners.ts";
 import { newToken, sameToken } from "../state/credential.ts";
-import { mcpHeaders, readAll, undeliveredHeader } from "../state/protocol.ts";
+import { mcpHeaders, porterPath, readAll } from "../state/protocol.ts";
 import { type Answer, answerAlone, type Message } from "./mcp.ts";
 import { programFile } from "./own.ts";
 import type { ActiveTurn } from "./turn.ts";
@@ -103,12 +109,14 @@ async function post(
     agent: false,
     signal: AbortSignal.timeout(runnerLimits.toolCallMs),
   };
-  const answer = await new Promise<IncomingMessage>((resolve, reject) =>
-    request(tools.url, options, resolve).on("error", reject).end(body),
-  ).catch((error: unknown) => (hasCode(error, "ECONNREFUSED") ? null : Promise.reject(error)));
-  if (!answer?.headers[undeliveredHeader]) return answer;
-  answer.destroy();
-  return null;
+  const isPorter = tools.url.endsWith(porterPath);
+  let mayBeTaken = !isPorter;
+  return new Promise((resolve, reject) =>
+    request(tools.url, options, resolve)
+      .on("information", () => (mayBeTaken = true))
+      .on("error", (error) => (mayBeTaken && !hasCode(error, "ECONNREFUSED") ? reject(error) : resolve(null)))
+      .end(body),
+  );
 }
 
 function refuse(response: ServerResponse, status: number, message: string): void {

@@ -31,8 +31,8 @@ export interface Request<Method extends keyof Calls = keyof Calls> {
 /** A call's answer. A runner that is on its way out hangs up instead. */
 export type Reply<Result = unknown> = { readonly result: Result } | { readonly refused: string };
 
-/** On a porter's answer to a request for a tool: no node has seen it, so the relay may send it again. */
-export const undeliveredHeader = "moorline-undelivered";
+/** Ends a porter's URL for tools. It says `102 Processing` as a node takes a request, so until then none has seen it. */
+export const porterPath = "/moorline-porter";
 
 /** The only headers that pass between an agent and a node. */
 export function mcpHeaders(headers: Readonly<Record<string, unknown>>): Record<string, string> {

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema";
 import { runnerLimits, sandboxLimits } from "../../limits.ts";
 import { orNull } from "../../process/errors.ts";
 import { newToken } from "../../runner/state/credential.ts";
-import { mcpHeaders } from "../../runner/state/protocol.ts";
+import { mcpHeaders, porterPath } from "../../runner/state/protocol.ts";
 import type { Caller } from "../calls.ts";
 import type { ServedTools } from "../sandbox.ts";
 import { garbage, type Mark } from "../wire/frames.ts";
@@ -67,7 +67,7 @@ export async function serveTools(use: Use, handle: Handle): Promise<ServedTools>
     () => port.reject(garbage("The porter stopped listening.")),
     port.reject,
   );
-  const url = `http://127.0.0.1:${await port.promise.finally(() => clearTimeout(late))}/mcp`;
+  const url = `http://127.0.0.1:${await port.promise.finally(() => clearTimeout(late))}${porterPath}`;
   return { url, token, close: async () => closed.abort() };
 }
 

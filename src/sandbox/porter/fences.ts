@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { type FSWatcher, renameSync, rmSync, watch, writeFileSync } from "node:fs";
+import { renameSync, rmSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { orNull } from "../../process/errors.ts";
 import { list, makeDirectory } from "../../runner/state/files.ts";
@@ -16,7 +16,7 @@ export class Fences {
   readonly #onChange: () => void;
   /** What this porter has seen, which holds even if the disk refused it. */
   readonly #known = new Map<string, number>();
-  #watcher: FSWatcher | null = null;
+  #isWatching = false;
 
   constructor(folder: string, onChange: () => void) {
     this.#folder = folder;
@@ -32,7 +32,9 @@ export class Fences {
     const raised = marks.filter(([name, number]) => number > (this.#known.get(name) ?? -1));
     if (raised.length === 0) return;
     orNull(() => makeDirectory(this.#folder));
-    this.#watcher ??= orNull(() => watch(this.#folder, this.#onChange).on("error", () => {}));
+    if (!this.#isWatching) {
+      this.#isWatching = orNull(() => watch(this.#folder, this.#onChange).on("error", () => {})) !== null;
+    }
     for (const [name, number] of raised) {
       this.#known.set(name, number);
       const pathOf = (each: number) => join(this.#folder, prefixOf(name) + each);

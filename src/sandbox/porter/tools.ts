@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { finished, pipeline } from "node:stream/promises";
+import { pipeline } from "node:stream/promises";
 import { runnerLimits } from "../../limits.ts";
 import { sameToken } from "../../runner/state/credential.ts";
-import { mcpHeaders, readAll, undeliveredHeader } from "../../runner/state/protocol.ts";
+import { mcpHeaders, readAll } from "../../runner/state/protocol.ts";
 import type { Handlers } from "../calls.ts";
 import type { ToolCalls } from "../wire/protocol.ts";
 
@@ -14,9 +14,10 @@ interface Waiting {
   readonly body: Buffer;
 }
 
-const turnAway = (response: ServerResponse): void => void response.writeHead(503, { [undeliveredHeader]: "1" }).end();
-
-/** Stands in for a node on the sandbox's loopback, and holds a relay's requests until the node takes them. */
+/**
+ * Stands in for a node on the sandbox's loopback, and holds a relay's requests until the node takes them. It hangs up
+ * on one that it cannot pass on, and the relay sends that again.
+ */
 export function toolHandlers(): Handlers<ToolCalls> {
   const queues = new Map<string, Waiting[]>();
   const taken = new Map<number, ServerResponse>();
@@ -25,17 +26,15 @@ export function toolHandlers(): Handlers<ToolCalls> {
   return {
     async "tools.serve"({ token }, { signal, write }) {
       const queue: Waiting[] = [];
-      const unanswered = new Set<ServerResponse>();
       const accept = async (request: IncomingMessage, response: ServerResponse) => {
         const body = await readAll(request, runnerLimits.toolCallBytesMax);
         // A wrong token is most likely that of an earlier listener, which had this port.
         const isOurs = sameToken(request.headers.authorization ?? "", `Bearer ${token}`);
-        if (!isOurs || signal.aborted) return turnAway(response);
+        if (!isOurs || signal.aborted) return void response.destroy();
         queue.push({ request, response, body });
         await write(Uint8Array.of(1)).catch(() => {});
       };
       const server = createServer((request, response) => {
-        unanswered.add(response.on("close", () => unanswered.delete(response)));
         accept(request, response).catch(() => response.destroy());
       });
       server.maxConnections = runnerLimits.connectionsMax;
@@ -49,9 +48,7 @@ export function toolHandlers(): Handlers<ToolCalls> {
       } finally {
         queues.delete(token);
         server.close();
-        for (const { response } of queue) turnAway(response);
-        // A porter that is leaving waits for this, so those answers go out.
-        await Promise.allSettled([...unanswered].map((response) => finished(response)));
+        for (const { response } of queue) response.destroy();
       }
     },
 
@@ -63,13 +60,8 @@ export function toolHandlers(): Handlers<ToolCalls> {
         id,
         waiting.response.on("close", () => taken.delete(id)),
       );
-      try {
-        await write(waiting.body);
-      } catch (error) {
-        // With no reply to this call, the node does not act on it.
-        turnAway(waiting.response);
-        throw error;
-      }
+      waiting.response.writeProcessing();
+      await write(waiting.body);
       return { id, headers: mcpHeaders(waiting.request.headers) };
     },
 
