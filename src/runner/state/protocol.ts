@@ -31,6 +31,18 @@ export interface Request<Method extends keyof Calls = keyof Calls> {
 /** A call's answer. A runner that is on its way out hangs up instead. */
 export type Reply<Result = unknown> = { readonly result: Result } | { readonly refused: string };
 
+/** Ends a porter's URL for tools. It says `102 Processing` as a node takes a request, so until then none has seen it. */
+export const porterPath = "/moorline-porter";
+
+/** The only headers that pass between an agent and a node. */
+export function mcpHeaders(headers: Readonly<Record<string, unknown>>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(headers).flatMap(([name, value]) =>
+      /^(accept|content-type|mcp-.+)$/.test(name) && typeof value === "string" ? [[name, value]] : [],
+    ),
+  );
+}
+
 /** Reads a stream to its end, and leaves its other half open for an answer. */
 export async function readAll(stream: Readable, bytesMax: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
