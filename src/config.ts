@@ -5,6 +5,7 @@ import type { Lifecycles } from "./machines/core/lifecycle.ts";
 import type { PluginProvider } from "./providers/connection.ts";
 import type { Provider } from "./providers/provider.ts";
 import type { Target } from "./sql/connection/target.ts";
+import type { Store } from "./store.ts";
 
 /** Variables by name. One that is undefined is left out. */
 export type RunEnv = Readonly<Record<string, string | undefined>>;
@@ -28,6 +29,7 @@ export class Config extends Context.Service<
     readonly providers: readonly (Provider | PluginProvider)[];
     readonly hooks: Hooks | undefined;
     readonly secrets: (name: string, call: HookCall) => string | undefined | PromiseLike<string | undefined>;
+    readonly store: Store | undefined;
     readonly runEnv: (run: { readonly tenant: string; readonly driver: string }) => RunEnv;
     readonly toolsUrl: () => string | undefined;
     readonly callsPerDriver: number;

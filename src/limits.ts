@@ -385,19 +385,14 @@ export const cliLimits = {
   demoKeepMs: hour,
 } as const;
 
-/** The bounds of a workspace's export. A checkout that is past one is not saved, and keeps its sandbox. */
-export const exportLimits = {
-  /** As it is stored, compressed. */
-  bytesMax: 512 * MiB,
-  unpackedBytesMax: 4096 * MiB,
-  /** Directories, and files that differ from the index, or there from HEAD. */
-  entriesMax: 500_000,
-  entryBytesMax: 16 * MiB,
-  /** All of the entries together, less the contents of files. They are held in memory. */
-  listBytesMax: 128 * MiB,
-  /** Of all reflogs together, and of one file in which git keeps the state of a command. */
-  gitStateBytesMax: 64 * MiB,
-  /** What git may allocate at once while it opens an export on a node. */
-  gitAllocationBytesMax: 1024 * MiB,
-  filesReadAtOnceMax: 16,
+/** The bounds of the store that holds logs, transcripts and exports. */
+export const storeLimits = {
+  chunkBytesMax: 512 * KiB,
+  /** Chunks that one read gathers. */
+  chunksReadMax: 64,
+  /** The pause between two copies of a run's growing output, which bounds the statements that a chatty agent causes. */
+  copyPauseMs: 200,
+  /** How long after it was put an object that no chunk names is deleted. It outlasts any call to the host's store. */
+  looseMs: hour,
+  sweepBatchMax: 100,
 } as const;

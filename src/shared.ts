@@ -52,3 +52,4 @@ export type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from
 export { type Provider, WorkspaceError } from "./providers/provider.ts";
 export type { TranscriptEntry, TranscriptEvent } from "./runner/transcript/events.ts";
 export type { CallOptions, Transaction } from "./sql/transaction.ts";
+export type { Store } from "./store.ts";

@@ -35,10 +35,17 @@ type Signal =
 /** `polling` means that LISTEN does not work on this connection, as behind a transaction pooler. */
 type ListenerState = "idle" | "listening" | "down" | "polling";
 
-function parse(payload: string): Signal | null {
+/** One of an entity's streams is longer. Only its readers hear of that. */
+type Grown = { readonly type: "grown" } & Key;
+
+function parse(payload: string): Signal | Grown | null {
   if (payload.startsWith("work")) return { type: "work" };
   if (payload === "resync") return { type: "resync" };
   if (payload.startsWith("poke ")) return { type: "poke", epoch: Number(payload.slice(5)) };
+  if (payload.startsWith("grown ")) {
+    const [tenant, kind, id] = JSON.parse(payload.slice(6)) as [string, string, string];
+    return { type: "grown", tenant, kind, id };
+  }
   if (!payload.startsWith("change ")) return null;
   const [tenant, kind, id, status] = JSON.parse(payload.slice(7)) as [string, string, string, string];
   return { type: "change", tenant, kind, id, status };
@@ -52,9 +59,11 @@ const make = Effect.gen(function* () {
   const me = randomUUID();
   const signals = yield* PubSub.unbounded<Signal>();
   const waiters = new Waiters();
-  const emit = (signal: Signal) => {
+  const readers = new Waiters();
+  const emit = (signal: Signal | Grown) => {
+    if (signal.type === "grown") return readers.tell(signal, "");
     if (signal.type === "change") waiters.tell(signal, signal.status);
-    else if (signal.type === "resync") waiters.tellAll();
+    else if (signal.type === "resync") for (const each of [waiters, readers]) each.tellAll();
     PubSub.publishUnsafe(signals, signal);
   };
   const settled = yield* Deferred.make<void>();
@@ -176,6 +185,7 @@ const make = Effect.gen(function* () {
       yield* Effect.forkScoped(supervised("a subscriber", hear), { startImmediately: true });
     }),
     watch: (key: Key, waiter: Waiter) => Effect.andThen(flowing, waiters.add(key, waiter)),
+    watchStreams: (key: Key, reader: () => void) => Effect.andThen(flowing, readers.add(key, reader)),
   };
 });
 
@@ -200,6 +210,8 @@ export class Signals extends Context.Service<
     readonly subscribe: (subscriber: (signal: Signal) => void) => Effect.Effect<void, never, Scope.Scope>;
     /** The same for the changes to one entity. */
     readonly watch: (key: Key, waiter: Waiter) => Effect.Effect<void, never, Scope.Scope>;
+    /** The same for the growth of its streams, which is announced only once the entity is being watched. */
+    readonly watchStreams: (key: Key, reader: () => void) => Effect.Effect<void, never, Scope.Scope>;
   }
 >()("moorline/Signals") {
   static readonly layer: Layer.Layer<Signals, never, Config | Database | Node> = Layer.effect(Signals, make);

@@ -19,6 +19,7 @@ import { between, Callable, Duration, Name, parse } from "../scalars.ts";
 import type { PasswordFunction } from "../sql/connection/target.ts";
 import { resolveTargets } from "./connecting.ts";
 import { nameOfKind, register } from "./registry.ts";
+import type { Store } from "../store.ts";
 
 /** How to run Moorline. A duration is text such as `90s` or `2 days`, or a number of milliseconds. */
 export interface Options {
@@ -40,7 +41,7 @@ export interface Options {
   readonly supervise?: boolean | undefined;
   /** The database is a copy of another, so nothing outside is touched until a stored setting allows it. */
   readonly copy?: boolean | undefined;
-  /** For runners, logs, local sandboxes and checkouts. The default is `.moorline`, which in a project links to work kept outside. */
+  /** For runners, local sandboxes and checkouts. The default is `.moorline`, which in a project links to work kept outside. */
   readonly dataDir?: string | undefined;
   /** Names the machine, for work that is bound to its disk. It must outlast restarts. The default is its hostname. */
   readonly host?: string | undefined;
@@ -56,6 +57,8 @@ export interface Options {
   readonly secrets?:
     | ((name: string, call: HookCall) => string | undefined | PromiseLike<string | undefined>)
     | undefined;
+  /** Object storage for logs, transcripts and exports. By default they are kept in Postgres. */
+  readonly store?: Store | undefined;
   /** Variables for every managed run and set-up command. They are never stored, and a run's own `env` wins. */
   readonly runEnv?: RunEnv | ((run: { readonly tenant: string; readonly driver: string }) => RunEnv) | undefined;
   /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
@@ -152,6 +155,11 @@ const Checked = Schema.Struct({
     ),
   ),
   secrets: optional(Callable),
+  store: optional(
+    Schema.ObjectKeyword.check(
+      Schema.makeFilter((store) => lacking(store as Record<string, unknown>, ["put", "get", "delete"]) ?? true),
+    ),
+  ),
   runEnv: optional(Schema.Union([Callable, Schema.Record(Schema.String, Schema.UndefinedOr(Schema.String))])),
   toolsUrl: optional(Schema.Union([Line, Callable])),
   callsPerDriver: optional(between(1, 100_000)),
@@ -193,6 +201,7 @@ export const resolveOptions: (options: Options) => Fx<Config["Service"]> = Effec
     hooks: options.hooks,
     secrets:
       options.secrets ?? fromEnvironment(database.usesPgPassword || listener.usesPgPassword ? ["PGPASSWORD"] : []),
+    store: options.store,
     runEnv: typeof runEnv === "function" ? runEnv : () => runEnv,
     toolsUrl: typeof toolsUrl === "function" ? toolsUrl : () => toolsUrl,
     callsPerDriver: checked.callsPerDriver ?? 64,

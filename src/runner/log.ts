@@ -5,15 +5,22 @@ import { hasCode } from "../process/errors.ts";
 
 const characterBytesMax = 4;
 
+/** Gives up to `length` bytes of a log, from wherever it is kept. */
+export type Bytes = (offset: number, length: number) => Promise<Buffer>;
+
+export function inFile(path: string): Bytes {
+  return (offset, length) => readBytes(path, offset, length);
+}
+
 /**
  * Reads up to `limitBytes` of a log, in whole characters: a limit too small for the next one still gets it. A missing
  * log is empty.
  */
 export async function readLog(
-  path: string,
+  from: Bytes,
   { offset, limitBytes }: { readonly offset: number; readonly limitBytes: number },
 ): Promise<{ readonly text: string; readonly nextOffset: number }> {
-  const bytes = await readBytes(path, offset, Math.max(limitBytes, characterBytesMax));
+  const bytes = await from(offset, Math.max(limitBytes, characterBytesMax));
   let start = 0;
   // An offset that we did not give out may point into a character.
   while (offset > 0 && start < characterBytesMax - 1 && isContinuation(bytes[start])) start++;
@@ -27,7 +34,7 @@ export async function readLog(
 /** Resolves once the log has more to read past `offset`. The log need not exist yet, nor its directory. */
 export function logChanged(path: string, offset: number, signal: AbortSignal): Promise<void> {
   // Half a character is not yet something to read.
-  const hasText = async () => (await readLog(path, { offset, limitBytes: 1 })).nextOffset > offset;
+  const hasText = async () => (await readLog(inFile(path), { offset, limitBytes: 1 })).nextOffset > offset;
   return fileGrown(path, offset, signal, hasText);
 }
 

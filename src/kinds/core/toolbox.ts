@@ -12,6 +12,9 @@ import { MoorlineError } from "../../errors.ts";
 import { connectProvider } from "../../providers/connect.ts";
 import type { ProviderConnection } from "../../providers/connection.ts";
 import { Database } from "../../sql/database.ts";
+import { execThrough } from "../../sandbox/exec.ts";
+import { makeSandboxes, type Sandboxes } from "../../sandbox/index.ts";
+import { makeStreams, type Streams } from "./streams.ts";
 import type { Until } from "./until.ts";
 import { makeUntil } from "./until.ts";
 
@@ -22,6 +25,9 @@ export interface Toolbox {
   readonly node: NodeState;
   readonly gateway: Gateway;
   readonly until: Until;
+  readonly streams: Streams;
+  readonly watchStreams: Signals["Service"]["watchStreams"];
+  readonly sandboxes: Sandboxes;
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly providers: ReadonlyMap<string, ProviderConnection>;
 }
@@ -33,6 +39,11 @@ const make = Effect.gen(function* () {
   yield* Effect.addFinalizer(() =>
     Effect.promise(() => Promise.allSettled(config.drivers.map(async (driver) => driver.whenIdle?.()))),
   );
+  const drivers = new Map(config.drivers.map((driver) => [driver.name, driver]));
+  const sandboxes = yield* Effect.acquireRelease(
+    Effect.sync(() => makeSandboxes(execThrough(drivers, config.driverTimeoutMs))),
+    (made) => Effect.promise(() => made.close()),
+  );
   const providers = new Map<string, ProviderConnection>();
   for (const provider of config.providers)
     providers.set(provider.name, yield* connectProvider(provider, () => node.onAbilities()));
@@ -42,7 +53,10 @@ const make = Effect.gen(function* () {
     node,
     gateway: yield* makeGateway,
     until: yield* makeUntil,
-    drivers: new Map(config.drivers.map((driver) => [driver.name, driver])),
+    streams: makeStreams({ config, database, node }),
+    watchStreams: (yield* Signals).watchStreams,
+    sandboxes,
+    drivers,
     providers,
   };
 });

@@ -40,7 +40,7 @@ export const run = defineKind({
   host: (tools) => ({
     handlers: runHandlers(tools),
     needs: () => [{ name: runnerNeeds.runner }, { name: runnerNeeds.watch, isPassive: true }],
-    prune: (before) => pruneLogs(tools, before),
+    prune: (before) => Effect.andThen(tools.streams.sweep, pruneLogs(tools, before)),
   }),
   commands: (tools): { readonly runs: Runs & Logs; readonly tools: Tools } => ({
     runs: { ...makeRuns(tools), ...makeLogs(tools) },

@@ -1,4 +1,3 @@
-import { closeSync, openSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -14,8 +13,9 @@ import type { Statement } from "../../sql/statement.ts";
 import { arg, field } from "../../sql/statement.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 
-export function logPath(dataDir: string, tenant: string, run: string): string {
-  return join(dataDir, "logs", `${derivedId("log", tenant, run)}.log`);
+/** Where a runner writes, under a node's data directory or ours in a sandbox. */
+export function logPath(directory: string, tenant: string, run: string): string {
+  return join(directory, "logs", `${derivedId("log", tenant, run)}.log`);
 }
 
 async function listLogs(directory: string): Promise<{ path: string; writtenAt: number }[]> {
@@ -70,12 +70,3 @@ export function pruneLogs({ config: { dataDir }, database }: Toolbox, before: nu
   );
 }
 
-/** The end of a log, without Moorline's own remarks, as text that can be stored. */
-export function lastLines(path: string): string {
-  const descriptor = orNull(() => openSync(path, "r"));
-  if (descriptor === null) return "";
-  const lines = tailOf(descriptor, limits.setupBytesShownMax).split(/[\r\n]+/);
-  closeSync(descriptor);
-  const printed = lines.filter((line) => line.trim() !== "" && !line.startsWith("[moorline]"));
-  return toStorable(printed.slice(-limits.setupLinesShownMax).join("\n"));
-}

@@ -105,6 +105,8 @@ export const RunContext = Schema.Struct({
   /** The agent that the last run left in its first lease. */
   warm: Schema.NullOr(WarmAgent),
   runner: Schema.NullOr(Runner),
+  /** A node of the first release started it, and copied its log to no store. */
+  logsOnDisk: Schema.optionalKey(Schema.Boolean),
   /** How often its driver has had it wait to be launched, and why the last time. */
   launchWaits: Schema.Int,
   launchFailure: Schema.NullOr(DriverFailureReason),

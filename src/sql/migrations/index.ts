@@ -5,6 +5,7 @@ import { write } from "../routines/write.ts";
 import { tables } from "./0001-tables.ts";
 import { guards } from "./0002-guards.ts";
 import { sharedCommits } from "./0003-shared-commits.ts";
+import { store } from "./0004-store.ts";
 
 interface Migration {
   /** Code that knows at least this many migrations still works once this one has run. */
@@ -20,4 +21,5 @@ export const migrations: readonly Migration[] = [
   },
   { usableFrom: 1, statements: guards },
   { usableFrom: 1, statements: sharedCommits },
+  { usableFrom: 1, statements: store },
 ];
