@@ -62,6 +62,10 @@ export const limits = {
   prepareAttemptsMax: 5,
   acquireAttemptsMax: 5,
   recoveryAttemptsMax: 3,
+  /** How often in a row a sandbox may send garbage before its run gives it up. */
+  garbageMax: 3,
+  /** News from a sandbox that nobody asked for and that changes nothing in the end, for one run. */
+  chatterMax: 200,
   /** How often a set-up command is started for one run, if its runner keeps being lost. */
   setupStartsMax: 3,
   /** How much of a failed set-up's output its run shows. The log has all of it. */
@@ -102,6 +106,14 @@ export const delays = {
   queueMs: day,
   approvalMs: day,
   setupMs: 15 * minute,
+  /** For making a checkout in a sandbox, and for saving one and reading it back. */
+  sandboxCheckoutMs: 15 * minute,
+  firstReachMs: second,
+  lastReachMs: 30 * second,
+  /** Troubles with a sandbox that come closer together than this count as a row. */
+  troubleRowMs: 5 * minute,
+  /** A connection to a sandbox that lasted this long is made again at once, with no word to its run. */
+  soundConnectionMs: 2 * second,
   exportRetryMs: 30 * second,
   firstRetryMs: 30 * second,
   lastRetryMs: 30 * minute,

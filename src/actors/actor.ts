@@ -120,10 +120,10 @@ export class Actor {
   }
 
   attemptAt(call: Call): Attempt {
-    const { tenant, id } = this.claim;
+    const { tenant, id, epoch } = this.claim;
     const entity = this.#entity;
     const isClaimed = () => this.isClaimed();
-    return { tenant, id, entity, context: entity.context, interrupted: this.#interruptionOf(call), isClaimed };
+    return { tenant, id, epoch, entity, context: entity.context, interrupted: this.#interruptionOf(call), isClaimed };
   }
 
   /** The event with which the machine calls off a call that is about to start, if it does. */

@@ -7,6 +7,8 @@ import type { AnyEvent, Entity } from "../machines/core/entity.ts";
 export interface Attempt {
   readonly tenant: string;
   readonly id: string;
+  /** The number of the claim that it is made under. A later claim has a higher one. */
+  readonly epoch: number;
   /** The entity as the attempt begins, and its context. */
   readonly entity: Entity;
   readonly context: unknown;

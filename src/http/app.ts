@@ -41,7 +41,7 @@ const serveTools = Effect.fnUntraced(function* ({ api, request, source }: Visit)
   if (bearer._tag === "Failure")
     return errorReply(bearer.failure, bearer.failure.code === "forbidden" ? 401 : undefined);
   const body = yield* readJson(request);
-  const { answerMcp } = yield* Effect.promise(() => import("./mcp.ts"));
+  const { answerMcp } = yield* Effect.promise(() => import("../tools/mcp.ts"));
   return HttpServerResponse.fromWeb(yield* answerMcp(api.tools, bearer.success, source, body));
 });
 

@@ -42,12 +42,6 @@ export function errorReply(error: Shown, status: number = statuses[error.code]):
   return HttpServerResponse.jsonUnsafe(errorBody(error), { status, headers });
 }
 
-/** What a defect says is for the log, not for the caller. */
-export function logAndHide(defect: unknown): Effect.Effect<never, MoorlineError> {
-  const hidden = refusal("outcome_unknown", "the server failed; its log says why");
-  return Effect.andThen(Effect.logError("a request failed", Cause.die(defect)), Effect.fail(hidden));
-}
-
 export const noRoute: MoorlineError = refusal("not_found", "there is no such route; /openapi.json lists them");
 
 export function wrongMethod(allow: string): Reply {

@@ -19,6 +19,8 @@ export interface Addition {
 
 /** Byte streams that belong to an entity, which every node can reach. They only grow, and go when it is pruned. */
 export interface Streams {
+  /** In order. */
+  readonly names: (owner: Key) => Fx<string[]>;
   readonly ends: (owner: Key, names: readonly string[]) => Fx<number[]>;
   /** Adds all or none. False if one of the streams has grown since it was seen. */
   readonly append: (owner: Key, additions: readonly Addition[]) => Fx<boolean>;
@@ -77,6 +79,7 @@ export function makeStreams(tools: Pick<Toolbox, "config" | "database" | "node">
   });
 
   return {
+    names: (owner) => run(sql.streamNames, owner),
     ends: (owner, names) => run(sql.streamEnds, { ...owner, names }),
     append: (owner, additions) =>
       chunksOf(owner, additions.flatMap(pieces)).pipe(

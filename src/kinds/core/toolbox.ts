@@ -28,6 +28,7 @@ export interface Toolbox {
   readonly streams: Streams;
   readonly watchStreams: Signals["Service"]["watchStreams"];
   readonly sandboxes: Sandboxes;
+  readonly shelf: Shelf;
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly providers: ReadonlyMap<string, ProviderConnection>;
 }
@@ -44,8 +45,10 @@ const make = Effect.gen(function* () {
     Effect.sync(() => makeSandboxes(execThrough(drivers, config.driverTimeoutMs))),
     (made) => Effect.promise(() => made.close()),
   );
+  const streams = makeStreams({ config, database, node });
+  const shelf = makeShelf(streams);
   const providers = new Map<string, ProviderConnection>();
-  for (const provider of config.providers)
+  for (const provider of [exportProvider(shelf, cacheIn(config.dataDir)), ...config.providers])
     providers.set(provider.name, yield* connectProvider(provider, () => node.onAbilities()));
   return {
     config,
@@ -53,7 +56,8 @@ const make = Effect.gen(function* () {
     node,
     gateway: yield* makeGateway,
     until: yield* makeUntil,
-    streams: makeStreams({ config, database, node }),
+    streams,
+    shelf,
     watchStreams: (yield* Signals).watchStreams,
     sandboxes,
     drivers,

@@ -1,3 +1,4 @@
+import * as Schedule from "effect/Schedule";
 import * as Effect from "effect/Effect";
 import type { Attempt, Handlers } from "../../actors/hosted.ts";
 import { LockingUnit } from "../../actors/locking-unit.ts";
@@ -18,9 +19,30 @@ function agreementOf({ receipt: agreement }: HandoverContext): Agreement {
   return agreement;
 }
 
-export function handoverHandlers({ config, database, node }: Toolbox): Handlers<HandoverCalls> {
-  const runners = runnersIn(config.dataDir);
+export function handoverHandlers(tools: Toolbox): Handlers<HandoverCalls> {
+  /** A sandbox that is out of reach is waited for. Any other trouble ends the handover as a dead runner would. */
+  const placed =
+    <Name extends keyof HandoverCalls>(name: Name) =>
+    (params: HandoverCalls[Name]["params"], attempt: Attempt): Fx<Result<HandoverCalls[Name]>> =>
+      atPlace(tools, params.handover.sandbox, attempt, ({ runners }) => handlersWith(tools, runners)[name](params, attempt)).pipe(
+        Effect.repeat({
+          while: (result) => "reason" in result && result.reason === "unreachable",
+          schedule: Schedule.passthrough(Schedule.spaced(delays.firstReachMs)),
+        }),
+        Effect.map((result) => (result.type === "adrift" ? { type: "gone" } : result) as Result<HandoverCalls[Name]>),
+      );
+  return {
+    attach: placed("attach"),
+    activate: placed("activate"),
+    confirm: placed("confirm"),
+    route: placed("route"),
+    bootstrap: placed("bootstrap"),
+    spawn: placed("spawn"),
+    authenticate: placed("authenticate"),
+  };
+}
 
+function handlersWith({ config, database, node }: Toolbox, runners: Runners): Handlers<HandoverCalls> {
   /** Both runs and the time, as they are once their task's lock is ours. The lock is let go before anything is done. */
   const readRuns = ({ to, from }: HandoverContext, tenant: string) =>
     database.transaction(

@@ -35,6 +35,8 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
     };
   };
 
+  const remoteness = ({ driver }: DriverParams) => (isRemote(tools.drivers.get(driver)) ? { remote: true as const } : {});
+
   const change =
     (operation: "resume" | "stop", isAnswer: (answer: unknown) => answer is string) =>
     (params: ResourceParams, attempt: Attempt) => {
@@ -47,7 +49,7 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
         {
           onFailure: failed,
           onSuccess: (answer) =>
-            answer === "gone" ? ({ type: "gone" } as const) : ({ type: "done", quietAt } as const),
+            answer === "gone" ? ({ type: "gone" } as const) : ({ type: "done", quietAt, ...remoteness(params) } as const),
         },
       );
     };
@@ -69,7 +71,7 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
         ),
         {
           onFailure: (reason) => ({ ...failed(reason), host }),
-          onSuccess: ({ ref }) => ({ type: "done", ref, host, quietAt }) as const,
+          onSuccess: ({ ref }) => ({ type: "done", ref, host, quietAt, ...remoteness(params) }) as const,
         },
       );
     },

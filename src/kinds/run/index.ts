@@ -39,7 +39,15 @@ export const run = defineKind({
   awaitsEnd: true,
   host: (tools) => ({
     handlers: runHandlers(tools),
-    needs: () => [{ name: runnerNeeds.runner }, { name: runnerNeeds.watch, isPassive: true }],
+    needs: () => [
+      { name: runnerNeeds.runner },
+      { name: runnerNeeds.watch, isPassive: true },
+      ...[...tools.drivers.values()].filter(isRemote).flatMap(({ name }): Need[] => [
+        { name: sandboxNeeds.runner(name) },
+        { name: sandboxNeeds.watch(name), isPassive: true },
+        { name: sandboxNeeds.checkout(name) },
+      ]),
+    ],
     prune: (before) => Effect.andThen(tools.streams.sweep, pruneLogs(tools, before)),
   }),
   commands: (tools): { readonly runs: Runs & Logs; readonly tools: Tools } => ({

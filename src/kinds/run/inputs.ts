@@ -91,6 +91,11 @@ export const StartRun = Schema.Struct({
   sourceId: optional(Id),
   /** For a new workspace. By default the provider chooses. */
   branch: optional(Trimmed),
+  /**
+   * Where a git workspace that is made for this run lives. The default is `sandbox` for a managed run whose driver
+   * executes remotely, and otherwise `node`. A workspace stays where it was made.
+   */
+  checkout: optional(CheckoutPlace),
   /** The default is `stop_and_retain`. */
   disposition: optional(Disposition),
   /** How long it may wait to start. The default is a day. */

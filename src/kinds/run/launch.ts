@@ -97,13 +97,15 @@ export const variablesOf: (
   },
 );
 
-/** Has the driver say how a command is executed inside its resource. */
+/** How a runner executes a command inside the resource. If the runner is not in there itself, the driver says. */
 export function launchAt(
   tools: Toolbox,
+  { sandbox }: Place,
   { identity, resource, cwd }: Site,
   { command, env, operation }: Omit<Launch, "cwd"> & { readonly operation: string },
   attempt: Attempt,
 ): Effect.Effect<Turn["launch"], CannotStart> {
+  if (sandbox !== null) return Effect.succeed({ command, env, cwd: cwd ?? sandbox.home });
   if (tools.drivers.get(resource.driver)?.launch === undefined) {
     const detail = `this node has no driver ${resource.driver} that can execute a command`;
     return Effect.fail({ type: "failed", reason: "driver_cannot_launch", permanent: true, detail });

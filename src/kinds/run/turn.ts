@@ -1,3 +1,4 @@
+import type { Place } from "./place.ts";
 import * as Effect from "effect/Effect";
 import type { Attempt } from "../../actors/hosted.ts";
 import type { MoorlineError } from "../../errors.ts";
@@ -51,10 +52,11 @@ function newsFor({ wake, stateLost, checkoutRebuilt }: Params, signals: readonly
 /** Puts together what a runner needs to begin a run. */
 export const turnOf: (
   tools: Toolbox,
+  place: Place,
   params: Params,
   attempt: Attempt,
-) => Effect.Effect<Turn, CannotStart | MoorlineError> = Effect.fnUntraced(function* (tools, params, attempt) {
-  const { config, database, node } = tools;
+) => Effect.Effect<Turn, CannotStart | MoorlineError> = Effect.fnUntraced(function* (tools, place, params, attempt) {
+  const { node } = tools;
   const { tenant, id } = attempt;
   const { identity, session, keepWarm, deadlineAt, noProgressMs, warmMs } = params;
   const stored = yield* storedInput(tools, attempt);
@@ -64,9 +66,9 @@ export const turnOf: (
   const { task, key, wake } = attempt.context as RunContext;
   const signals = yield* signalsOf(yield* tools.gateway.reader({ tenant }), task, key);
   const news = newsFor(params, signals);
-  const launch = yield* launchAt(tools, params, { command: stored.command ?? [], env, operation: "launch" }, attempt);
+  const launch = yield* launchAt(tools, place, params, { command: stored.command ?? [], env, operation: "launch" }, attempt);
 
-  const url = config.toolsUrl();
+  const door = yield* toolsAt(tools, place, attempt);
   const offer = offerOf(toolsFor((attempt.context as RunContext).mode));
   const { acp } = stored;
   return {
@@ -88,39 +90,33 @@ export const turnOf: (
     secrets,
     notes: params.notes,
     signals: !acp && wake !== null ? signals : undefined,
-    logPath: logPath(config.dataDir, tenant, id),
+    logPath: logPath(place.directory, tenant, id),
     deadlineInMs: deadlineAt === null ? null : Math.max(1, deadlineAt - node.now()),
     noProgressMs,
     lingerMs: Math.max(delays.runnerLingerMs, warmMs ?? limits.durationMsMax),
-    tools:
-      url === undefined
-        ? null
-        : { url, token: signRunToken(yield* database.run(readTokenKey, null), tenant, id), offer },
+    tools: door && { ...door, offer },
   };
 });
 
 /** The same for a set-up command. It executes in the run's sandbox, or on this machine if the host's own agent works here. */
 export const setupTurnOf: (
   tools: Toolbox,
+  place: Place,
   params: RunCalls["setUp"]["params"],
   attempt: Attempt,
-) => Effect.Effect<Turn, CannotStart | MoorlineError> = Effect.fnUntraced(function* (tools, params, attempt) {
+) => Effect.Effect<Turn, CannotStart | MoorlineError> = Effect.fnUntraced(function* (tools, place, params, attempt) {
   const { tenant, id } = attempt;
   const { identity, resource, cwd, timeoutMs, notes } = params;
   const { env, secrets } = yield* variablesOf(tools, yield* storedInput(tools, attempt), params, attempt);
   const command = ["/bin/sh", "-c", params.command];
-  const isHere =
-    (attempt.context as RunContext).spec.execution === "hosted" && !tools.drivers.get(resource.driver)?.launch;
+  const isHere = (attempt.context as RunContext).spec.execution === "hosted" && place.sandbox === null && !tools.drivers.get(resource.driver)?.launch;
   return {
     identity: { tenant, ...identity },
-    launch:
-      isHere && cwd !== null
-        ? { command, env, cwd }
-        : yield* launchAt(tools, params, { command, env, operation: "setup" }, attempt),
+    launch: isHere && cwd !== null ? { command, env, cwd } : yield* launchAt(tools, place, params, { command, env, operation: "setup" }, attempt),
     acp: null,
     secrets,
     notes: [...notes, `Setting the checkout up: ${params.command}`],
-    logPath: logPath(tools.config.dataDir, tenant, id),
+    logPath: logPath(place.directory, tenant, id),
     deadlineInMs: timeoutMs,
     // The deadline comes first. This finds a runner that is frozen, and so cannot keep it.
     noProgressMs: timeoutMs + runnerLimits.answerMs,

@@ -38,6 +38,8 @@ const schema = explanationOf("run", {
   workspacePath: Maybe,
   /** If its checkout was made for it: what the provider had to say, such as that the remote was out of reach. */
   checkoutNotes: Many(Text),
+  /** Set if its checkout is on a node and it has a sandbox elsewhere, whose files its export does not cover. */
+  exportNote: Maybe,
   leases: Many(Struct({ id: Text, status: Text, resource: Resource, driver: Text, ref: Maybe })),
   /** A resource or a checkout that it would have reused was gone, and its files with it. */
   stateLost: Flag,
@@ -57,6 +59,12 @@ const schema = explanationOf("run", {
   retryOf: Maybe,
   wake: NullOr(Struct({ reason: WakeReason, notes: Text, attempt: Int })),
 });
+
+function exportNote({ workspace, inSandbox, host }: ContextOf<"run">, leases: readonly EntityOf<"lease">[]): string | null {
+  const away = leases.find(({ context }) => context.ref !== null && context.host === null);
+  if (!workspace?.path || inSandbox || host === null || away === undefined) return null;
+  return `its export covers only the checkout on ${host}, and nothing in the sandbox ${away.context.ref}; push from there before that is destroyed, or start runs with checkout: "sandbox"`;
+}
 
 export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
   schema,
@@ -84,11 +92,12 @@ export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
       hold,
       exitCode: exit?.code ?? null,
       reason: trouble === null ? (outcome?.reason ?? null) : typeof trouble === "string" ? trouble : "export_failed",
-      detail: trouble === null ? (outcome?.detail ?? null) : describeFinalizationFailure(trouble),
+      detail: trouble === null ? (outcome?.detail ?? null) : describeFinalizationFailure(run.context),
       workspaceFailure: typeof failure === "object" ? failure : null,
       workspaceId: workspace?.id ?? null,
       workspacePath: workspace?.path ?? null,
       checkoutNotes: run.context.notes ?? [],
+      exportNote: exportNote(run.context, leases),
       leases: leases.map((lease) => {
         const { resource, terms, ref } = lease.context;
         return { id: lease.id, status: lease.status, resource, driver: terms.driver, ref };

@@ -56,6 +56,7 @@ export function makeWorkspaceCollector(tools: Toolbox): (from: Reader, wish: Wis
       const attempt = {
         tenant,
         id: entity.id,
+        epoch: 0,
         entity,
         context: entity.context,
         interrupted: null,

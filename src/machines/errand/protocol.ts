@@ -37,8 +37,9 @@ export function announce<H extends keyof Notices>(
   return toNew("errand", context, { type: "open" });
 }
 
-/** Removes the directory of a runner that is no longer needed. */
-export function clearRunner(runner: Runner, host: string | null): Message {
+/** Removes the directory of a runner that is no longer needed. One on no host goes with its sandbox. */
+export function clearRunner(runner: Runner, host: string | null): Message | null {
+  if (host === null) return null;
   const id = derivedId("errand", "clearRunner", runner.id);
   return toEnsured(
     "errand",

@@ -29,7 +29,7 @@ const chart = setup({
 });
 
 const params = ({ context }: { context: HandoverContext }) => ({
-  lane: lane(runnerNeeds.runner, context.host),
+  lane: context.sandbox ? sandboxNeeds.runner(context.sandbox.driver) : lane(runnerNeeds.runner, context.host),
   handover: context,
 });
 const noteCheck = chart.assign(({ event }) => ({ refusedBy: "check" in event ? event.check : "completion_id" }));

@@ -4,6 +4,7 @@ import type { Meta } from "../core/states.ts";
 import type { WarmAgent } from "../lease/protocol.ts";
 import { Recovery } from "../run/recovery.ts";
 import { LocalIdentity, Runner } from "../run/runner.ts";
+import { Sandbox } from "../run/sandbox.ts";
 import { Agreement } from "./agreement.ts";
 
 export const HandoverContext = Schema.Struct({
@@ -11,6 +12,7 @@ export const HandoverContext = Schema.Struct({
   id: Schema.String,
   task: Schema.String,
   host: Schema.NullOr(Schema.String),
+  sandbox: Schema.optionalKey(Sandbox),
   from: LocalIdentity,
   to: LocalIdentity,
   runner: Runner,

@@ -23,6 +23,7 @@ export const chart = setup({
   guards: {
     isFromHolder: ({ context, event }) => "run" in event && event.run === context.holder.run,
     isFromHeir: ({ context, event }) => event.type === "settle" && event.run === context.heir?.run,
+    isFromThisGeneration: ({ context, event }) => event.type === "restart" && event.generation === context.generation,
     isSettled: ({ context }) => context.settlement !== null,
     isHopeless: ({ context: { failure, attempts } }) =>
       failure !== null && (driverFailures[failure].remedy === "fix" || attempts >= limits.acquireAttemptsMax),
@@ -59,6 +60,7 @@ export const recordAnswer = chart.assign(({ context, event }) => ({
   failure: null,
   attempts: 0,
   waits: 0,
+  ...("remote" in event && event.remote && { remote: true as const }),
   quietAt: ("quietAt" in event ? event.quietAt : null) ?? context.quietAt,
 }));
 
@@ -83,8 +85,8 @@ export function sweepForTwins({ id, terms, host, generation, ref, quietAt }: Lea
   return toNew("sweep", sweep, { type: "open" });
 }
 
-export function tellReady({ id, holder, ref, host, generation, warm }: LeaseContext): Message {
-  return to("run", holder.run, { type: "lease.ready", lease: id, ref: ref ?? "", host, generation, warm });
+export function tellReady({ id, holder, ref, host, generation, warm, remote }: LeaseContext): Message {
+  return to("run", holder.run, { type: "lease.ready", lease: id, ref: ref ?? "", host, generation, warm, remote });
 }
 
 /** Sends a run that was counting on this resource to look for another. */
@@ -92,7 +94,8 @@ export function turnAway({ id }: LeaseContext, run: string | undefined, stateLos
   return run === undefined ? null : to("run", run, { type: "lease.refused", lease: id, stateLost });
 }
 
-export function announceSettled({ id, holder, generation, resource }: LeaseContext, moment: Moment): Message | null {
+export function announceSettled({ id, holder, generation, resource, settlement }: LeaseContext, moment: Moment): Message | null {
+  if (settlement === null && resource === "stopped") return null;
   return announce(moment, "onLeaseSettled", [id, holder.run, generation, resource], {
     leaseId: id,
     runId: holder.run,

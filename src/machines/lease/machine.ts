@@ -22,7 +22,12 @@ import { finalStatus } from "./rules.ts";
 import { leaseWaits } from "./waits.ts";
 
 const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
-const noteSettlement = chart.assign(({ event }) => (event.type === "settle" ? { settlement: event.settlement } : {}));
+const noteSettlement = chart.assign(({ context, event }) => (event.type === "settle" ? { settlement: event.settlement, ...(context.heir?.run === event.run && { heir: null }) } : {}));
+/** A restart is a passage from the holder to itself, so it waits out a late stop, and raises the generation, as any does. */
+const restart = [
+  { guard: not("isFromThisGeneration"), ...ignore },
+  { actions: chart.assign(({ context }) => ({ heir: context.holder, settlement: null })) },
+] as const;
 const adopt = chart.assign(({ context, event }) =>
   event.type === "register"
     ? { ...newLease({ ...context, ...event.lease }), ref: event.ref, generation: context.generation + 1 }
@@ -42,7 +47,7 @@ const writeOff = { target: "#lease.destroyed", actions: [giveUp, end("unknown")]
 const acquiring = chart.createStateConfig({
   initial: "creating",
   meta: { wait: leaseWaits.acquiring },
-  on: { discard: { guard: "hasFailed", actions: giveUp }, write_off: writeOff },
+  on: { discard: { guard: "hasFailed", actions: giveUp }, write_off: writeOff, restart: ignore },
   states: {
     creating: {
       entry: {
@@ -159,13 +164,14 @@ const pendingCleanup = chart.createStateConfig({
         "stop.gone": destroyed,
         "stop.failed": { target: "waiting_to_stop", actions: recordFailure },
         take: { guard: "isReusable", actions: nameHeir },
+        restart,
       },
     },
     waiting_to_stop: {
       tags: "on_offer",
       meta: { wait: leaseWaits.stopping },
       after: { cleanupRetry: "stopping" },
-      on: { retry: "stopping", take: { guard: "isReusable", actions: nameHeir } },
+      on: { retry: "stopping", restart, take: { guard: "isReusable", actions: nameHeir } },
     },
     destroying: {
       entry: { type: "destroy", params: ({ context }) => resourceParams(driverNeeds.release, context) },
@@ -196,7 +202,7 @@ const pendingCleanup = chart.createStateConfig({
 
 const stopped = chart.createStateConfig({
   initial: "kept",
-  meta: { status: ({ context }) => finalStatus(context) },
+  meta: { status: ({ context }) => (context.settlement === null ? "acquiring" : finalStatus(context)) },
   on: { discard: { guard: not("hasHeir"), ...discard }, write_off: writeOff },
   states: {
     kept: {
@@ -217,6 +223,7 @@ const stopped = chart.createStateConfig({
       meta: { wait: leaseWaits.export },
       entry: [send(({ context }) => turnAway(context, context.heir?.run, false)), assign({ heir: null })],
       always: { guard: not("holdsUnexportedWork"), target: "kept", actions: keepFor("stoppedMs") },
+      on: { restart },
     },
     // An unanswered stop could still arrive, and end the heir's processes. So the heir waits out its deadline.
     promised: {
@@ -226,6 +233,7 @@ const stopped = chart.createStateConfig({
         { guard: not("hasHeir"), target: "kept" },
         { guard: "isQuiet", target: "#lease.acquiring.resuming", actions: passToHeir },
       ],
+      on: { restart: ignore },
       after: { quiet: { target: "#lease.acquiring.resuming", actions: passToHeir } },
     },
   },
@@ -240,6 +248,7 @@ const states = chart.createStateConfig({
       ignore,
     ],
     hold: ignore,
+    restart: { actions: send(({ context, event }) => turnAway(context, event.run, true)) },
     "agent.lost": { actions: assign({ warm: null }) },
     "host.retired": { target: ".destroyed", actions: [giveUp, assign({ warm: null, resource: "destroyed" })] },
     take: { actions: send(({ context, event }) => turnAway(context, event.holder.run, false)) },
@@ -263,8 +272,10 @@ const states = chart.createStateConfig({
           guard: "isFromHolder",
           actions: assign(({ event }) => ({ settlement: event.settlement, warm: event.warm })),
         },
+        restart,
       },
       always: [
+        { guard: "hasHeir", description: "Its run wants it restarted", target: "pending_cleanup.stopping" },
         { guard: "staysWarm", target: "retained" },
         { guard: "mustDestroy", target: "pending_cleanup.destroying" },
         { guard: "isSettled", target: "pending_cleanup.stopping" },

@@ -63,6 +63,8 @@ export const LeaseContext = Schema.Struct({
   reuseKey: Schema.NullOr(Schema.String),
   workspacePath: Schema.NullOr(Schema.String),
   host: Schema.NullOr(Schema.String),
+  /** Runs execute inside it, through its driver's `exec`. */
+  remote: Schema.optionalKey(Schema.Literal(true)),
   ref: Schema.NullOr(Schema.String),
   resource: Resource,
   generation: Schema.Int,
@@ -111,6 +113,8 @@ export type LeaseEvent =
   | { type: "settle"; run: string; settlement: Settlement; warm: WarmAgent | null }
   /** Its run has been put on hold after all. A call that this cuts short may arrive until `quietAt`. */
   | { type: "hold"; run: string; quietAt: number }
+  /** Its run wants it stopped and started again, which proves that nothing of before is left running. */
+  | { type: "restart"; run: string; generation: number }
   /** The machine of its warm agent is gone, though the resource is not. */
   | { type: "agent.lost" }
   | { type: "retry" }
@@ -121,14 +125,15 @@ export type DriverParams = { lane: string; driver: string; generation: number } 
 export type ResourceParams = DriverParams & { ref: string };
 /** `quietAt` is set when this or an earlier attempt went unanswered. */
 type Unanswered = { quietAt: number | null };
+type Running = Unanswered & { remote?: true | undefined };
 type Failed = Unanswered & { reason: DriverFailureReason };
 
 export type LeaseCalls = {
   acquire: {
     params: DriverParams & Pick<LeaseTerms, "spec"> & { workspacePath: string | null };
-    results: { done: Unanswered & { ref: string; host: string | null }; failed: Failed & { host: string | null } };
+    results: { done: Running & { ref: string; host: string | null }; failed: Failed & { host: string | null } };
   };
-  resume: { params: ResourceParams; results: { done: Unanswered; gone: Nothing; failed: Failed } };
+  resume: { params: ResourceParams; results: { done: Running; gone: Nothing; failed: Failed } };
   stop: { params: ResourceParams; results: { done: Unanswered; gone: Nothing; failed: Failed } };
   destroy: { params: ResourceParams; results: { done: Nothing; failed: Failed } };
 };

@@ -8,13 +8,35 @@ import { RunContext } from "./protocol.ts";
 import { LocalIdentity } from "./runner.ts";
 import { savedDisposition, scopeOf } from "./settlement.ts";
 
-export function atRunner({ host, runner }: RunContext): RunCalls["setAside"]["params"] {
-  return { lane: lane(runnerNeeds.runner, host), runner };
+export function sandboxOf({ spec, leases: [first], wasStopped = false }: RunContext): Sandbox {
+  return { driver: spec.leases[0]?.driver ?? "", lease: first?.id ?? "", ref: "", generation: 0, ...first?.ready, wasStopped };
 }
 
-export function spawnLane({ spec, host }: RunContext): string {
-  const driver = spec.leases[0]?.driver;
-  return lane(driver === undefined ? runnerNeeds.runner : driverNeeds.launch(driver), host);
+/** Who can make a call about the run's runner, and where that is. */
+export function reachOf(context: RunContext, need: keyof typeof runnerNeeds): { lane: string; sandbox?: Sandbox } {
+  if (!context.remote) return { lane: lane(runnerNeeds[need], context.host) };
+  const sandbox = sandboxOf(context);
+  return { lane: sandboxNeeds[need](sandbox.driver), sandbox };
+}
+
+export function atRunner(context: RunContext, need: keyof typeof runnerNeeds = "runner"): RunCalls["setAside"]["params"] {
+  return { ...reachOf(context, need), runner: context.runner };
+}
+
+export function atCheckout(context: RunContext): { lane: string; sandbox: Sandbox; workspace: string } {
+  const sandbox = sandboxOf(context);
+  return { lane: sandboxNeeds.checkout(sandbox.driver), sandbox, workspace: context.workspace?.id ?? "" };
+}
+
+/** A runner on a host needs a node there that can also launch its agent. */
+export function atSpawn(context: RunContext): { lane: string; sandbox?: Sandbox } {
+  const driver = context.spec.leases[0]?.driver;
+  return context.remote || driver === undefined ? reachOf(context, "runner") : { lane: lane(driverNeeds.launch(driver), context.host) };
+}
+
+/** No remote run is held for its processes: its sandbox is restarted instead, which ends them. */
+export function holdOf({ remote, hold }: RunContext, reason: string | null): string | null {
+  return remote ? hold : (reason ?? hold);
 }
 
 export function identityOf({ id, agent, task, turn, runner, leases }: RunContext): LocalIdentity {
@@ -26,7 +48,8 @@ export function mayTakeOver(context: RunContext): boolean {
   const { warm, agent, task, spec } = context;
   const sameWork = warm?.identity.agent === agent && warm.identity.task === task && warm.scope === scopeOf(context);
   // An agent whose checkout was rebuilt is still in the directory that is gone.
-  return spec.execution === "acp" && sameWork && !context.checkoutRebuilt && warm.toolContract === spec.toolContract;
+  const isMoved = context.checkoutRebuilt || context.checkout?.isNew === true;
+  return spec.execution === "acp" && sameWork && !isMoved && warm.toolContract === spec.toolContract;
 }
 
 export function siteOf(context: RunContext): Site {
@@ -39,11 +62,10 @@ export function siteOf(context: RunContext): Site {
 }
 
 export function watchParams(context: RunContext): RunCalls["watch"]["params"] {
-  const { host, runner, session, spec, wake, stateLost, checkoutRebuilt } = context;
+  const { session, spec, wake, stateLost, checkoutRebuilt } = context;
   const [terms] = spec.leases;
   return {
-    lane: lane(runnerNeeds.watch, host),
-    runner,
+    ...atRunner(context, "watch"),
     session,
     wake,
     stateLost,

@@ -1,15 +1,8 @@
-import type { DiskFault } from "../../causes.ts";
-import type { Nothing } from "../core/chart.ts";
-import { DriverFailureReason } from "../lease/failure.ts";
-import { Setup } from "../source/protocol.ts";
-import { TaskStatus, WorkMode } from "../task/protocol.ts";
-import type { Findings } from "./protocol.ts";
-import { Approval, RunContext, Verdict } from "./protocol.ts";
-import { Restart } from "./recovery.ts";
-import type { Exit } from "./runner.ts";
-import { ApprovalRequest, Checkpoint, LocalIdentity, Runner } from "./runner.ts";
+type AtRunner = { lane: string; runner: Runner | null; sandbox?: Sandbox };
+type InSandbox = { lane: string; sandbox: Sandbox; workspace: string };
 
-type AtRunner = { lane: string; runner: Runner | null };
+/** The sandbox could not be used. The call may have been made, and is safe to make again. */
+export type Adrift = { adrift: { reason: TroubleReason } };
 
 /** Where a command is to execute. */
 export type Site = {
@@ -29,32 +22,50 @@ export type RunCalls = {
     params: { lane: string; keys: readonly (string | null)[] };
     results: { done: { found: readonly (string | null)[] } };
   };
+  /** Asks a node with the driver whether its runs execute remotely. */
+  locate: { params: { lane: string; driver: string }; results: { done: { checkout: typeof CheckoutPlace.Type } } };
+  reach: { params: { lane: string; sandbox: Sandbox }; results: Adrift & { done: Nothing } };
+  /** With `keep`, this sandbox has the newest state of the workspace, so a checkout that is there stays. */
+  checkOut: {
+    params: InSandbox & { keep: boolean };
+    results: Adrift & {
+      done: { path: string; branch: string | null; baseCommit: string; isNew: boolean; notes: readonly string[] };
+      failed: { failure: WorkspaceFailure };
+    };
+  };
+  /** Exports the checkout to the store, and reads it back. */
+  save: {
+    params: InSandbox & { baseCommit: string };
+    results: Adrift & {
+      done: { head: string; branch: string | null };
+      failed: { failure: WorkspaceFailure; risks: readonly Risk[] };
+    };
+  };
   spawn: {
-    params: { lane: string; identity: LocalIdentity; directory: string | null };
-    results: { done: { runner: Runner; host: string }; failed: { fault?: DiskFault | null } };
+    params: { lane: string; identity: LocalIdentity; directory: string | null; sandbox?: Sandbox };
+    results: Adrift & { done: { runner: Runner; host: string | null }; failed: { fault?: DiskFault | null } };
   };
   /** Starts the set-up command if it has not been, and waits for its end. */
   setUp: {
     params: AtRunner & Site & Setup & { notes: readonly string[] };
-    results: CannotStart & { exited: { exit: Exit; lastLines: string }; lost: { started: boolean } };
+    results: Adrift & CannotStart & { exited: { exit: Exit; lastLines: string }; lost: { started: boolean } };
   };
   /** Starts the turn if it has not been, and waits for news of it. */
   watch: {
-    params: AtRunner &
-      Site & {
-        session: string | null;
-        notes?: readonly string[] | undefined;
-        deadlineAt: number | null;
-        noProgressMs: number | null;
-        warmMs: number | null;
-        keepWarm: boolean;
-        wake: RunContext["wake"];
-        stateLost: boolean;
-        checkoutRebuilt?: boolean;
-        continues?: string | undefined;
-        approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
-      };
-    results: CannotStart & {
+    params: AtRunner & Site & {
+      session: string | null;
+      notes?: readonly string[] | undefined;
+      deadlineAt: number | null;
+      noProgressMs: number | null;
+      warmMs: number | null;
+      keepWarm: boolean;
+      wake: RunContext["wake"];
+      stateLost: boolean;
+      checkoutRebuilt?: boolean;
+      continues?: string | undefined;
+      approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
+    };
+    results: Adrift & CannotStart & {
       checkpoint: Pick<Checkpoint, "session" | "lostSession" | "mayNotAsk">;
       asked: Pick<ApprovalRequest, "id" | "title" | "tool">;
       /** Its agent no longer waits for the answer. */
@@ -66,10 +77,10 @@ export type RunCalls = {
   };
   examine: {
     params: AtRunner & { task: string; agent: string; mode: WorkMode | null; restart: Restart };
-    results: { done: Findings };
+    results: Adrift & { done: Findings };
   };
-  setAside: { params: AtRunner; results: { done: Nothing } };
-  terminate: { params: AtRunner & { run: string }; results: { done: { survivors: readonly number[] } } };
+  setAside: { params: AtRunner; results: Adrift & { done: Nothing } };
+  terminate: { params: AtRunner & { run: string }; results: Adrift & { done: { survivors: readonly number[] } } };
   arbitrate: {
     params: { lane: string; task: string; verdict: Verdict | null; proposed: TaskStatus | null };
     results: { done: { status: TaskStatus | null }; failed: Nothing };

@@ -31,7 +31,23 @@ export const chart = setup({
     isFirstTry: ({ context }) => context.retryOf === null,
     needsNoWorkspace: ({ context }) => context.spec.source === null,
     hasEveryLease: ({ context }) => context.leases.every(({ ready }) => ready !== null),
-    mustSetUp: ({ context }) => context.setup !== undefined,
+    mustLocate: ({ context: { spec } }) =>
+      spec.source !== null && spec.source.checkout === undefined && spec.execution !== "hosted",
+    isInSandbox: ({ context }) => context.inSandbox !== undefined,
+    isMisplaced: ({ context: { inSandbox, remote, host } }) => (remote ? host !== null : inSandbox !== undefined),
+    mustCheckOut: ({ context }) => context.inSandbox !== undefined && context.checkout === undefined,
+    mayCheckOutAgain: ({ context, event }) =>
+      event.type === "checkOut.failed" && event.failure.retryable && context.attempts + 1 < limits.prepareAttemptsMax,
+    isRemote: ({ context }) => context.remote === true,
+    mayBeStirring: ({ context: { remote, runner, isStill, exit } }) =>
+      remote === true && runner !== null && !isStill && exit?.survivors.length !== 0,
+    wasAdriftIn: ({ context }, { call }: { call: string }) => context.trouble?.during === call,
+    isSandboxGone: ({ context }) => context.trouble?.reason === "gone",
+    isSandboxStopped: ({ context }) => context.trouble?.reason === "stopped",
+    isSandboxBeyondHelp: ({ context: { trouble, runner } }) => trouble !== undefined && isBeyondHelp(trouble, runner !== null),
+    isChatty: ({ context }) => (context.chatter ?? 0) > limits.chatterMax,
+    hasNothingToReady: ({ context: { setup, inSandbox, remote, host } }) => !setup && !inSandbox && !(remote && host !== null),
+    mustSetUp: ({ context }) => Boolean(context.setup),
     hasOutcome: ({ context }) => context.outcome !== null,
     mayTakeOver: ({ context }) => mayTakeOver(context),
     foundWarmAgent: ({ context }) => context.warm !== null,
@@ -45,7 +61,7 @@ export const chart = setup({
     needsExport: ({ context }) => context.workspace !== null && !context.exported,
     lostWorkspace: ({ event }) => event.type === "export.failed" && event.failure === "workspace_lost",
     mayExportAgain: ({ context, event }) =>
-      event.type === "export.failed" &&
+      (event.type === "export.failed" || event.type === "save.failed") &&
       typeof event.failure !== "string" &&
       event.failure.retryable &&
       context.attempts + 1 < limits.exportAttemptsMax,
@@ -68,6 +84,8 @@ export const chart = setup({
     deadline: ({ context, event }) => until(deadlineAt(context), event),
     launchRetry: ({ context }) =>
       backoff(context.id, context.launchWaits, delays.firstLaunchRetryMs, delays.lastLaunchRetryMs),
+    checkOutRetry: ({ context }) => backoff(context.id, context.attempts, delays.firstSetUpRetryMs, delays.firstRetryMs),
+    reachRetry: ({ context }) => backoff(context.id, context.trouble?.count ?? 1, delays.firstReachMs, delays.lastReachMs),
     approvalTimeout: ({ context, event }) => until(context.approval?.expiresAt, event),
     heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
     progress: ({ context: { progressAt, spec }, event }) =>
@@ -89,8 +107,8 @@ export const forgoExport = chart.assign(({ context: { result, decision } }) => (
   failure: result !== null && decision === null ? "workspace_lost" : null,
 }));
 
-export const recordRunner = chart.assign(({ event }) =>
-  event.type === "spawn.done" ? { runner: event.runner, host: event.host } : {},
+export const recordRunner = chart.assign(({ context, event }) =>
+  event.type === "spawn.done" ? { runner: event.runner, host: event.host, ...(context.wasStopped && { wasStopped: false }) } : {},
 );
 
 export const noteLaunchWait = chart.assign(({ context, event }) =>

@@ -23,11 +23,8 @@ const whileHeld = chart.createStateConfig({
 
 /** After a late hold, its task and its runner have been dealt with already. */
 const letGo = chart.enqueueActions(({ context, enqueue }) => {
-  const { id, workspace, released } = context;
-  if (released) {
-    const release = workspace && to("workspace", workspace.id, { type: "release", run: id });
-    return enqueue({ type: "send", params: [release, ...settleLeases(context)] });
-  }
+  const { id, released } = context;
+  if (released) return enqueue({ type: "send", params: giveBack(context) });
   const retry = retryOf(context);
   if (retry) enqueue({ type: "copy", params: { kind: "run", name: "input", from: id, to: retry.id } });
   enqueue({ type: "send", params: releaseMessages(context) });
@@ -60,6 +57,7 @@ export const custody = chart.createStateConfig({
           },
           lift,
         ],
+        "terminate.adrift": "unverifiable",
         resolve: lift,
         "host.retired": lift,
       },

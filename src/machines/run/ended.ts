@@ -11,9 +11,9 @@ const end = chart.enqueueActions(({ context, event, enqueue, check }) => {
   const { failure, result, decision, id, task } = context;
   enqueue.raise({ type: endStatus(context), now: event.now, hooks: event.hooks });
   if (!check("hasEnded")) enqueue({ type: "send", params: endMessages(context, event) });
-  if (hasLetGo(context)) enqueue({ type: "send", params: settleLeases(context) });
-  if (result !== null && decision === null && typeof failure === "object" && failure !== null) {
-    const reason = `run ${id}'s workspace could not be exported: ${describeFailure(failure)}`;
+  if (hasLetGo(context)) enqueue({ type: "send", params: giveBack(context) });
+  if (result !== null && decision === null && ((typeof failure === "object" && failure !== null) || failure === "sandbox_lost")) {
+    const reason = `run ${id}'s workspace could not be exported: ${describeFinalizationFailure(context)}`;
     enqueue({ type: "send", params: to("task", task, { type: "block", run: id, reason }) });
   }
 });
@@ -28,24 +28,25 @@ export const ended = chart.createStateConfig({
       target: "finalizing",
       actions: [
         assign(({ context, event }) => ({
-          exported: context.workspace === null && context.exported,
+          exported: (context.workspace === null || context.inSandbox !== undefined) && context.exported,
           attempts: 0,
           ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
         })),
-        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
+        send(({ context }) => (hasLetGo(context) ? giveBack(context) : null)),
       ],
     },
     // An operator writes off an export that will never succeed, and the leases are settled as if it had.
     discard: {
       guard: ({ context }) => owesExport(context),
       actions: [
+        send(({ context }) => (context.inSandbox ? tellOfLoss(context) : null)),
         assign(({ context }) => ({ exported: true, failure: context.decision === null ? context.failure : null })),
-        send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null)),
+        send(({ context }) => (hasLetGo(context) ? giveBack(context) : null)),
       ],
     },
     "host.retired": {
       guard: "losesExport",
-      actions: [forgoExport, send(({ context }) => (hasLetGo(context) ? settleLeases(context) : null))],
+      actions: [forgoExport, send(({ context }) => (hasLetGo(context) ? giveBack(context) : null))],
     },
     cancel: { guard: stateIn({ status: { ended: "cancelled" } }), ...ignore },
   },

@@ -50,6 +50,7 @@ export const finalizing = chart.createStateConfig({
       description: "What is left to do?",
       id: "observed",
       always: [
+        { guard: and(["needsExport", "isInSandbox"]), target: "saving" },
         { guard: "needsExport", description: "Export, once", target: "workspace_finalizing" },
         { guard: "isCommitted", target: "#committed" },
         { guard: not("hasResult"), target: "#unreported" },
@@ -81,6 +82,7 @@ export const finalizing = chart.createStateConfig({
         ],
       },
     },
+    saving,
     arbitrating: {
       tags: "arbitrating",
       initial: "choosing",
@@ -128,9 +130,10 @@ export const finalizing = chart.createStateConfig({
     },
     giving_up: {
       description: "How far had it come?",
+      id: "giving_up",
       always: [
         { guard: "isCommitted", target: "#committed" },
-        { guard: and([not("hasResult"), "hasEnded"]), target: "#unreported" },
+        { guard: not("hasResult"), target: "#unreported" },
         { target: "#terminal_failure" },
       ],
     },

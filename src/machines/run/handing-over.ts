@@ -12,6 +12,8 @@ const tellHandover = (type: "recover" | "abort") =>
     enqueue({ type: "send", params: to("handover", id, type === "recover" ? { type, claim } : { type }) }),
   );
 
+const startAfresh = chart.assign({ runner: null, session: null, turn: 1 });
+
 /** Taking a warm agent over. Until the handover reports that it is done, no turn is begun. */
 export const handingOver = chart.createStateConfig({
   initial: "waiting",
@@ -24,7 +26,7 @@ export const handingOver = chart.createStateConfig({
     send(
       ({ context }) =>
         context.warm &&
-        toNew("handover", newHandover(context.host, context.warm, identityOf(context)), { type: "open" }),
+        toNew("handover", { ...newHandover(context.host, context.warm, identityOf(context)), ...(context.remote && { sandbox: sandboxOf(context) }) }, { type: "open" }),
     ),
   ],
   exit: tellHandover("abort"),
@@ -33,12 +35,12 @@ export const handingOver = chart.createStateConfig({
       description: "Takes over an earlier run's warm agent",
       on: {
         "handover.done": { target: "#watching", actions: assign({ runner: ({ event }) => event.runner }) },
-        "handover.abandoned": { target: "#evicting", actions: assign({ runner: null, session: null, turn: 1 }) },
+        "handover.abandoned": { target: "#evicting", actions: startAfresh },
         "handover.stranded": "examining",
         "handover.refused": {
           target: "#concluding",
           actions: assign(({ context, event: { reason, check, alive } }) => ({
-            hold: alive ? "its processes may still be alive" : context.hold,
+            hold: holdOf(context, alive ? "its processes may still be alive" : null),
             outcome: failed(
               reason,
               `its handover cannot be recovered (${check}); check its work, then start a new run`,
@@ -60,7 +62,11 @@ export const handingOver = chart.createStateConfig({
           restart: "runner_lost",
         }),
       },
-      on: { "examine.done": { target: "classified", actions: classifyRestart } },
+      on: {
+        "examine.done": { target: "classified", actions: classifyRestart },
+        // Its turn has not begun, so all that it gives up is the warm agent.
+        "examine.adrift": { target: "#adrift", actions: [startAfresh, noteTrouble("terminate")] },
+      },
     },
     classified: {
       description: "May the handover go on?",

@@ -50,7 +50,7 @@ const states = chart.createStateConfig({
       states: {
         new: { on: { open: { target: "queued", description: "It is started" } } },
         queued,
-        setting_up: settingUp,
+        readying,
         running,
         finalizing,
         ended,
@@ -105,6 +105,7 @@ const states = chart.createStateConfig({
     "host.retired": ignore,
     "workspace.*": ignore,
     "export.*": ignore,
+    "lease.ready": { actions: noteRestart },
     "lease.*": ignore,
     "handover.*": ignore,
   },

@@ -16,6 +16,9 @@ const interruptWith = (outcome: Outcome) =>
     { target: "stopping", actions: conclude(outcome) },
   ] as const;
 
+const goAdrift = (call: string) => ({ target: "#adrift", actions: noteTrouble(call) }) as const;
+const ifAdriftIn = <Target extends string>(call: string, target: Target) => ({ guard: { type: "wasAdriftIn", params: { call } }, target }) as const;
+
 /** A run that our runner executes. */
 export const managed = chart.createStateConfig({
   initial: "placing",
@@ -25,6 +28,11 @@ export const managed = chart.createStateConfig({
     cancel: interruptWith(cancelled),
     approve: { guard: "isWaitingRequest", actions: giveAnswer("approved") },
     deny: { guard: "isWaitingRequest", actions: giveAnswer("denied") },
+    "terminate.adrift": goAdrift("terminate"),
+    "spawn.adrift": [{ guard: "isInterrupted", target: "#concluding" }, goAdrift("spawn")],
+    "watch.adrift": goAdrift("watch"),
+    "examine.adrift": goAdrift("examine"),
+    "setAside.adrift": goAdrift("setAside"),
   },
   exit: dropRequest,
   states: {
@@ -53,13 +61,13 @@ export const managed = chart.createStateConfig({
           {
             guard: "hasSurvivors",
             target: "#concluding",
-            actions: assign(({ event }) => ({
+            actions: assign(({ context, event }) => ({
               outcome: failed(
                 "processes_alive",
                 "the agent that an earlier run left in its lease could not be ended",
                 "block",
               ),
-              hold: survivorsHold(event.survivors),
+              hold: holdOf(context, survivorsHold(event.survivors)),
             })),
           },
           { target: "spawning" },
@@ -73,7 +81,7 @@ export const managed = chart.createStateConfig({
       entry: {
         type: "spawn",
         params: ({ context }) => ({
-          lane: spawnLane(context),
+          ...atSpawn(context),
           identity: identityOf(context),
           directory: context.runner?.directory ?? null,
         }),
@@ -129,6 +137,20 @@ export const managed = chart.createStateConfig({
       after: { launchRetry: "watching" },
       on: { retry: "watching" },
     },
+    adrift: {
+      ...adrift,
+      id: "adrift",
+      always: { guard: "isSandboxBeyondHelp", target: "#stopping", actions: failForSandbox },
+      on: {
+        "reach.done": [
+          ifAdriftIn("terminate", "evicting"),
+          ifAdriftIn("spawn", "spawning"),
+          ifAdriftIn("examine", "examining"),
+          ifAdriftIn("setAside", "setting_aside"),
+          { target: "watching" },
+        ],
+      },
+    },
     setting_aside: {
       description: "Moves aside a runner that never started the agent",
       entry: { type: "setAside", params: ({ context }) => atRunner(context) },
@@ -137,19 +159,3 @@ export const managed = chart.createStateConfig({
   },
 });
 
-export const stopping = chart.createStateConfig({
-  id: "stopping",
-  description: "Ends the run's processes",
-  meta: { wait: runWaits.stop },
-  entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
-  always: { guard: not("hasRunner"), target: "#concluding" },
-  on: {
-    "terminate.done": {
-      target: "#concluding",
-      actions: assign({ hold: ({ context, event }) => survivorsHold(event.survivors) ?? context.hold }),
-    },
-    cancel: { actions: "ignore" },
-    // For a machine that will never answer, an operator vouches that the processes are gone.
-    resolve: "#concluding",
-  },
-});

@@ -92,3 +92,29 @@ export function setupOutcome(exit: Exit, lastLines: string): Outcome | null {
     "retry",
   );
 }
+
+export const misplaced = {
+  sandbox: failed(
+    "workspace_elsewhere",
+    "its task's workspace lives in a sandbox, so its first lease needs a driver that executes remotely",
+    "nothing",
+  ),
+  node: failed(
+    "workspace_elsewhere",
+    "its task's checkout is on a node's disk, which a remote sandbox cannot see; use a local driver, or a new task",
+    "nothing",
+  ),
+} as const;
+
+export const chatty: Outcome = failed("sandbox_misbehaved", troubles.garbage, "nothing");
+
+/** A plain command that was lost with its sandbox may have done anything, so it is not run again unasked. */
+export function sandboxOutcome({ trouble, spec, startedAt, runner }: RunContext): Outcome {
+  const { reason = "gone" } = trouble ?? {};
+  if (reason === "node_missing") return failed(reason, troubles[reason], "nothing");
+  if (reason === "disk_full" || reason === "read_only") return failed(reason, troubles[reason], "retry");
+  if (reason !== "gone") return chatty;
+  return spec.execution === "command" && startedAt !== null && runner !== null
+    ? failed("sandbox_lost", `${troubles.gone}; check what the command did before running it again`, "block")
+    : failed("sandbox_lost", troubles.gone, "retry");
+}

@@ -23,13 +23,19 @@ export type Verdict = typeof Verdict.Type;
 
 const Ms = Schema.NullOr(Schema.Finite);
 
+/** Where a git workspace that is made for a run lives. */
+export const CheckoutPlace = Schema.Literals(["node", "sandbox"]);
+
+/** What a workspace in a sandbox knows of its last one: which lease that was, and whether it was set up there. */
+const InSandbox = Schema.Struct({ home: Schema.NullOr(Schema.String), isSetUp: Schema.Boolean });
+
 /** What a run was asked to do. Its command, prompt and input are payloads, stored apart. */
 export const RunSpec = Schema.Struct({
   execution: Schema.Literals(["hosted", "command", "acp"]),
   /** A digest of the command and its tools, which a warm agent must share. */
   toolContract: Schema.String,
   leases: Schema.Array(LeaseTerms),
-  source: Schema.NullOr(Schema.Struct({ id: Schema.String, branch: Schema.NullOr(Schema.String) })),
+  source: Schema.NullOr(Schema.Struct({ id: Schema.String, branch: Schema.NullOr(Schema.String), checkout: Schema.optionalKey(CheckoutPlace) })),
   /** Read leniently: see `savedDisposition`. */
   disposition: Schema.optionalKey(Schema.Unknown),
   mode: Schema.NullOr(WorkMode),
@@ -91,7 +97,12 @@ export const RunContext = Schema.Struct({
   /** What the provider had to say as it made the checkout. */
   notes: Schema.optionalKey(Schema.Array(Schema.String)),
   /** Set if it is the run that must set its checkout up. `starts` counts the runners that it has had for that. */
-  setup: Schema.optionalKey(Schema.Struct({ ...Setup.fields, starts: Schema.Int })),
+  setup: Schema.optionalKey(Schema.NullOr(Schema.Struct({ ...Setup.fields, starts: Schema.Int }))),
+  /** Its workspace lives in its first lease, and `checkout` is what it found or made there. */
+  inSandbox: Schema.optionalKey(InSandbox),
+  checkout: Schema.optionalKey(Schema.Struct({ baseCommit: Schema.String, isNew: Schema.Boolean })),
+  /** What its last export could not save. */
+  unsaved: Schema.optionalKey(Schema.Array(Risk)),
   leases: Schema.Array(Slot),
   leasesMade: Schema.Int,
   /** A resource that it would have reused was gone, and its files with it. */
@@ -99,6 +110,14 @@ export const RunContext = Schema.Struct({
   /** Its checkout had vanished, and was made again from its branch. */
   checkoutRebuilt: Schema.Boolean,
   host: Schema.NullOr(Schema.String),
+  /** Its runner is inside its first lease, and on no host. The rest of this group is only for such a run. */
+  remote: Schema.optionalKey(Schema.Literal(true)),
+  trouble: Schema.optionalKey(Trouble),
+  wasStopped: Schema.optionalKey(Schema.Boolean),
+  /** Its processes have been ended, or given up. */
+  isStill: Schema.optionalKey(Schema.Literal(true)),
+  /** Counts checkpoints, and requests that were taken back, which a hostile runner could send without end. */
+  chatter: Schema.optionalKey(Schema.Int),
 
   startedAt: Ms,
   progressAt: Ms,
@@ -129,7 +148,7 @@ export const RunContext = Schema.Struct({
   failure: Schema.NullOr(
     Schema.Union([
       WorkspaceFailure,
-      Schema.Literals(["workspace_retired", "workspace_lost", "arbiter_failed", "monitor_wait_authority_lost"]),
+      Schema.Literals(["workspace_retired", "workspace_lost", "sandbox_lost", "arbiter_failed", "monitor_wait_authority_lost"]),
     ]),
   ),
   /** Set once, by the commit. */
@@ -214,19 +233,12 @@ export type RunEvent =
   | { type: "monitor.ask"; task: string; serviceName: string | null }
   | { type: "succeed"; wake: StoredWake }
   | { type: "workspace.bound"; workspace: string }
-  | {
-      type: "workspace.ready";
-      path: string | null;
-      host: string | null;
-      rebuilt?: boolean;
-      setup?: Setup;
-      notes?: readonly string[];
-    }
+  | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean; setup?: Setup; notes?: readonly string[]; inSandbox?: typeof InSandbox.Type }
   | { type: "workspace.failed"; failure: WorkspaceFailure }
   | { type: "workspace.full" }
   | { type: "export.done" }
   | { type: "export.failed"; failure: WorkspaceFailure | "workspace_retired" | "workspace_lost" }
-  | { type: "lease.ready"; lease: string; ref: string; host: string | null; generation: number; warm: WarmAgent | null }
+  | { type: "lease.ready"; lease: string; ref: string; host: string | null; generation: number; warm: WarmAgent | null; remote?: true | undefined }
   | { type: "lease.refused"; lease: string; stateLost: boolean }
   | { type: "lease.failed"; reason: DriverFailureReason }
   | { type: "yield.upheld"; decision: "scheduled_monitor_waiting" | "scheduled_monitor_dispatched" | "unchanged" }

@@ -13,8 +13,9 @@ import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
 import { runWaits } from "./waits.ts";
 
-export function placeOf({ task, workspace, host }: RunContext): Parameters<typeof reuseKey>[1] {
-  return { task, workspace: workspace?.id ?? null, path: workspace?.path ?? null, host };
+export function placeOf({ task, workspace, host, inSandbox }: RunContext): Parameters<typeof reuseKey>[1] {
+  const { id = null, path = null } = workspace ?? {};
+  return { task, workspace: id, path: inSandbox ? id : path, host };
 }
 
 /** For each lease that is still to be found: what a reusable one would be filed under. */
@@ -58,6 +59,22 @@ const requestLeases = chart.enqueueActions(({ context, event, enqueue }) => {
   enqueue.assign({ leases, leasesMade });
 });
 
+const takeTask = chart.assign(({ context, event }) => {
+  if (event.type !== "admit") return {};
+  const { mode, spent, binding, conversation } = event;
+  return { mode, spent, binding, ...(conversation && wantsToContinue(context) && { earlier: conversation }) };
+});
+
+/** A host's own agent is in a remote sandbox of ours only if its checkout is. */
+const takeLease = chart.assign(({ context, event }) => {
+  if (event.type !== "lease.ready") return {};
+  const { lease, ref, generation, host, warm, remote } = event;
+  const leases = withSlot(context, lease, { id: lease, ready: { ref, generation } });
+  if (context.leases[0]?.id !== lease) return { leases };
+  const isInside = remote && (context.spec.execution !== "hosted" || context.inSandbox !== undefined);
+  return { leases, warm, host: host ?? context.host, ...(isInside && { remote }) };
+});
+
 /** A run is queued until it has its task, then its workspace, then its leases. */
 export const queued = chart.createStateConfig({
   initial: "waiting",
@@ -75,14 +92,27 @@ export const queued = chart.createStateConfig({
       description: "Waits for its task, which only one run may own",
       meta: { wait: runWaits.task },
       on: {
-        admit: {
+        admit: [
+          { guard: "mustLocate", target: "locating", actions: takeTask },
+          { target: "backing_off", description: "It owns the task", actions: takeTask },
+        ],
+      },
+    },
+    locating: {
+      description: "Does its checkout belong on a node, or in its sandbox?",
+      meta: { wait: runWaits.driver },
+      entry: {
+        type: "locate",
+        params: ({ context }) => {
+          const { driver } = sandboxOf(context);
+          return { lane: driverNeeds.launch(driver), driver };
+        },
+      },
+      on: {
+        "locate.done": {
           target: "backing_off",
-          description: "It owns the task",
-          actions: assign(({ context, event: { mode, spent, binding, conversation } }) => ({
-            mode,
-            spent,
-            binding,
-            ...(conversation && wantsToContinue(context) && { earlier: conversation }),
+          actions: assign(({ context: { spec }, event: { checkout } }) => ({
+            spec: { ...spec, source: spec.source && { ...spec.source, checkout } },
           })),
         },
       },
@@ -98,7 +128,7 @@ export const queued = chart.createStateConfig({
       meta: { wait: runWaits.workspace },
       entry: send(({ context: { id, agent, task, spec, binding } }) => {
         if (spec.source === null) return null;
-        const request = { holder: { run: id, agent }, task, branch: spec.source.branch, binding };
+        const request = { holder: { run: id, agent }, task, branch: spec.source.branch, binding, inSandbox: spec.source.checkout === "sandbox" };
         return to("source", binding?.chosen ? binding.source : spec.source.id, { type: "provision", ...request });
       }),
       always: { guard: "needsNoWorkspace", target: "leasing" },
@@ -106,12 +136,13 @@ export const queued = chart.createStateConfig({
         "workspace.ready": {
           target: "leasing",
           description: "Its checkout is ready",
-          actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false, setup, notes } }) => ({
+          actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
             workspace: workspace && { ...workspace, path },
             checkoutRebuilt: rebuilt,
             host,
             ...(setup && { setup: { ...setup, starts: 0 } }),
             ...(notes && { notes }),
+            ...(inSandbox && { inSandbox }),
           })),
         },
         "workspace.failed": {
@@ -130,12 +161,7 @@ export const queued = chart.createStateConfig({
     leasing: {
       initial: "finding",
       on: {
-        "lease.ready": {
-          actions: assign(({ context, event: { lease, ref, generation, host, warm } }) => ({
-            leases: withSlot(context, lease, { id: lease, ready: { ref, generation } }),
-            ...(context.leases[0]?.id === lease ? { warm, host: host ?? context.host } : {}),
-          })),
-        },
+        "lease.ready": { actions: takeLease },
         "lease.refused": {
           target: ".finding",
           actions: assign(({ context, event }) => ({
@@ -162,8 +188,8 @@ export const queued = chart.createStateConfig({
           description: "Asks for each lease, and waits for them all",
           entry: requestLeases,
           always: [
-            { guard: and(["hasEveryLease", "mustSetUp"]), description: "Its checkout is new", target: "#setting_up" },
-            { guard: "hasEveryLease", description: "Its sandboxes are ready", target: "#running" },
+            { guard: and(["hasEveryLease", "hasNothingToReady"]), description: "Its sandboxes are ready", target: "#running" },
+            { guard: "hasEveryLease", description: "Its checkout is not", target: "#readying" },
           ],
         },
       },

@@ -39,6 +39,6 @@ export const block = chart.assign(({ context, event }) => {
   const alive = "evidence" in event && mayBeAlive(event.evidence);
   return {
     outcome: failed(reason, blockedReasons[reason], "block"),
-    hold: alive ? "its processes may still be alive" : context.hold,
+    hold: holdOf(context, alive ? "its processes may still be alive" : null),
   };
 });

@@ -5,7 +5,8 @@ import { announce } from "../errand/protocol.ts";
 import { newMonitor } from "../monitor/protocol.ts";
 import { chart, forgoExport } from "./chart.ts";
 import { hosted } from "./hosted.ts";
-import { managed, stopping } from "./managed.ts";
+import { managed } from "./managed.ts";
+import { restarting, stopping } from "./stopping.ts";
 import { failed, hostRetired, succeeded } from "./outcomes.ts";
 import { saveDisposition } from "./settlement.ts";
 import { runWaits } from "./waits.ts";
@@ -37,7 +38,12 @@ const starting = chart.createStateConfig({
 const concluding = chart.createStateConfig({
   description: "Did it leave a result?",
   id: "concluding",
-  always: [{ guard: "hasResult", description: "It has a result", target: "#observed" }, { target: "#unreported" }],
+  always: [
+    { guard: "mayBeStirring", target: "stopping" },
+    { guard: "hasResult", description: "It has a result", target: "#observed" },
+    { guard: "isInSandbox", target: "#observed" },
+    { target: "#unreported" },
+  ],
 });
 
 /** Named, because the compiler cannot write a type of this size out in full. */
@@ -46,9 +52,10 @@ type Steps = {
   hosted: typeof hosted;
   managed: typeof managed;
   stopping: typeof stopping;
+  restarting: typeof restarting;
   concluding: typeof concluding;
 };
-const steps: Steps = { starting, hosted, managed, stopping, concluding };
+const steps: Steps = { starting, hosted, managed, stopping, restarting, concluding };
 
 /** From the moment it has all that it needs, until its agent has finished one way or another. */
 export const running = chart.createStateConfig({

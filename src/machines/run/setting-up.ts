@@ -4,7 +4,7 @@ import { derivedId } from "../core/digest.ts";
 import { lane } from "../core/lanes.ts";
 import { to } from "../core/protocols.ts";
 import { clearRunner } from "../errand/protocol.ts";
-import { atRunner, identityOf, siteOf, spawnLane } from "./at-runner.ts";
+import { atRunner, atSpawn, holdOf, identityOf, siteOf } from "./at-runner.ts";
 import { chart, conclude, failToStart, noteLaunchWait, recordRunner } from "./chart.ts";
 import { runnerNeeds } from "./needs.ts";
 import { cancelled, hostRetired, runnerFailed, setupLost, setupOutcome, survivorsHold } from "./outcomes.ts";
@@ -23,23 +23,12 @@ const tellWorkspace = chart.enqueueActions(({ context: { id, workspace, setup },
     });
 });
 
-/** A spawn is seen through, or the runner that it makes would be known to no row. A second cancel does not wait. */
-const interrupt = [
-  { guard: and([stateIn("#spawning_for_setup"), not("hasOutcome")]), actions: conclude(cancelled) },
-  { target: ".stopping", actions: conclude(cancelled) },
-] as const;
-
-/** Its source's set-up command, in a runner of its own. The run has not started, and its deadline does not run. */
+/** The run has not started, and its deadline does not run. */
 export const settingUp = chart.createStateConfig({
   id: "setting_up",
-  description: "Runs the set-up command in a new checkout",
+  description: "Runs its source's set-up command, in a runner of its own",
   initial: "spawning",
   meta: { wait: runWaits.setup },
-  on: {
-    cancel: interrupt,
-    disown: interrupt,
-    "host.retired": { target: "#unreported", actions: conclude(hostRetired) },
-  },
   states: {
     spawning: {
       id: "spawning_for_setup",
@@ -48,7 +37,7 @@ export const settingUp = chart.createStateConfig({
         {
           type: "spawn",
           params: ({ context }) => ({
-            lane: spawnLane(context),
+            ...atSpawn(context),
             identity: { ...identityOf(context), runner: derivedId("setup", context.id, context.setup?.starts) },
             directory: null,
           }),
@@ -66,13 +55,13 @@ export const settingUp = chart.createStateConfig({
       },
     },
     executing: {
+      id: "executing_setup",
       description: "The command runs, with or without a node",
       entry: {
         type: "setUp",
         params: ({ context }) => ({
-          ...atRunner(context),
+          ...atRunner(context, "watch"),
           ...siteOf(context),
-          lane: lane(runnerNeeds.watch, context.host),
           command: context.setup?.command ?? "",
           timeoutMs: context.setup?.timeoutMs ?? 0,
           notes: context.setup?.starts === 1 ? (context.notes ?? []) : [],
@@ -89,7 +78,7 @@ export const settingUp = chart.createStateConfig({
             target: "#unreported",
             actions: assign(({ context, event: { exit, lastLines } }) => ({
               outcome: setupOutcome(exit, lastLines),
-              hold: survivorsHold(exit.survivors) ?? context.hold,
+              hold: holdOf(context, survivorsHold(exit.survivors)),
             })),
           },
         ],
@@ -110,6 +99,7 @@ export const settingUp = chart.createStateConfig({
       on: { retry: "executing" },
     },
     stopping: {
+      id: "stopping_setup",
       description: "Ends what is left of the command, so that two never run",
       meta: { wait: runWaits.stop },
       entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
@@ -121,7 +111,7 @@ export const settingUp = chart.createStateConfig({
             target: "#unreported",
             actions: assign(({ context, event }) => ({
               outcome: context.outcome ?? setupLost,
-              hold: survivorsHold(event.survivors) ?? context.hold,
+              hold: holdOf(context, survivorsHold(event.survivors)),
             })),
           },
           { target: "spawning", description: "Its runner was lost, so it starts again", actions: dismissRunner },

@@ -20,13 +20,14 @@ export function savedDisposition({ exportDisposition, spec }: RunContext): Dispo
 }
 
 /** The run's work may exist only in its leases. A checkout on a host's own disk outlives them, unless its export failed. */
-function isUnexported({ workspace, exported, startedAt, result }: RunContext): boolean {
-  return workspace !== null && !exported && startedAt !== null && (result !== null || workspace.path === null);
+function isUnexported({ workspace, exported, startedAt, result, inSandbox }: RunContext): boolean {
+  if (workspace === null || exported || startedAt === null) return false;
+  return result !== null || workspace.path === null || inSandbox !== undefined;
 }
 
-/** An export was asked for, and has failed. */
-export function owesExport({ startedAt, failure, exported, workspace }: RunContext): boolean {
-  return startedAt !== null && failure !== null && !exported && workspace !== null;
+/** An export was asked for, and has failed or been called off. */
+export function owesExport({ startedAt, failure, exported, workspace, inSandbox }: RunContext): boolean {
+  return startedAt !== null && (failure !== null || inSandbox !== undefined) && !exported && workspace !== null;
 }
 
 /** Whether `retry` has anything to do for a run that has ended. It never runs the agent again. */
@@ -34,7 +35,7 @@ export function mayFinalizeAgain(context: RunContext, isAskedFor: boolean): bool
   const { startedAt, workspace, result, decision } = context;
   if (startedAt === null) return false;
   if (owesExport(context) || isUnexported(context) || (result !== null && decision === null)) return true;
-  return workspace !== null && (endStatus(context) === "succeeded" || isAskedFor);
+  return workspace !== null && !context.inSandbox && (endStatus(context) === "succeeded" || isAskedFor);
 }
 
 /** It has let go, and no hold has taken that back. */
@@ -83,6 +84,13 @@ export function settleLeases(context: RunContext): Message[] {
   );
 }
 
+/** A workspace whose newest state is only in the run's sandbox stays held, so that no other run starts from an older one. */
+export function giveBack(context: RunContext): (Message | null)[] {
+  const { id, workspace, inSandbox } = context;
+  const isKept = workspace === null || (inSandbox !== undefined && isUnexported(context));
+  return [isKept ? null : to("workspace", workspace.id, { type: "release", run: id }), ...settleLeases(context)];
+}
+
 /** Makes a run and has it apply for its task. */
 export function startMessages(run: RunContext, onBusy: "queue" | "refuse"): Message[] {
   const { id, agent, key, spec, retryOf } = run;
@@ -118,7 +126,7 @@ export function endMessages(context: RunContext, moment: Moment): (Message | nul
 
 /** Lets go of the task, the workspace and the leases, all in the transaction that ends the run or lifts its hold. */
 export function releaseMessages(context: RunContext): (Message | null)[] {
-  const { id, task, key, workspace, runner, warm, host, outcome, result, spec } = context;
+  const { id, task, key, runner, warm, host, outcome, result, spec } = context;
   const retry = retryOf(context);
   // A command that fails and gives no verdict has not dealt with what it was woken for.
   const isAnswer = result !== null && (result.verdict !== null || outcome?.status === "succeeded");
@@ -129,8 +137,7 @@ export function releaseMessages(context: RunContext): (Message | null)[] {
   return [
     ...(retry ? [to("task", task, { type: "spend", cause: spec.cause }), ...startMessages(retry, "queue")] : []),
     to("task", task, { type: "run.ended", run: id, key, fate, conversation: conversationOf(context) }),
-    workspace && to("workspace", workspace.id, { type: "release", run: id }),
-    ...settleLeases(context),
+    ...giveBack(context),
     runner === null || keepsRunner ? null : clearRunner(runner, host),
     // An agent that it found in its lease, and did not take over.
     warm === null || keepsWarm || warm.runner.id === runner?.id ? null : clearRunner(warm.runner, warm.host),
@@ -143,4 +150,8 @@ export function recallMessages({ id: run, agent, workspace, leases }: RunContext
     workspace && to("workspace", workspace.id, { type: "keep", holder: { run, agent } }),
     ...leases.map(({ id }) => (id === null ? null : to("lease", id, { type: "hold", run, quietAt }))),
   ];
+}
+
+export function tellOfLoss({ workspace }: RunContext): Message | null {
+  return workspace && to("workspace", workspace.id, { type: "sandbox.lost" });
 }

@@ -5,13 +5,15 @@ import type { RunTag } from "./protocol.ts";
 import { RunContext } from "./protocol.ts";
 import { owesExport } from "./settlement.ts";
 
-export function describeFinalizationFailure(failure: NonNullable<RunContext["failure"]>): string {
+export function describeFinalizationFailure({ failure, unsaved = [] }: RunContext): string {
+  if (failure === null) return "its work has not been exported from its sandbox";
+  if (failure === "sandbox_lost") return "its sandbox was lost before its work had been exported";
   if (failure === "workspace_retired") return "its workspace has been retired, so nothing can be exported to it";
   if (failure === "workspace_lost") return "its workspace was written off before its work had been exported";
   if (failure === "arbiter_failed") return "the host's arbiter failed";
   if (failure === "monitor_wait_authority_lost")
     return "it yielded to a monitor that has fired without waking its successor";
-  return describeFailure(failure);
+  return [describeFailure(failure), ...unsaved.map(describeRisk)].join(". ");
 }
 
 type Waiting = (view: View<RunContext, RunTag>) => Wait | null;
@@ -26,7 +28,7 @@ function unlessFailing(wait: Waiting): Waiting {
     const { id, failure } = view.context;
     return failure === null
       ? wait(view)
-      : { reason: describeFinalizationFailure(failure), stuck: true, fix: ["retry", "run", id] };
+      : { reason: describeFinalizationFailure(view.context), stuck: true, fix: ["retry", "run", id] };
   };
 }
 
@@ -34,7 +36,8 @@ function unlessFailing(wait: Waiting): Waiting {
 export const runWaits = {
   task: ({ context: { task } }) => ({ reason: `another run owns task ${task}`, fix: ["task", task, "--release"] }),
   backoff: until(() => "it is a retry, and waits a moment before it starts"),
-  workspace: until(({ workspace }) => `workspace ${workspace?.id} is being prepared`),
+  workspace: until(({ workspace }) => `workspace ${workspace?.id} is being prepared, or another run has it to itself`),
+  driver: until(({ spec }) => `it needs a node with the driver ${spec.leases[0]?.driver}`),
   leases: until(() => "its leases are being acquired"),
   setup: until(({ setup }) => `its checkout is being set up, with: ${setup?.command}`),
   host: until(() => "its host has not yet reported"),
@@ -49,16 +52,23 @@ export const runWaits = {
     stuck: true,
     fix: ["retry", "run", id],
   }),
+  checkout: until(({ workspace }) => `workspace ${workspace?.id} is being checked out in its sandbox`),
+  sandbox: ({ context: { id, trouble } }) => ({
+    reason: troubles[trouble?.reason ?? "unreachable"],
+    stuck: true,
+    fix: ["retry", "run", id],
+  }),
+  restart: until(({ leases }) => `its sandbox is being stopped and started again, as lease ${leases[0]?.id}`),
   stop: ({ context }) => ({ reason: "its processes are being ended", fix: ["resolve", context.id] }),
   export: unlessFailing(until(({ workspace }) => `workspace ${workspace?.id} is being exported`)),
   decision: unlessFailing(until(() => "its task's next status is being decided")),
   owedExport: ({ context }) => {
     const { id, failure } = context;
-    if (failure === null || !owesExport(context)) return null;
+    if (!owesExport(context)) return null;
     const fix = [failure === "workspace_retired" ? "discard" : "retry", "run", id];
     const otherwise = `. If that cannot be mended, write the export off with "moorline discard run ${id}".`;
     return {
-      reason: `${describeFinalizationFailure(failure)}${typeof failure === "object" ? otherwise : ""}`,
+      reason: `${describeFinalizationFailure(context)}${typeof failure === "object" ? otherwise : ""}`,
       stuck: true,
       fix,
     };

@@ -26,14 +26,20 @@ export const recordExit = chart.assign(({ context, event }) => {
     // What an agent reported stands, however its turn then ended. A plain command's exit code still decides the run.
     outcome: context.result !== null && context.spec.execution === "acp" ? context.outcome : ended,
     result: context.result ?? (isResult(exit) ? { digest: "exit", verdict: null } : null),
-    hold: survivorsHold(exit.survivors) ?? context.hold,
+    hold: holdOf(context, survivorsHold(exit.survivors)),
   };
 });
+
+/** A request that follows an answer is an agent's ordinary work. */
+const countChatter = chart.assign(({ context: { remote, chatter = 0, approval }, event }) =>
+  remote && !(event.type === "watch.asked" && approval?.answer) ? { chatter: chatter + 1 } : {},
+);
 
 export const watching = chart.createStateConfig({
   description: "The agent works, and its runner is followed",
   id: "watching",
   entry: { type: "watch", params: ({ context }) => watchParams(context) },
+  always: { guard: "isChatty", target: "#stopping", actions: conclude(chatty) },
   initial: "working",
   states: {
     working: { always: { guard: "awaitsApproval", target: "awaiting_approval" } },
@@ -51,10 +57,10 @@ export const watching = chart.createStateConfig({
     "watch.checkpoint": {
       target: "watching",
       reenter: true,
-      actions: assign(({ event }) => sessionFacts(event)),
+      actions: [countChatter, assign(({ event }) => sessionFacts(event))],
     },
-    "watch.asked": { target: "watching", reenter: true, actions: noteRequest },
-    "watch.withdrawn": { target: "watching", reenter: true, actions: dropRequest },
+    "watch.asked": { target: "watching", reenter: true, actions: [countChatter, noteRequest] },
+    "watch.withdrawn": { target: "watching", reenter: true, actions: [countChatter, dropRequest] },
     "watch.exited": { description: "The agent has finished", target: "#concluding", actions: recordExit },
     "watch.lost": "examining",
     "watch.unreachable": { target: "waiting_to_launch", actions: noteLaunchWait },

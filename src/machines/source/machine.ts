@@ -33,10 +33,15 @@ function provision(source: SourceContext, event: Extract<SourceEvent, { type: "p
   const kept = event.binding?.source === id && event.binding.sourceRevision === revision ? event.binding : null;
   const workspace = derivedId("ws", id, revision, settings.mode === "shared_workspace" ? settings.strategy : [task]);
   const binding = kept ?? { workspace, source: id, sourceRevision: revision, chosen: false };
+  const inSandbox = event.inSandbox === true && settings.place.provider === "git";
+  if (inSandbox && kept === null && (settings.mode !== "isolated_workspace" || settings.strategy !== "git_worktree"))
+    return [to("run", holder.run, { type: "workspace.failed", failure: workspaceFailure("provider", "sandbox_unsupported") })];
+  const made = newWorkspace(binding.workspace, source);
+  const placed = inSandbox ? { ...made, place: { ...made.place, provider: sandboxProvider } } : made;
   return [
     to("task", task, { type: "bind", binding }),
     to("run", holder.run, { type: "workspace.bound", workspace: binding.workspace }),
-    toEnsured("workspace", newWorkspace(binding.workspace, source), { type: "hold", holder, task, branch }),
+    toEnsured("workspace", placed, { type: "hold", holder, task, branch }),
   ];
 }
 

@@ -14,7 +14,7 @@ function owedSetup(
 }
 
 /**
- * Lets the waiting runs in, or only the first if it must set the checkout up. If the storage had to be rebuilt, each
+ * Lets the waiting runs in, or only the first if that must have it to itself. If the storage had to be rebuilt, each
  * task that had work in it hears so once.
  */
 export const admit = (origin: "made" | "checked"): ReturnType<typeof chart.enqueueActions> =>
@@ -27,16 +27,14 @@ export const admit = (origin: "made" | "checked"): ReturnType<typeof chart.enque
     const bereft = isLost ? openTasks : context.bereft;
     const isNew = origin === "made" || wasRebuilt;
     const setUpWith = isNew ? null : context.setUpWith;
-    const setup = owedSetup(context, setUpWith);
-    const admitted = setup ? arrivals.slice(0, 1) : arrivals;
+    const home = isNew ? null : (context.home ?? null);
+    // Whether a sandbox still has its checkout, and so its set-up, is for the run to find out.
+    const inSandbox = isInSandbox(context) ? { home, isSetUp: setUpWith === context.rules.setup?.command } : undefined;
+    const setup = inSandbox ? context.rules.setup : owedSetup(context, setUpWith);
+    const isAlone = setup !== undefined || inSandbox !== undefined;
+    const admitted = isAlone ? arrivals.slice(0, 1) : arrivals;
     const notes = isNew && storage.notes?.length ? storage.notes : undefined;
-    const ready = {
-      type: "workspace.ready",
-      path: storage.path ?? null,
-      host,
-      ...(setup && { setup }),
-      ...(notes && { notes }),
-    } as const;
+    const ready = { type: "workspace.ready", path: storage.path ?? null, host, ...(setup && { setup }), ...(notes && { notes }), ...(inSandbox && { inSandbox }) } as const;
     enqueue({
       type: "send",
       params: admitted.map(({ run, task }) =>
@@ -51,7 +49,8 @@ export const admit = (origin: "made" | "checked"): ReturnType<typeof chart.enque
       doubted: false,
       writtenOff: false,
       setUpWith,
-      settingUp: (setup && admitted[0]?.run) ?? null,
+      ...(inSandbox && { home }),
+      sole: isAlone ? (admitted[0]?.run ?? null) : null,
       arrivals: arrivals.slice(admitted.length),
       bereft: bereft.filter((task) => !admitted.some((arrival) => arrival.task === task)),
     });

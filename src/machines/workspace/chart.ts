@@ -37,7 +37,7 @@ export const chart = setup({
     isWanted: ({ context }) => isHeld(context) || context.openTasks.length > 0,
     hasExports: ({ context }) => context.exports.length > 0,
     hasArrivals: ({ context }) => context.arrivals.length > 0,
-    isBeingSetUp: ({ context: { holders, settingUp } }) => holders.some(({ run }) => run === settingUp),
+    hasSoleHolder: ({ context: { holders, sole } }) => holders.some(({ run }) => run === sole),
     isAwaited: ({ context }) => context.arrivals.length + context.exports.length > 0,
     isWorkedIn: ({ context }) => context.holders.length > context.arrivals.length,
     hasRoomForTask: ({ context, event }) => "task" in event && hasRoomFor(event.task, context),

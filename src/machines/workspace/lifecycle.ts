@@ -17,7 +17,7 @@ export const workspaceChart: ChartOf<"workspace"> = {
       arrivals: matchesState("ready", state) ? [] : holders.map((holder) => ({ ...holder, task: "" })),
       tasks: openTasks,
       setUpWith: null,
-      settingUp: null,
+      sole: null,
       writtenOff: false,
       bereft: [],
       visits: 0,

@@ -121,11 +121,21 @@ const states = chart.createStateConfig({
     },
     set_up: [
       {
-        guard: ({ context, event }) => context.settingUp === event.run,
-        actions: assign({ setUpWith: ({ event }) => event.command, settingUp: null }),
+        guard: ({ context, event }) => context.sole === event.run,
+        actions: assign(({ context, event }) => ({ setUpWith: event.command, sole: isInSandbox(context) ? context.sole : null })),
       },
       ignore,
     ],
+    "sandbox.checked_out": {
+      actions: assign(({ context, event: { lease, branch, isNew } }) => ({
+        home: lease,
+        branch: context.branch ?? branch,
+        branchSeen: branch,
+        setUpWith: isNew ? null : context.setUpWith,
+      })),
+    },
+    "sandbox.saved": { actions: assign(({ event }) => ({ finalizedHead: event.head, branchSeen: event.branch })) },
+    "sandbox.lost": { actions: assign(({ context }) => ({ home: null, bereft: context.openTasks })) },
     export: { actions: assign({ exports: ({ context, event }) => [...context.exports, event.holder] }) },
     // A task that finds no room is not counted. Its next run is told that the workspace is full.
     "task.changed": {

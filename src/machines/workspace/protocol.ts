@@ -58,8 +58,10 @@ export const WorkspaceContext = Schema.Struct({
   tasks: Schema.Array(Schema.String),
   /** The set-up command that has succeeded in this storage. */
   setUpWith: Schema.NullOr(Schema.String),
-  /** The run that was told to set it up. No other is let in while that one holds it. */
-  settingUp: Schema.NullOr(Schema.String),
+  /** A run that has it to itself for as long as it holds it: to set it up, or because it is in that run's sandbox. */
+  sole: Schema.NullOr(Schema.String),
+  /** For one in a sandbox: the lease that last had it checked out. */
+  home: Schema.optionalKey(Schema.NullOr(Schema.String)),
   /** How many bytes its last reclaiming freed. */
   reclaimedBytes: Schema.optionalKey(Schema.NullOr(Schema.Finite)),
   /** Its storage was given up unseen, so whatever is prepared next has only what was pushed. */
@@ -85,6 +87,13 @@ export const WorkspaceContext = Schema.Struct({
 });
 export type WorkspaceContext = typeof WorkspaceContext.Type;
 
+/** The provider of git workspaces that live in their runs' sandboxes. Between runs, all that they have is an export. */
+export const sandboxProvider = "git-sandbox";
+
+export function isInSandbox({ place }: WorkspaceContext): boolean {
+  return place.provider === sandboxProvider;
+}
+
 export function newWorkspace(id: string, { id: source, revision, settings }: SourceContext): WorkspaceContext {
   const { place, rules, mode, strategy } = settings;
   return {
@@ -106,7 +115,7 @@ export function newWorkspace(id: string, { id: source, revision, settings }: Sou
     openTasks: [],
     tasks: [],
     setUpWith: null,
-    settingUp: null,
+    sole: null,
     writtenOff: false,
     bereft: [],
     visits: 0,
@@ -128,6 +137,10 @@ export type WorkspaceEvent =
   | { type: "keep"; holder: Holder }
   | { type: "release"; run: string }
   | { type: "set_up"; run: string; command: string }
+  /** What becomes of one in a sandbox is told by its run. `lost` means all since its last export. */
+  | { type: "sandbox.checked_out"; lease: string; branch: string | null; isNew: boolean }
+  | { type: "sandbox.saved"; head: string; branch: string | null }
+  | { type: "sandbox.lost" }
   | { type: "export"; holder: Holder }
   | { type: "task.changed"; task: string; open: boolean }
   | { type: "rules.changed"; rules: SourceRules }

@@ -109,7 +109,7 @@ export const ready = chart.createStateConfig({
       entry: assign({ assessment: null, objection: null, failure: null, attempts: 0 }),
       always: [
         { guard: "hasExports", target: "exporting" },
-        { guard: and(["hasArrivals", not("isBeingSetUp")]), target: "checking" },
+        { guard: and(["hasArrivals", not("hasSoleHolder")]), target: "checking" },
         { guard: not("isWanted"), target: "idle" },
       ],
       on: { reopen: ignore },

@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import { isClean } from "../../machines/workspace/judge.ts";
+import { sandboxProvider } from "../../machines/workspace/protocol.ts";
+import type { Inspection } from "../../machines/workspace/storage.ts";
+import { diffExport } from "../../providers/git/export/diff.ts";
+import { judgeExport } from "../../providers/git/export/judge.ts";
+import { noCommit } from "../../providers/git/repository.ts";
+import type { InspectRequest, Provider } from "../../providers/provider.ts";
+import type { Shelf } from "./shelf.ts";
+
+/** Where a node keeps its clones of those workspaces' sources. They can be deleted at any time. */
+export function cacheIn(dataDir: string): string {
+  return join(dataDir, "cache");
+}
+
+/** What is found of a workspace that no run has left anything in. */
+const untouched = {
+  head: noCommit,
+  branch: null,
+  dirty: false,
+  untracked: false,
+  localOnlyData: false,
+  mergedIntoBase: true,
+  remotelyRecoverable: true,
+} as const;
+
+/**
+ * Workspaces that live in sandboxes, as any node sees them: by their latest export. Their runs check them out and save
+ * them.
+ */
+export function exportProvider(shelf: Shelf, directory: string): Provider {
+  async function inspect(request: InspectRequest, signal: AbortSignal): Promise<Inspection> {
+    const saved = await shelf.latest(request);
+    if (saved === null) return { ...untouched, binding: request.binding };
+    return judgeExport({ directory, request, saved, read: () => shelf.read(request, saved.blob), signal });
+  }
+
+  return {
+    name: sandboxProvider,
+    contract: {
+      modes: ["isolated_workspace"],
+      strategies: ["git_worktree"],
+      finalize: false,
+      pullRequestHints: true,
+      ancestry: true,
+      local: false,
+      diff: true,
+    },
+    prepare: async (request) => ({
+      binding: request.workspace,
+      branch: request.branch,
+      baseCommit: (await shelf.latest(request))?.baseCommit ?? noCommit,
+    }),
+    inspect,
+    async diff(request, signal) {
+      const saved = await shelf.latest(request);
+      if (saved === null) return { binding: request.binding, base: noCommit, patch: "", truncated: false };
+      return diffExport({ directory, request, saved, read: () => shelf.read(request, saved.blob), signal });
+    },
+    async remove(request, signal) {
+      const { binding } = request;
+      const found = request.discard || (await shelf.latest(request)) === null ? null : await inspect(request, signal);
+      if (found !== null && found.head !== request.expectedHead) return { binding, outcome: "kept", risks: [{ code: "head_moved", subject: found.head }] };
+      const isHeldElsewhere = found?.mergedIntoBase || found?.remotelyRecoverable || request.pullRequest?.headSha === found?.head;
+      if (found !== null && !(isClean(found) && isHeldElsewhere)) return { binding, outcome: "kept", risks: found.risks ?? [] };
+      signal.throwIfAborted();
+      await shelf.clear(request);
+      return { binding, outcome: "removed" };
+    },
+  };
+}
