@@ -52,7 +52,18 @@ const proved = <Done>(succeeds: Done) => ({
   "finds the record changed": { type: "refused", check: "journal_changed", alive: false } as const,
 });
 
-const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart }, { world, id }) => {
+/** What any call to a remote sandbox can meet. */
+const adrift = (sandbox: Sandbox | undefined): Record<string, { type: "adrift"; reason: TroubleReason }> =>
+  sandbox === undefined
+    ? {}
+    : {
+        "cannot reach its sandbox": { type: "adrift", reason: "unreachable" },
+        "finds its sandbox stopped": { type: "adrift", reason: "stopped" },
+        "finds its sandbox gone": { type: "adrift", reason: "gone" },
+        "finds no Node in its sandbox": { type: "adrift", reason: "node_missing" },
+      };
+
+const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart, sandbox }, { world, id }) => {
   const owner = find(world, "task", task);
   const standing = owner ? standingOf(owner.context, agent, mode) : "current";
   const checkpoint = {
@@ -75,6 +86,7 @@ const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart }, 
     "finds orphans": finding({ processes: "alive" }),
     "finds nothing begun": finding({ started: false, checkpoint: null }),
     "finds an exit record": finding({ exit: exit() }),
+    ...adrift(sandbox),
   };
 };
 
@@ -94,8 +106,8 @@ const prepare: Outcomes<WorkspaceCalls["prepare"]> = (params, { world, id, doubt
 /** For every effect, the ways in which it can turn out. A kind that is here must have all its effects. */
 const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outcomes<Calls<K>[C]> } } = {
   lease: {
-    acquire: (_, situation) => ({
-      succeeds: { ...done, ref: `${situation.id}.box`, host: null, ...doubt(situation) },
+    acquire: ({ driver }, situation) => ({
+      succeeds: { ...done, ref: `${situation.id}.box`, host: null, ...(driver === "remote" && { remote: true as const }), ...doubt(situation) },
       "loses its reply": { ...lostReply(situation), host: null },
       "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(situation) },
     }),
@@ -133,22 +145,39 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
         all(world, "lease").find((lease) => key !== null && world.machines.lease?.lookup?.(lease) === key);
       return { succeeds: { ...done, found: keys.map((key) => filedUnder(key)?.id ?? null) } };
     },
-    spawn: ({ identity }) => ({
-      succeeds: { ...done, runner: runner(identity.runner), host },
+    locate: ({ driver }) => ({ succeeds: { ...done, checkout: driver === "remote" ? "sandbox" : "node" } }),
+    reach: ({ sandbox }) => ({ succeeds: done, ...adrift(sandbox) }),
+    checkOut: ({ sandbox, keep }) => ({
+      succeeds: { ...done, path: "/checkout", branch: "work", baseCommit: "base", isNew: !keep, notes: [] },
+      "loses its reply": unanswered,
+      "is denied": denied,
+      ...adrift(sandbox),
+    }),
+    save: ({ sandbox }) => ({
+      succeeds: { ...done, head: "base", branch: "work" },
+      "loses its reply": { ...unanswered, risks: [] },
+      "is denied": { ...denied, risks: [] },
+      ...adrift(sandbox),
+    }),
+    spawn: ({ identity, sandbox }) => ({
+      succeeds: { ...done, runner: runner(identity.runner), host: sandbox ? null : host },
+      ...adrift(sandbox),
       fails: { type: "failed" },
     }),
-    setUp: () => ({
+    setUp: ({ sandbox }) => ({
       succeeds: { type: "exited", exit: exit(), lastLines: "" },
+      ...adrift(sandbox),
       "sees it fail": { type: "exited", exit: exit({ code: 1 }), lastLines: "not found" },
       "loses the runner": { type: "lost", started: true },
       "cannot reach the engine": { type: "unreachable", reason: "unavailable" },
       fails: { type: "failed", reason: "secret_missing", detail: "a secret is not set", permanent: true },
     }),
-    watch: ({ session, keepWarm }) => ({
+    watch: ({ session, keepWarm, sandbox }) => ({
       succeeds:
         session === null
           ? { type: "checkpoint", session: "session" }
           : { type: "exited", exit: exit({ warm: keepWarm }), checkpoint: null },
+      ...adrift(sandbox),
       "sees it ask": { type: "asked", id: "request", title: "Edit a file", tool: "edit" },
       "sees it stop asking": { type: "withdrawn" },
       "sees it fail": { type: "exited", exit: exit({ code: 1 }), checkpoint: null },
@@ -160,8 +189,8 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
       fails: { type: "failed", reason: "secret_missing", detail: "a secret is not set", permanent: true },
     }),
     examine,
-    setAside: () => ({ succeeds: done }),
-    terminate: () => ({ succeeds: { ...done, survivors: [] }, "leaves survivors": { ...done, survivors: [1001] } }),
+    setAside: ({ sandbox }) => ({ succeeds: done, ...adrift(sandbox) }),
+    terminate: ({ sandbox }) => ({ succeeds: { ...done, survivors: [] }, "leaves survivors": { ...done, survivors: [1001] }, ...adrift(sandbox) }),
     arbitrate: ({ proposed }) => ({ succeeds: { ...done, status: proposed }, "loses its reply": { type: "failed" } }),
   },
   handover: {

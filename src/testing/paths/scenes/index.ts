@@ -8,7 +8,7 @@ import { sourceScenes, workspaceScenes } from "./workspace.ts";
 /** Between them, a kind's scenes must reach every state and transition of its machine. */
 export const scenes: { readonly [K in Kind]?: readonly Scene[] } = {
   task: taskScenes,
-  run: runScenes,
+  run: [...runScenes, ...remoteScenes],
   monitor: monitorScenes,
   signal: signalScenes,
   handover: handoverScenes,

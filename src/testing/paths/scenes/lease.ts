@@ -80,6 +80,18 @@ export const leaseScenes: readonly Scene[] = [
         }),
     },
   },
+  {
+    ...about,
+    name: "a lease that is restarted",
+    opening: toNew("lease", fresh("ephemeral"), { type: "open" }),
+    commands: {
+      restart: (world) => tell({ type: "restart", run: holder.run, generation: leaseOf(world)?.generation ?? 0 }),
+      "a stale restart": tell({ type: "restart", run: holder.run, generation: 0 }),
+      "settles unexported": commands["settles unexported"],
+      "settles to destroy": commands["settles to destroy"],
+      discard: commands.discard,
+    },
+  },
   { ...about, name: "a registered lease", opening: register, commands },
 ];
 

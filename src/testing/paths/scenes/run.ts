@@ -10,16 +10,7 @@ import { agent, host, hour, minute, runSpec, schedule, setup, terms, wake, warmA
 import { find, type World } from "../world.ts";
 import { facets, type Scene } from "./scene.ts";
 
-const tell = (event: RunEvent) => to("run", "r", event);
-const open = (spec: Partial<RunSpec>, retryOf: string | null = null) =>
-  toNew("run", newRun({ id: "r", task: "t", agent, key: null, spec: runSpec(spec), retryOf }), { type: "open" });
-const admit = tell({ type: "admit", mode: "standard", spent: 0, binding: null });
-const report = (verdict: Verdict) =>
-  tell({ type: "report", digest: verdict, verdict, status: "succeeded", disposition: null });
 const register = (ref: string) => tell({ type: "register", lease: ref, terms: terms("ephemeral"), ref, host: null });
-const firstLease = (world: World) => find(world, "run", "r")?.context.leases[0]?.id ?? "l";
-const leaseReady = (warm: WarmAgent | null) => (world: World) =>
-  tell({ type: "lease.ready", lease: firstLease(world), ref: "box", host, generation: 1, warm });
 const recover = (runner: Liveness) =>
   tell({
     type: "recover",
@@ -30,27 +21,12 @@ const recover = (runner: Liveness) =>
     owner: "node",
   });
 
-const source = { id: "app", branch: null };
 const [bound, ready] = [
   tell({ type: "workspace.bound", workspace: "w" }),
   tell({ type: "workspace.ready", path: null, host: null }),
 ];
-const cancel = tell({ type: "cancel" });
-const retry = tell({ type: "retry" });
-const resolve = tell({ type: "resolve" });
-const retired = (withWorkspace: boolean) => tell({ type: "host.retired", withWorkspace });
-const hold = tell({ type: "hold", reason: "it may be alive" });
 const askForMonitor = tell({ type: "monitor.ask", task: "t", serviceName: null });
 const taskView = { status: "in_progress", assignee: agent, mode: "standard", owner: "r" } as const;
-
-const about = {
-  kind: "run",
-  id: "r",
-  facets: facets("run", ({ result, runner, decision, exported, failure, outcome }, world) => [
-    [result !== null, runner !== null, decision !== null, exported, failure !== null],
-    [result?.verdict === "yielded", outcome?.status === "cancelled", find(world, "monitor", "t")?.state],
-  ]),
-} as const;
 
 const managed = (name: string, warm: WarmAgent | null, spec: Partial<RunSpec>): Scene => ({
   ...about,

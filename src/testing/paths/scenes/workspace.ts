@@ -79,6 +79,9 @@ export const workspaceScenes: readonly Scene[] = [
     commands: {
       "is set up": tell({ type: "set_up", run: holder.run, command: setup.command }),
       "is left": leave,
+      "is checked out": tell({ type: "sandbox.checked_out", lease: "l", branch: "work", isNew: true }),
+      "is saved": tell({ type: "sandbox.saved", head: "base", branch: "work" }),
+      "loses its sandbox": tell({ type: "sandbox.lost" }),
       reclaim: tell({ type: "reclaim" }),
       retire: tell({ type: "retire" }),
     },

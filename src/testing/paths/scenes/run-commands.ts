@@ -1,0 +1,39 @@
+import type { RunEvent, RunSpec, Verdict } from "../../../machines/run/protocol.ts";
+import type { WarmAgent } from "../../../machines/lease/protocol.ts";
+import type { World } from "../world.ts";
+export const tell = (event: RunEvent) => to("run", "r", event);
+
+export const open = (spec: Partial<RunSpec>, retryOf: string | null = null) =>
+  toNew("run", newRun({ id: "r", task: "t", agent, key: null, spec: runSpec(spec), retryOf }), { type: "open" });
+
+export const admit = tell({ type: "admit", mode: "standard", spent: 0, binding: null });
+
+export const report = (verdict: Verdict) =>
+  tell({ type: "report", digest: verdict, verdict, status: "succeeded", disposition: null });
+
+export const firstLease = (world: World) => find(world, "run", "r")?.context.leases[0]?.id ?? "l";
+
+export const leaseReady = (warm: WarmAgent | null) => (world: World) =>
+  tell({ type: "lease.ready", lease: firstLease(world), ref: "box", host, generation: 1, warm });
+
+export const source = { id: "app", branch: null, checkout: "node" } as const;
+
+export const cancel = tell({ type: "cancel" });
+
+export const retry = tell({ type: "retry" });
+
+export const resolve = tell({ type: "resolve" });
+
+export const retired = (withWorkspace: boolean) => tell({ type: "host.retired", withWorkspace });
+
+export const hold = tell({ type: "hold", reason: "it may be alive" });
+
+export const about = {
+  kind: "run",
+  id: "r",
+  facets: facets("run", ({ result, runner, decision, exported, failure, outcome }, world) => [
+    [result !== null, runner !== null, decision !== null, exported, failure !== null],
+    [result?.verdict === "yielded", outcome?.status === "cancelled", find(world, "monitor", "t")?.state],
+  ]),
+} as const;
+
