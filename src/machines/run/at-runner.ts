@@ -34,9 +34,9 @@ export function atSpawn(context: RunContext): { lane: string; sandbox?: Sandbox 
   return context.remote || driver === undefined ? reachOf(context, "runner") : { lane: lane(driverNeeds.launch(driver), context.host) };
 }
 
-/** No remote run is held for its processes: its sandbox is restarted instead, which ends them. */
-export function holdOf({ remote, hold }: RunContext, reason: string | null): string | null {
-  return remote ? hold : (reason ?? hold);
+/** No run is held for a remote runner's processes: its sandbox is restarted instead, which ends them. */
+export function holdOf({ remote, spec, hold }: RunContext, reason: string | null): string | null {
+  return remote && spec.execution !== "hosted" ? hold : (reason ?? hold);
 }
 
 export function identityOf({ id, agent, task, turn, runner, leases }: RunContext): LocalIdentity {
