@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { devNull } from "node:os";
 import { delays, limits } from "../../limits.ts";
+import { type Config, configVariables, loginVariables } from "./credential.ts";
 
 /** Git did not succeed. `stderr` is for telling failures apart, and is never stored or shown. */
 export class GitError extends Error {
@@ -20,7 +21,7 @@ interface GitOptions {
   readonly cwd?: string;
   readonly env?: Readonly<Record<string, string>>;
   /** Settings that beat every configuration file. */
-  readonly config?: Readonly<Record<string, string>>;
+  readonly config?: Config;
   readonly input?: string;
   /** Of input and output. `latin1` carries any file name unchanged. */
   readonly encoding?: "utf8" | "latin1";
@@ -60,14 +61,10 @@ const inherited = /^(?!GIT_)|^GIT_(SSH|SSL_|PROXY_|HTTP_|ASKPASS$|EXEC_PATH$|CON
 
 function environment({ env, config, network }: GitOptions): NodeJS.ProcessEnv {
   const result = Object.fromEntries(Object.entries(process.env).filter(([name]) => inherited.test(name)));
-  let count = Number(result.GIT_CONFIG_COUNT ?? 0);
-  for (const [key, value] of Object.entries({ ...alwaysSet, ...config })) {
-    result[`GIT_CONFIG_KEY_${count}`] = key;
-    result[`GIT_CONFIG_VALUE_${count++}`] = value;
-  }
+  Object.assign(result, configVariables({ ...alwaysSet, ...config }, result));
   return {
     ...result,
-    GIT_CONFIG_COUNT: String(count),
+    ...loginVariables(result),
     GIT_ALLOW_PROTOCOL: network ? "file:git:http:https:ssh" : "",
     GIT_NO_LAZY_FETCH: "1",
     GIT_NO_REPLACE_OBJECTS: "1",

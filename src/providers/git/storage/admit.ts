@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { makeDirectory } from "../../../disk.ts";
 import { type ProviderRequest, WorkspaceError } from "../../provider.ts";
+import { withLogin } from "../credential.ts";
 import { localFailure } from "../failure.ts";
 import { GitError } from "../run.ts";
 import { type Term, within, withLock } from "./lock.ts";
@@ -52,7 +53,8 @@ export function admit<A>(
       }
     }
 
-    return work({ slot, term, read, inTurn: (step) => withLock(slot.lock, term, async () => step(await current())) });
+    const inTurn: Admission["inTurn"] = (step) => withLock(slot.lock, term, async () => step(await current()));
+    return withLogin(request, () => work({ slot, term, read, inTurn }));
   }).catch((error: unknown) => {
     throw localFailure(error);
   });

@@ -5,6 +5,17 @@ import { deleteFile, namesIn, textOf, writeDurably } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
 import type { ProviderRequest } from "../../provider.ts";
 
+/**
+ * A regular file that was copied in. `path` is relative both to the checkout and to the original's, which is at the
+ * record's `location ?? repository`. The original may since have changed or gone, which leaves this the only copy.
+ */
+const Copy = Schema.Struct({
+  path: Schema.String,
+  /** The SHA-256 of its bytes as they were copied, in hex. */
+  digest: Schema.String,
+});
+export type Copy = typeof Copy.Type;
+
 const WorkspaceRecord = Schema.Struct({
   state: Schema.Literals(["creating", "ready", "removing", "removed"]),
   generation: Schema.Number,
@@ -29,6 +40,9 @@ const WorkspaceRecord = Schema.Struct({
   baseRef: Schema.String,
   baseCommit: Schema.String,
   rebuiltAt: Schema.optionalKey(Schema.Finite),
+  copies: Schema.optionalKey(Schema.Array(Copy)),
+  /** What a person should know of how the checkout was last made. */
+  notes: Schema.optionalKey(Schema.Array(Schema.String)),
 });
 
 /** What we know of one workspace. It is written before each step, and outlives the checkout to refuse stale requests. */
