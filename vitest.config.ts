@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 
 /** These start a process or a browser for nearly every step, or replay every path with every crash. */
 const slow = [
-  "test/{cli,recovery,runner,upgrade}/**/*.test.ts",
+  "test/{cli,exports,recovery,runner,upgrade}/**/*.test.ts",
   "test/sandbox/{bundled,faults,program,runners,stops,tools}.test.ts",
   "test/connecting/failover.test.ts",
   "test/providers/{git/*,conformance,plugin}.test.ts",

@@ -1,6 +1,7 @@
 import type { DiskFault } from "../causes.ts";
 import type { Execution } from "../drivers/driver.ts";
 import type { Runners } from "../runner/runners.ts";
+import type { Checkouts } from "./checkouts/checkouts.ts";
 import type { Output } from "./output.ts";
 
 /** Which sandbox: all that a driver needs to find it. */
@@ -39,6 +40,7 @@ export interface Sandbox {
   /** An agent gets the sandbox's own environment, under that of its turn. */
   readonly runners: Runners;
   readonly output: Output;
+  readonly checkouts: Checkouts;
   /**
    * Passes requests to `handle` until `close`, or the end of the `use`. One that has been taken is answered even after
    * that, since a verdict ends the very call that serves it. A request is a POST with no credential, and is untrusted.

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { devNull } from "node:os";
+import type { Readable, Writable } from "node:stream";
 import { delays, limits } from "../../limits.ts";
 import { type Config, configVariables, loginVariables } from "./credential.ts";
 
@@ -23,6 +24,8 @@ interface GitOptions {
   /** Settings that beat every configuration file. */
   readonly config?: Config;
   readonly input?: string;
+  /** In place of `input` and of the answer, for more than memory should hold. Closing `stdout` ends git. */
+  readonly streams?: { readonly stdin: Readable; readonly stdout: Writable };
   /** Of input and output. `latin1` carries any file name unchanged. */
   readonly encoding?: "utf8" | "latin1";
   /** Without this, git may use no transport, not even to fill in a partial clone. */
@@ -38,6 +41,7 @@ const alwaysSet = {
   "core.fsmonitor": "false",
   "gc.auto": "0",
   "maintenance.auto": "false",
+  "init.defaultRefFormat": "files",
   "log.showSignature": "false",
   "submodule.recurse": "false",
 };
@@ -96,7 +100,10 @@ export const runGit: Git = (args, options = {}) =>
     let bytes = 0;
     let stderr = "";
     signal?.addEventListener("abort", stop);
+    const { streams } = options;
+    if (streams) child.stdout.pipe(streams.stdout).on("close", () => child.stdout.destroy());
     child.stdout.on("data", (chunk: Buffer) => {
+      if (streams) return;
       bytes += chunk.length;
       if (bytes > limits.gitOutputBytesMax) stop();
       else chunks.push(chunk);
@@ -104,7 +111,9 @@ export const runGit: Git = (args, options = {}) =>
     child.stderr.on("data", (chunk: Buffer) => {
       stderr = `${stderr}${chunk.toString()}`.slice(-limits.lineCharsMax);
     });
-    child.stdin.on("error", () => {}).end(input, encoding);
+    child.stdin.on("error", () => {});
+    if (streams) streams.stdin.pipe(child.stdin);
+    else child.stdin.end(input, encoding);
     child.on("error", reject).on("close", (code) => {
       signal?.removeEventListener("abort", stop);
       if (signal?.aborted) reject(signal.reason);

@@ -1,7 +1,8 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, statfs, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { textOf } from "../../disk.ts";
+import { diskLimits } from "../../limits.ts";
 import type { Repository } from "./repository.ts";
 import { type Git, runGit, withOptions } from "./run.ts";
 
@@ -12,6 +13,17 @@ import { type Git, runGit, withOptions } from "./run.ts";
 export interface Scratch {
   readonly git: Git;
   readonly path: string;
+}
+
+/** The temporary directory, or memory if its disk is full. That is just when a checkout must be judged or saved. */
+async function roomyDirectory(): Promise<string> {
+  const roomIn = (path: string) =>
+    statfs(path).then(
+      ({ bavail, bsize, files, ffree }) => (files > 0 && ffree === 0 ? 0 : bavail * bsize),
+      () => 0,
+    );
+  const room = await roomIn(tmpdir());
+  return room < diskLimits.roomyBytes && room < (await roomIn("/dev/shm")) ? "/dev/shm" : tmpdir();
 }
 
 /** Lends `use` a scratch over `repository`, at the same HEAD. */
@@ -26,7 +38,7 @@ export async function withScratch<A>(repository: Repository, use: (scratch: Scra
     // The last word on attributes, so that a checkout cannot call on the operator's own drivers either.
     "info/attributes": `${(await textOf(join(commonDir, "info/attributes"))) ?? ""}\n* -filter !diff !merge`,
   };
-  const path = await mkdtemp(join(tmpdir(), "moorline-git-"));
+  const path = await mkdtemp(join(await roomyDirectory(), "moorline-git-"));
   try {
     await mkdir(join(path, "refs"));
     for (const [name, text] of Object.entries(files)) {

@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import * as Schema from "effect/Schema";
 import { sandboxLimits } from "../../limits.ts";
 import type { Caller, Group } from "../calls.ts";
+import { remoteCheckouts } from "../checkouts/remote.ts";
 import type { Output, OutputCalls } from "../output.ts";
 import type { Sandbox } from "../sandbox.ts";
 import type { Mark } from "../wire/frames.ts";
@@ -42,6 +43,7 @@ export function sandboxOn(connection: Connection, link: Link, marks: readonly Ma
     home: link.home,
     runners: remoteRunners(caller(), link.paces.news),
     output: remoteOutput(caller(), link.paces.reads),
+    checkouts: remoteCheckouts(caller()),
     serveTools: (handle) => serveTools({ connection, link, marks, over }, handle),
   };
 }

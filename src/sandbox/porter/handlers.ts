@@ -1,6 +1,7 @@
 import { methods } from "../../runner/client/methods.ts";
 import { spawn } from "../../runner/client/spawn.ts";
 import type { Handlers } from "../calls.ts";
+import { checkoutHandlers } from "../checkouts/handlers.ts";
 import { localOutput, type OutputCalls } from "../output.ts";
 import type { RunnerCalls } from "../wire/protocol.ts";
 import type { AnyHandlers } from "./calls.ts";
@@ -46,6 +47,7 @@ export function allHandlers(installProgram: () => Promise<string>, environment: 
   return {
     ...runnerHandlers(installProgram, environment),
     ...outputHandlers,
+    ...checkoutHandlers,
     ...toolHandlers(),
   };
 }

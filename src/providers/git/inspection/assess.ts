@@ -72,7 +72,8 @@ export function assessVanished(repository: Repository, { base, url }: Subject): 
   });
 }
 
-function conclude(local: readonly Risk[], delivery: Delivery): Assessment {
+/** The assessment that follows from what is at risk in a checkout, and from where its commits have got to. */
+export function conclude(local: readonly Risk[], delivery: Delivery): Assessment {
   const edit = ({ code }: Risk) => code === "dirty" || code === "hidden_edit";
   const detached = new Set(local.filter(({ code }) => code === "detached_commit").map(({ subject }) => subject));
   return {

@@ -1,0 +1,3 @@
+export { fetchExport } from "./fetch.ts";
+export { judgeExport } from "./judge.ts";
+export { verifyExport } from "./verify.ts";
