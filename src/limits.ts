@@ -408,3 +408,20 @@ export const storeLimits = {
   looseMs: hour,
   sweepBatchMax: 100,
 } as const;
+
+/** The bounds of a workspace's export. A checkout that is past one is not saved, and keeps its sandbox. */
+export const exportLimits = {
+  /** As it is stored, compressed. */
+  bytesMax: 512 * MiB,
+  unpackedBytesMax: 4096 * MiB,
+  /** Directories, and files that differ from the index, or there from HEAD. */
+  entriesMax: 500_000,
+  entryBytesMax: 16 * MiB,
+  /** All of the entries together, less the contents of files. They are held in memory. */
+  listBytesMax: 128 * MiB,
+  /** Of all reflogs together, and of one file in which git keeps the state of a command. */
+  gitStateBytesMax: 64 * MiB,
+  /** What git may allocate at once while it opens an export on a node. */
+  gitAllocationBytesMax: 1024 * MiB,
+  filesReadAtOnceMax: 16,
+} as const;

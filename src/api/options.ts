@@ -17,9 +17,9 @@ import type { PluginProvider } from "../providers/connection.ts";
 import type { Provider } from "../providers/provider.ts";
 import { between, Callable, Duration, Name, parse } from "../scalars.ts";
 import type { PasswordFunction } from "../sql/connection/target.ts";
+import type { Store } from "../store.ts";
 import { resolveTargets } from "./connecting.ts";
 import { nameOfKind, register } from "./registry.ts";
-import type { Store } from "../store.ts";
 
 /** How to run Moorline. A duration is text such as `90s` or `2 days`, or a number of milliseconds. */
 export interface Options {

@@ -8,11 +8,12 @@ import * as Scope from "effect/Scope";
 import { type Api, Moorline } from "../api/service.ts";
 import { chartResponse, dashboardResponse } from "../dashboard/index.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
+import { logAndHide } from "../hidden.ts";
 import { accessOf, bearerToken, foreignRefusal } from "./access.ts";
 import { describe } from "./description.ts";
 import type { Handler } from "./handler.ts";
 import type { Mount } from "./options.ts";
-import { errorReply, logAndHide, noRoute, type Reply, withSafeHeaders, wrongMethod } from "./responses.ts";
+import { errorReply, noRoute, type Reply, withSafeHeaders, wrongMethod } from "./responses.ts";
 import { readJson } from "./route.ts";
 import { makeRouter, type Router } from "./router.ts";
 

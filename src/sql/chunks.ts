@@ -72,9 +72,11 @@ export const dueObjects: Statement<{ limit: number }, { key: string; tenant: str
 };
 
 export const forgetObjects: Statement<{ keys: readonly string[] }, null> = {
-  sql: (s) => `delete from ${s}.loose_objects where key = any (array(select jsonb_array_elements_text(${arg}->'keys')))`,
+  sql: (s) =>
+    `delete from ${s}.loose_objects where key = any (array(select jsonb_array_elements_text(${arg}->'keys')))`,
 };
 
 export const streamNames: Statement<Key, string[]> = {
-  sql: (s) => `select coalesce(json_agg(name order by name), '[]')::text as out from ${s}.chunks where ${owned} and start = 0`,
+  sql: (s) =>
+    `select coalesce(json_agg(name order by name), '[]')::text as out from ${s}.chunks where ${owned} and start = 0`,
 };

@@ -9,10 +9,10 @@ import {
 import * as Effect from "effect/Effect";
 import { isObject } from "effect/Predicate";
 import type { Fx } from "../errors.ts";
+import { logAndHide } from "../hidden.ts";
+import { version } from "../http/version.ts";
 import type { Tools } from "../kinds/run/tools.ts";
 import { offerOf } from "./offer.ts";
-import { logAndHide } from "../http/responses.ts";
-import { version } from "../http/version.ts";
 
 /** A run whose token has been checked. */
 interface Bearer {

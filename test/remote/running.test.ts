@@ -5,7 +5,9 @@ import { tool } from "../../src/demo/scene.ts";
 import { agent, eventually, reusable, shell, site } from "./site.ts";
 
 /** Counts, and leaves a line in a file each time that it is started, until it is told to stop. */
-const counting = shell('echo started >> "$HOME/starts"; n=0; until [ -e "$HOME/stop" ]; do echo $((n += 1)); sleep 0.02; done');
+const counting = shell(
+  'echo started >> "$HOME/starts"; n=0; until [ -e "$HOME/stop" ]; do echo $((n += 1)); sleep 0.02; done',
+);
 
 function expectCounted(log: string): void {
   const lines = log.trimEnd().split("\n");
@@ -18,7 +20,9 @@ test("a command runs inside its sandbox, with its secrets masked, and leaves not
   expect(run).toMatchObject({ status: "succeeded", exitCode: 0 });
   expect(await s.log(run.id)).toBe(`${(await s.sandboxOf(run.id)).home}\n***\n`);
   expect(await s.leaseRests(run.id)).toMatchObject({ resource: "destroyed" });
-  expect(readdirSync(s.root, { recursive: true }).filter((path) => /^node-.*(runners|logs)/.test(`${path}`))).toEqual([]);
+  expect(readdirSync(s.root, { recursive: true }).filter((path) => /^node-.*(runners|logs)/.test(`${path}`))).toEqual(
+    [],
+  );
 });
 
 test("cut streams and replaced nodes lose no line and start nothing twice", async () => {
@@ -35,12 +39,15 @@ test("cut streams and replaced nodes lose no line and start nothing twice", asyn
   expect(await s.ended(id)).toMatchObject({ status: "succeeded" });
   expectCounted(await s.log(id));
   expect((await followed).join("")).toBe(await s.log(id));
-  expect(await s.finish({ taskId: "other", command: ["cat", join(sandbox.home, "starts")] }).then(({ id }) => s.log(id))).toBe("started\n");
+  expect(
+    await s.finish({ taskId: "other", command: ["cat", join(sandbox.home, "starts")] }).then(({ id }) => s.log(id)),
+  ).toBe("started\n");
 });
 
 test("another node answers its approval, serves its tools, and hands its warm agent over", async () => {
   const s = await site();
-  const ask = (prompt: string) => s.start({ command: agent, acp: { prompt, permissions: "ask" }, leases: reusable, disposition: "keep_running" });
+  const ask = (prompt: string) =>
+    s.start({ command: agent, acp: { prompt, permissions: "ask" }, leases: reusable, disposition: "keep_running" });
   const first = await ask(`pid\nedit a.txt text\n${tool("complete_run", { verdict: "needs_review" })}`);
   await eventually(async () => (await s.run(first)).approval);
   await s.replaceNode();
@@ -114,17 +121,27 @@ describe("a sandbox", () => {
   test("with no Node is refused for good", async () => {
     const s = await site({ env: { PATH: "/usr/bin:/bin" } });
     const run = await s.finish({ command: ["true"], retries: 2 });
-    expect(run).toMatchObject({ status: "failed", reason: "node_missing", detail: expect.stringContaining("Node 20.9") });
+    expect(run).toMatchObject({
+      status: "failed",
+      reason: "node_missing",
+      detail: expect.stringContaining("Node 20.9"),
+    });
     expect((await s.api.explain({ kind: "task", id: "t" })).runs).toHaveLength(1);
   });
 
   test("whose disk fills still gives its run's result, and refuses the next with the cause", async () => {
     const s = await site({ diskBytes: 32 << 20 });
     const gate = join(s.root, "gate");
-    const id = await s.start({ command: shell(`echo up; until [ -e ${gate} ]; do sleep 0.05; done; exit 7`), leases: reusable });
+    const id = await s.start({
+      command: shell(`echo up; until [ -e ${gate} ]; do sleep 0.05; done; exit 7`),
+      leases: reusable,
+    });
     (await s.said(id, "up")).fillDisk();
     writeFileSync(gate, "");
     expect(await s.ended(id)).toMatchObject({ status: "failed", exitCode: 7 });
-    expect(await s.finish({ command: ["true"], leases: reusable })).toMatchObject({ status: "failed", reason: "disk_full" });
+    expect(await s.finish({ command: ["true"], leases: reusable })).toMatchObject({
+      status: "failed",
+      reason: "disk_full",
+    });
   });
 });

@@ -12,7 +12,12 @@ export const eventually = <A>(check: () => A | Promise<A>) => vi.waitUntil(check
 export const shell = (script: string) => ["sh", "-ec", script];
 export const agent = [...exampleAgent, "--sessions", "../sessions"];
 export const reusable = [{ driver: "remote", policy: "reuse_by_workspace" }] as const;
-export const identity = { GIT_AUTHOR_NAME: "a", GIT_AUTHOR_EMAIL: "a@example.com", GIT_COMMITTER_NAME: "a", GIT_COMMITTER_EMAIL: "a@example.com" };
+export const identity = {
+  GIT_AUTHOR_NAME: "a",
+  GIT_AUTHOR_EMAIL: "a@example.com",
+  GIT_COMMITTER_NAME: "a",
+  GIT_COMMITTER_EMAIL: "a@example.com",
+};
 
 /** Sandboxes, a repository, and one node at a time, each with a new name and an empty disk. */
 export async function site(given: Partial<RemoteDriverOptions> = {}, options: Partial<Options> = {}) {
@@ -22,7 +27,15 @@ export async function site(given: Partial<RemoteDriverOptions> = {}, options: Pa
   const databaseUrl = await freshDatabase();
   let nodes = 0;
   const startNode = (more: Partial<Options> = {}) =>
-    createMoorline({ databaseUrl, drivers: [driver], host: `node-${++nodes}`, dataDir: join(root, `node-${nodes}`), runEnv: identity, ...options, ...more });
+    createMoorline({
+      databaseUrl,
+      drivers: [driver],
+      host: `node-${++nodes}`,
+      dataDir: join(root, `node-${nodes}`),
+      runEnv: identity,
+      ...options,
+      ...more,
+    });
   let api: Moorline = await startNode();
   onTestFinished(async () => {
     await api.close();
@@ -35,7 +48,8 @@ export async function site(given: Partial<RemoteDriverOptions> = {}, options: Pa
     await api.waitFor({ kind: "run", id });
     return run(id);
   };
-  const start = async (input: Start) => (await api.runs.start({ taskId: "t", leases: [{ driver: "remote" }], ...input })).runId;
+  const start = async (input: Start) =>
+    (await api.runs.start({ taskId: "t", leases: [{ driver: "remote" }], ...input })).runId;
   const log = async (runId: string) => {
     let text = "";
     for (let offset = 0; ; ) {
@@ -68,7 +82,8 @@ export async function site(given: Partial<RemoteDriverOptions> = {}, options: Pa
       await eventually(async () => (await log(id)).includes(words));
       return sandboxOf(id);
     },
-    stuck: (id: string, why: RegExp) => eventually(async () => why.test((await run(id)).wait?.reason ?? "") && (await run(id)).wait?.stuck),
+    stuck: (id: string, why: RegExp) =>
+      eventually(async () => why.test((await run(id)).wait?.reason ?? "") && (await run(id)).wait?.stuck),
     async leaseRests(id: string) {
       const lease = () => run(id).then(({ leases }) => api.explain({ kind: "lease", id: leases[0]!.id }));
       await eventually(async () => !["acquiring", "active", "pending_cleanup"].includes((await lease()).status));

@@ -40,7 +40,10 @@ test("a host's store has the bytes of logs and exports, through an outage", asyn
   expect(await s.ended(id)).toMatchObject({ status: "succeeded" });
   await s.replaceNode();
   expect([await s.log(id), (await s.api.tasks.diff("t")).patch]).toEqual(["mine\n", expect.stringContaining("+mine")]);
-  const named = await query<{ key: string }>(s.databaseUrl, "select key from moorline.chunks union select key from moorline.loose_objects");
+  const named = await query<{ key: string }>(
+    s.databaseUrl,
+    "select key from moorline.chunks union select key from moorline.loose_objects",
+  );
   expect(named.map(({ key }) => key).toSorted()).toEqual([...objects.keys()].toSorted());
 
   await s.replaceNode({ store: undefined });

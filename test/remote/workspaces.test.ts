@@ -5,13 +5,19 @@ import { query } from "../support/database.ts";
 import { sh, squashMerge } from "../support/git.ts";
 import { eventually, reusable, shell, site } from "./site.ts";
 
-const work = "echo one > committed.txt; git add -A; git commit -qm Work; echo two > staged.txt; git add -A; echo three > loose.txt; echo key > .env";
+const work =
+  "echo one > committed.txt; git add -A; git commit -qm Work; echo two > staged.txt; git add -A; echo three > loose.txt; echo key > .env";
 const look = shell("git log -1 --format=%s; git branch --show-current; git status --porcelain; cat .env");
 const asLeft = "Work\nmoorline/t\nA  staged.txt\n?? loose.txt\nkey\n";
 
 type Site = Awaited<ReturnType<typeof site>>;
 const inApp = (s: Site, script: string | string[], more = {}) =>
-  s.start({ sourceId: "app", command: typeof script === "string" ? shell(script) : script, disposition: "destroy", ...more });
+  s.start({
+    sourceId: "app",
+    command: typeof script === "string" ? shell(script) : script,
+    disposition: "destroy",
+    ...more,
+  });
 
 async function judged(s: Site, id: string) {
   await s.api.tasks.update({ taskId: "t", status: "done" });
@@ -25,26 +31,37 @@ test.for([
   ["succeeds", "true", "succeeded"],
   ["fails", "exit 1", "failed"],
   ["is cancelled", "sleep 600", "cancelled"],
-] as const)("what a run that %s leaves is there for the next, in a new sandbox under a new node", async ([, ending, status]) => {
-  const s = await site();
-  const id = await inApp(s, `${work}; echo worked; ${ending}`);
-  const sandbox = await s.said(id, "worked");
-  if (status === "cancelled") await s.api.runs.cancel(id);
-  expect(await s.ended(id)).toMatchObject({ status, workspacePath: expect.stringContaining(sandbox.home) });
-  await s.leaseRests(id);
-  await sandbox.remove();
-  await s.replaceNode();
-  const next = await s.ended(await inApp(s, look));
-  expect([await s.log(next.id), next.stateLost]).toEqual([asLeft, false]);
-});
+] as const)(
+  "what a run that %s leaves is there for the next, in a new sandbox under a new node",
+  async ([, ending, status]) => {
+    const s = await site();
+    const id = await inApp(s, `${work}; echo worked; ${ending}`);
+    const sandbox = await s.said(id, "worked");
+    if (status === "cancelled") await s.api.runs.cancel(id);
+    expect(await s.ended(id)).toMatchObject({ status, workspacePath: expect.stringContaining(sandbox.home) });
+    await s.leaseRests(id);
+    await sandbox.remove();
+    await s.replaceNode();
+    const next = await s.ended(await inApp(s, look));
+    expect([await s.log(next.id), next.stateLost]).toEqual([asLeft, false]);
+  },
+);
 
 test("it is shown, kept and removed from its export, by a node that has no driver", async () => {
   const s = await site();
   const { workspaceId } = await s.ended(await inApp(s, work));
   await eventually(() => s.driver.sandboxes().length === 0);
   await s.replaceNode({ drivers: [] });
-  expect((await s.api.tasks.diff("t")).patch.match(/^\+\+\+ .*/gm)).toEqual(["+++ b/committed.txt", "+++ b/loose.txt", "+++ b/staged.txt"]);
-  expect(await judged(s, workspaceId!)).toMatchObject({ status: "ready", host: null, reason: expect.stringContaining("loose.txt") });
+  expect((await s.api.tasks.diff("t")).patch.match(/^\+\+\+ .*/gm)).toEqual([
+    "+++ b/committed.txt",
+    "+++ b/loose.txt",
+    "+++ b/staged.txt",
+  ]);
+  expect(await judged(s, workspaceId!)).toMatchObject({
+    status: "ready",
+    host: null,
+    reason: expect.stringContaining("loose.txt"),
+  });
 
   await s.replaceNode();
   await s.ended(await inApp(s, "rm .env; git add -A; git commit -qm More; git push -q"));
@@ -57,7 +74,8 @@ test("it is shown, kept and removed from its export, by a node that has no drive
 test("it is set up once in each sandbox", async () => {
   const s = await site();
   await s.api.sources.define({ sourceId: "app", setup: "mkdir node_modules; echo set up" });
-  const logOf = async (more = {}) => s.log((await s.ended(await inApp(s, "test -d node_modules", { leases: reusable, ...more }))).id);
+  const logOf = async (more = {}) =>
+    s.log((await s.ended(await inApp(s, "test -d node_modules", { leases: reusable, ...more }))).id);
   expect(await logOf({ disposition: "stop_and_retain" })).toContain("\nset up\n");
   expect(await logOf()).toBe("");
   expect(await logOf()).toContain("\nset up\n");
@@ -121,7 +139,12 @@ test("a workspace stays where it was made, and a shared one cannot be in a sandb
   const s = await site();
   const reasonOf = async (more: object) => (await s.ended(await inApp(s, "true", more))).reason;
   expect([await reasonOf({}), await reasonOf({ leases: undefined })]).toEqual([null, "workspace_elsewhere"]);
-  expect([await reasonOf({ taskId: "u", leases: undefined }), await reasonOf({ taskId: "u" })]).toEqual([null, "workspace_elsewhere"]);
+  expect([await reasonOf({ taskId: "u", leases: undefined }), await reasonOf({ taskId: "u" })]).toEqual([
+    null,
+    "workspace_elsewhere",
+  ]);
   await s.api.sources.define({ sourceId: "app", mode: "shared_workspace" });
-  expect(await s.ended(await inApp(s, "true", { taskId: "v" }))).toMatchObject({ workspaceFailure: { reason: "sandbox_unsupported" } });
+  expect(await s.ended(await inApp(s, "true", { taskId: "v" }))).toMatchObject({
+    workspaceFailure: { reason: "sandbox_unsupported" },
+  });
 });

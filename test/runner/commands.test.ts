@@ -5,8 +5,10 @@ import { runnerLimits, transcriptLimits } from "../../src/limits.ts";
 import { signal as send } from "../../src/process/end.ts";
 import { identify, liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
+import { inFile } from "../../src/runner/log.ts";
 import { RunnerGone } from "../../src/runner/runners.ts";
-import { readTranscript, transcriptPath } from "../../src/runner/transcript/file.ts";
+import { transcriptPath } from "../../src/runner/transcript/file.ts";
+import { readTranscript } from "../../src/runner/transcript/reading.ts";
 import { gone, signal, test } from "./rig.ts";
 
 describe.concurrent("a plain command", () => {
@@ -76,7 +78,7 @@ describe.concurrent("a plain command", () => {
   test("that fills its transcript finds it saying so once, as its last event", async ({ rig }) => {
     expect((await rig.run(rig.shell("head -c 12000000 /dev/zero"))).code).toBe(0);
     const path = transcriptPath(rig.logPath());
-    const { events } = await readTranscript(path, transcriptLimits.bytesMax - 10);
+    const { events } = await readTranscript(inFile(path), transcriptLimits.bytesMax - 10);
     expect(events).toMatchObject([{ type: "note", text: expect.stringMatching(/^The transcript is full/) }]);
     expect(rig.log()).toHaveLength(12_000_000);
   });

@@ -4,8 +4,8 @@ import { describe, expect } from "vitest";
 import { diskFaultOf } from "../../src/causes.ts";
 import { liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
-import { appendEntries } from "../../src/runner/transcript/append.ts";
-import { eventsOn, transcriptPath } from "../../src/runner/transcript/file.ts";
+import { transcriptPath } from "../../src/runner/transcript/file.ts";
+import { eventsOn } from "../../src/runner/transcript/reading.ts";
 import { Disk } from "../recovery/machine.ts";
 import { eventually, gone, signal, test as withRig } from "./rig.ts";
 
@@ -64,16 +64,6 @@ describe.concurrent("a runner on a disk that refuses writes", () => {
     const events = readFileSync(transcriptPath(rig.logPath()), "utf8").split("\n").flatMap(eventsOn);
     expect(events[0]).toMatchObject({ type: "note", text: expect.stringMatching(/^\d+ bytes .* lost .*\(ENOSPC\)/) });
     expect(events.at(-1)).toMatchObject({ type: "output", text: expect.stringMatching(/after\n$/) });
-  });
-
-  test("keeps nothing of a host's entries unless it can keep them all", ({ rig, mount }) => {
-    const disk = mount(join(rig.root, "logs"));
-    const files = () => [rig.log(), readFileSync(transcriptPath(rig.logPath()), "utf8")];
-    appendEntries(rig.logPath(), [{ type: "message", text: "before\n" }], 0);
-    const before = files();
-    disk.fill();
-    expect(() => appendEntries(rig.logPath(), [{ type: "message", text: "x".repeat(100_000) }], 0)).toThrow("ENOSPC");
-    expect(files()).toEqual(before);
   });
 
   test("starts no agent that it cannot record, and names the cause", async ({ rig, mount }) => {

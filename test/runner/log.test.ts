@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { logChanged, readLog } from "../../src/runner/log.ts";
+import { inFile, logChanged, readLog } from "../../src/runner/log.ts";
 import { signal, test } from "./rig.ts";
 
 test("a log reads back whole in pages of any size", async ({ rig }) => {
@@ -11,17 +11,17 @@ test("a log reads back whole in pages of any size", async ({ rig }) => {
   for (let limitBytes = 1; limitBytes < 9; limitBytes++) {
     let read = "";
     for (let offset = 0; offset < Buffer.byteLength(written); ) {
-      const { text, nextOffset } = await readLog(path, { offset, limitBytes });
+      const { text, nextOffset } = await readLog(inFile(path), { offset, limitBytes });
       read += text;
       offset = nextOffset;
     }
     expect(read).toBe(written);
   }
-  expect((await readLog(path, { offset: 2, limitBytes: 4 })).text).toBe("€");
+  expect((await readLog(inFile(path), { offset: 2, limitBytes: 4 })).text).toBe("€");
 });
 
 test("a missing log is empty", async ({ rig }) => {
-  expect(await readLog(rig.logPath(), { offset: 3, limitBytes: 9 })).toEqual({ text: "", nextOffset: 3 });
+  expect(await readLog(inFile(rig.logPath()), { offset: 3, limitBytes: 9 })).toEqual({ text: "", nextOffset: 3 });
 });
 
 test("a follower waits for the log's directory, and for a whole character", async ({ rig }) => {
@@ -30,7 +30,7 @@ test("a follower waits for the log's directory, and for a whole character", asyn
   const changed = logChanged(path, 0, signal);
   mkdirSync(dirname(path));
   writeFileSync(path, euro.subarray(0, 2));
-  expect(await readLog(path, { offset: 0, limitBytes: 9 })).toEqual({ text: "", nextOffset: 0 });
+  expect(await readLog(inFile(path), { offset: 0, limitBytes: 9 })).toEqual({ text: "", nextOffset: 0 });
   await expect(logChanged(path, 0, AbortSignal.timeout(20))).rejects.toThrow();
   appendFileSync(path, euro.subarray(2));
   await changed;

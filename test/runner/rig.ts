@@ -6,7 +6,7 @@ import type { Checkpoint, Exit, ProcessIdentity, Runner, TurnIdentity } from "..
 import { endProcesses, signal as send } from "../../src/process/end.ts";
 import { liveness } from "../../src/process/identity.ts";
 import { runners } from "../../src/runner/client/index.ts";
-import { logChanged, readLog } from "../../src/runner/log.ts";
+import { inFile, logChanged, readLog } from "../../src/runner/log.ts";
 import type { Turn } from "../../src/runner/runners.ts";
 import { seats } from "../../src/runner/state/seats.ts";
 import { compileCache } from "../support/compile-cache.ts";
@@ -96,7 +96,7 @@ export class Rig {
 
   async logged(wanted: string, run = "a"): Promise<void> {
     for (;;) {
-      const { text, nextOffset } = await readLog(this.logPath(run), { offset: 0, limitBytes: 1 << 20 });
+      const { text, nextOffset } = await readLog(inFile(this.logPath(run)), { offset: 0, limitBytes: 1 << 20 });
       if (text.includes(wanted)) return;
       await logChanged(this.logPath(run), nextOffset, signal);
     }

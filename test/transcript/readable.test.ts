@@ -2,11 +2,13 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { inFile } from "../../src/runner/log.ts";
 import { Arrears } from "../../src/runner/program/arrears.ts";
 import { RunLog } from "../../src/runner/program/run-log.ts";
 import type { Turn } from "../../src/runner/runners.ts";
-import { readTranscript, transcriptPath } from "../../src/runner/transcript/file.ts";
+import { transcriptPath } from "../../src/runner/transcript/file.ts";
 import { Mask } from "../../src/runner/transcript/mask.ts";
+import { readTranscript } from "../../src/runner/transcript/reading.ts";
 
 function scratch() {
   const directory = mkdtempSync(join(tmpdir(), "moorline-log-"));
@@ -20,7 +22,7 @@ function scratch() {
         new Mask([]),
       ),
     text: () => readFileSync(path, "utf8"),
-    events: async () => (await readTranscript(transcriptPath(path), 0)).events,
+    events: async () => (await readTranscript(inFile(transcriptPath(path)), 0)).events,
   };
 }
 

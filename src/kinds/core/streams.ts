@@ -44,16 +44,26 @@ export function makeStreams(tools: Pick<Toolbox, "config" | "database" | "node">
   const { store } = tools.config;
   const { run } = tools.database;
 
-  const inStore = <A>(tenant: string, key: string, use: (store: Store, call: Parameters<Store["get"]>[1]) => PromiseLike<A>) =>
+  const inStore = <A>(
+    tenant: string,
+    key: string,
+    use: (store: Store, call: Parameters<Store["get"]>[1]) => PromiseLike<A>,
+  ) =>
     store === undefined
-      ? Effect.fail(refusal("unavailable", "those bytes are in the host's store, and this process was not given the option store"))
+      ? Effect.fail(
+          refusal(
+            "unavailable",
+            "those bytes are in the host's store, and this process was not given the option store",
+          ),
+        )
       : Effect.mapError(callHook(tools, "store", use, store, { tenant, deliveryId: key }), () =>
           refusal("unavailable", "the host's store failed"),
         );
 
   const chunksOf = Effect.fnUntraced(function* ({ tenant }: Key, parts: readonly Addition[]) {
     const place = ({ name, start, bytes }: Addition) => ({ name, start, length: bytes.length, body: null, key: null });
-    if (store === undefined) return parts.map((part) => ({ ...place(part), body: Buffer.from(part.bytes).toString("base64") }));
+    if (store === undefined)
+      return parts.map((part) => ({ ...place(part), body: Buffer.from(part.bytes).toString("base64") }));
     const keyed = parts.map((part) => ({ part, key: `${derivedId("tenant", tenant)}/${randomUUID()}` }));
     yield* run(sql.expectObjects, { tenant, keys: keyed.map(({ key }) => key), withinMs: storeLimits.looseMs });
     for (const { part, key } of keyed) yield* inStore(tenant, key, (to, call) => to.put(key, part.bytes, call));
@@ -65,14 +75,17 @@ export function makeStreams(tools: Pick<Toolbox, "config" | "database" | "node">
       ? Effect.succeed(Buffer.from(body ?? "", "base64"))
       : inStore(tenant, key, async (from, call) => {
           const bytes = await from.get(key, call);
-          if (bytes.length !== length) throw new Error(`it gave ${bytes.length} bytes for ${key}, which was put with ${length}`);
+          if (bytes.length !== length)
+            throw new Error(`it gave ${bytes.length} bytes for ${key}, which was put with ${length}`);
           return bytes;
         });
 
   const sweep = Effect.gen(function* () {
     while (store !== undefined) {
       const due = yield* run(sql.dueObjects, { limit: storeLimits.sweepBatchMax });
-      const deleted = yield* Effect.filter(due, ({ key, tenant }) => Effect.isSuccess(inStore(tenant, key, (from, call) => from.delete(key, call))));
+      const deleted = yield* Effect.filter(due, ({ key, tenant }) =>
+        Effect.isSuccess(inStore(tenant, key, (from, call) => from.delete(key, call))),
+      );
       if (deleted.length > 0) yield* run(sql.forgetObjects, { keys: deleted.map(({ key }) => key) });
       if (deleted.length < storeLimits.sweepBatchMax) return;
     }

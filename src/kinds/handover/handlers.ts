@@ -1,15 +1,18 @@
-import * as Schedule from "effect/Schedule";
 import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
 import type { Attempt, Handlers } from "../../actors/hosted.ts";
 import { LockingUnit } from "../../actors/locking-unit.ts";
-import type { MoorlineError } from "../../errors.ts";
+import type { Fx, MoorlineError } from "../../errors.ts";
+import { delays } from "../../limits.ts";
+import type { Result } from "../../machines/core/chart.ts";
 import type { Agreement, HandoverState } from "../../machines/handover/agreement.ts";
 import { disprove, findAgreement } from "../../machines/handover/proof.ts";
 import type { HandoverCalls, HandoverContext } from "../../machines/handover/protocol.ts";
 import { hasEnded } from "../../machines/run/protocol.ts";
-import { runnersIn } from "../../runner/client/locate.ts";
+import type { Runners } from "../../runner/runners.ts";
 import type { Toolbox } from "../core/toolbox.ts";
-import { callRunner } from "../run/handlers.ts";
+import { atPlace } from "../run/place.ts";
+import { callRunner } from "../run/runner.ts";
 
 const done = { type: "done" } as const;
 const orGone = <A>(effect: Effect.Effect<A, "gone">) => Effect.orElseSucceed(effect, () => ({ type: "gone" }) as const);
@@ -24,7 +27,9 @@ export function handoverHandlers(tools: Toolbox): Handlers<HandoverCalls> {
   const placed =
     <Name extends keyof HandoverCalls>(name: Name) =>
     (params: HandoverCalls[Name]["params"], attempt: Attempt): Fx<Result<HandoverCalls[Name]>> =>
-      atPlace(tools, params.handover.sandbox, attempt, ({ runners }) => handlersWith(tools, runners)[name](params, attempt)).pipe(
+      atPlace(tools, params.handover.sandbox, attempt, ({ runners }) =>
+        handlersWith(tools, runners)[name](params, attempt),
+      ).pipe(
         Effect.repeat({
           while: (result) => "reason" in result && result.reason === "unreachable",
           schedule: Schedule.passthrough(Schedule.spaced(delays.firstReachMs)),

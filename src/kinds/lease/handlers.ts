@@ -3,6 +3,7 @@ import type { Attempt, Handlers } from "../../actors/hosted.ts";
 import type { DriverCall } from "../../drivers/driver.ts";
 import { type DriverFailureReason, driverFailures } from "../../machines/lease/failure.ts";
 import type { DriverParams, LeaseCalls, ResourceParams } from "../../machines/lease/protocol.ts";
+import { isRemote } from "../../sandbox/exec.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { answerIs, asking, callDriver, isAcquired, labelsOf } from "./driver.ts";
 
@@ -35,7 +36,8 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
     };
   };
 
-  const remoteness = ({ driver }: DriverParams) => (isRemote(tools.drivers.get(driver)) ? { remote: true as const } : {});
+  const remoteness = ({ driver }: DriverParams) =>
+    isRemote(tools.drivers.get(driver)) ? { remote: true as const } : {};
 
   const change =
     (operation: "resume" | "stop", isAnswer: (answer: unknown) => answer is string) =>
@@ -49,7 +51,9 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
         {
           onFailure: failed,
           onSuccess: (answer) =>
-            answer === "gone" ? ({ type: "gone" } as const) : ({ type: "done", quietAt, ...remoteness(params) } as const),
+            answer === "gone"
+              ? ({ type: "gone" } as const)
+              : ({ type: "done", quietAt, ...remoteness(params) } as const),
         },
       );
     };

@@ -1,15 +1,15 @@
 import * as Effect from "effect/Effect";
 import type { Reader } from "../../actors/unit-of-work.ts";
-import { classAndCode } from "../../causes.ts";
 import { type Fx, refusal } from "../../errors.ts";
+import { transcriptLimits } from "../../limits.ts";
 import { hasEnded } from "../../machines/run/protocol.ts";
-import { appendEntries } from "../../runner/transcript/append.ts";
+import { textsFor } from "../../runner/transcript/append.ts";
 import { serialize } from "../../scalars.ts";
 import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import type { AppendEvents } from "./inputs.ts";
-import { logPath } from "./log-files.ts";
-import { claimLog, logHostOf } from "./log-host.ts";
+import type { OutputName } from "./output.ts";
+import { endsOf, outputBytesMax, outputNames } from "./output.ts";
 
 type Input = typeof AppendEvents.Type;
 
@@ -27,7 +27,10 @@ export const append: (tools: Toolbox, input: Input, reader: Reader) => Fx<void> 
   }
   if (hasEnded(status)) return yield* refusal("not_accepted", `run ${runId} has ended as ${status}`);
   if (status === "queued" && context.spec.source !== null)
-    return yield* refusal("busy", `run ${runId} is queued, and its log begins with its checkout's set-up; wait until it runs`);
+    return yield* refusal(
+      "busy",
+      `run ${runId} is queued, and its log begins with its checkout's set-up; wait until it runs`,
+    );
 
   const owner = { tenant: reader.tenant, kind: "run", id: runId };
   const tailOf = (name: OutputName, end: number, length: number) =>

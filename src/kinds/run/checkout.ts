@@ -26,19 +26,31 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
     const workspace = (yield* read(yield* tools.gateway.reader({ tenant }), "workspace", id)).context;
     const about = { source: originOf(workspace), generation: workspace.generation };
     const holder = { run, agent: (context as RunContext).agent };
-    return { workspace, base: yield* request(tools, about, { tenant, id }, randomUUID(), holder, delays.sandboxCheckoutMs) };
+    return {
+      workspace,
+      base: yield* request(tools, about, { tenant, id }, randomUUID(), holder, delays.sandboxCheckoutMs),
+    };
   });
 
   /** A fault of the sandbox's is left to `inSandbox`. Of any other, only the reason is kept. */
-  const attempting = <A>({ tenant, id }: Attempt, work: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, WorkspaceFailure> =>
+  const attempting = <A>(
+    { tenant, id }: Attempt,
+    work: (signal: AbortSignal) => Promise<A>,
+  ): Effect.Effect<A, WorkspaceFailure> =>
     Effect.catch(Effect.tryPromise({ try: work, catch: (error) => error }), (error) => {
       if (isSandboxFault(error)) return Effect.die(error);
       node.report(error, { during: "a checkout in a sandbox", tenant, id });
-      const reason = error instanceof WorkspaceError ? error.reason : error instanceof MoorlineError ? "storage_pending" : diskFaultOf(error);
+      const reason =
+        error instanceof WorkspaceError
+          ? error.reason
+          : error instanceof MoorlineError
+            ? "storage_pending"
+            : diskFaultOf(error);
       return Effect.fail(workspaceFailure("provider", reason));
     });
 
-  const isFailure = (error: WorkspaceFailure | MoorlineError): error is WorkspaceFailure => !(error instanceof MoorlineError);
+  const isFailure = (error: WorkspaceFailure | MoorlineError): error is WorkspaceFailure =>
+    !(error instanceof MoorlineError);
 
   return {
     checkOut: ({ sandbox, workspace: id, keep }, attempt) =>
@@ -46,12 +58,27 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
         Effect.gen(function* () {
           const { workspace, base } = yield* requestFor(id, attempt);
           const { mode, strategy, branch, tasks } = workspace;
-          const asked = { ...base, mode, strategy, branch, ...(tasks[0] !== undefined && { task: tasks[0] }), intent: "create", binding: null } as const;
+          const asked = {
+            ...base,
+            mode,
+            strategy,
+            branch,
+            ...(tasks[0] !== undefined && { task: tasks[0] }),
+            intent: "create",
+            binding: null,
+          } as const;
           const { path, baseCommit, fresh, ...made } = yield* attempting(attempt, async () => {
             const saved = await shelf.latest(base);
             return checkouts.checkOut({ request: asked, saved, keep, read: () => shelf.read(base, saved?.blob ?? "") });
           });
-          return { type: "done", path, baseCommit, branch: made.branch, isNew: fresh, notes: made.notes.map(toStorable) } as const;
+          return {
+            type: "done",
+            path,
+            baseCommit,
+            branch: made.branch,
+            isNew: fresh,
+            notes: made.notes.map(toStorable),
+          } as const;
         }).pipe(Effect.catchIf(isFailure, (failure) => Effect.succeed({ type: "failed", failure } as const))),
       ),
 
@@ -60,20 +87,28 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
         Effect.gen(function* () {
           const { base } = yield* requestFor(id, attempt);
           let blob = "";
-          const write = async (bytes: ReadableStream<Uint8Array>) => (blob = await shelf.write(base, attempt.epoch, bytes));
+          const write = async (bytes: ReadableStream<Uint8Array>) =>
+            (blob = await shelf.write(base, attempt.epoch, bytes));
           const saving = yield* attempting(attempt, () => checkouts.save({ request: base, baseCommit, write }));
           if (saving.outcome !== "written") {
             const reason = saving.outcome === "too_large" ? "export_too_large" : "export_incomplete";
             return { type: "failed", failure: workspaceFailure("provider", reason), risks: saving.risks } as const;
           }
           const { head, branch } = yield* attempting(attempt, async (signal) => {
-            const opening = { directory: cacheIn(config.dataDir), request: base, read: () => shelf.read(base, blob), signal };
+            const opening = {
+              directory: cacheIn(config.dataDir),
+              request: base,
+              read: () => shelf.read(base, blob),
+              signal,
+            };
             const saved = await verifyExport({ ...opening, blob, baseCommit });
             await shelf.vouch(base, saved);
             return saved;
           });
           return { type: "done", head, branch } as const;
-        }).pipe(Effect.catchIf(isFailure, (failure) => Effect.succeed({ type: "failed", failure, risks: [] } as const))),
+        }).pipe(
+          Effect.catchIf(isFailure, (failure) => Effect.succeed({ type: "failed", failure, risks: [] } as const)),
+        ),
       ),
   };
 }

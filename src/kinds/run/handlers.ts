@@ -1,29 +1,17 @@
-import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { Attempt, Handlers, WithPayloads } from "../../actors/hosted.ts";
-import { diskFaultOf, firstLineOf } from "../../causes.ts";
-import { diskProblems } from "../../disk-health.ts";
-import { MoorlineError } from "../../errors.ts";
-import { delays, pacing } from "../../limits.ts";
+import type { Handlers } from "../../actors/hosted.ts";
 import type { Result } from "../../machines/core/chart.ts";
 import type { RunCalls } from "../../machines/run/calls.ts";
-import { RunContext } from "../../machines/run/protocol.ts";
-import { standingOf } from "../../machines/run/recovery.ts";
-import type { Exit, Runner } from "../../machines/run/runner.ts";
 import { TaskStatus } from "../../machines/task/protocol.ts";
-import { runnersIn } from "../../runner/client/locate.ts";
-import type { Observation, Turn } from "../../runner/runners.ts";
-import { RunnerGone, type Runners } from "../../runner/runners.ts";
-import { toStorable } from "../../scalars.ts";
+import { isRemote } from "../../sandbox/exec.ts";
 import { lookUp } from "../../sql/reads.ts";
 import { callHook, isDropped } from "../core/hook.ts";
-import { relatives } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
-import { approvalPayload } from "./agent-view.ts";
-import type { CannotStart } from "./launch.ts";
-import { lastLines, logPath } from "./log-files.ts";
-import { setupTurnOf, turnOf } from "./turn.ts";
+import { checkoutHandlers } from "./checkout.ts";
+import { inSandbox } from "./place.ts";
+import { runnerHandlers } from "./runner.ts";
+import { watchingHandlers } from "./watching.ts";
 
 const isDecision = Schema.is(Schema.NullOr(TaskStatus));
 
@@ -40,8 +28,10 @@ export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
       return { type: "done", found } as const;
     }),
 
-    locate: ({ driver }) => Effect.succeed({ type: "done", checkout: isRemote(tools.drivers.get(driver)) ? "sandbox" : "node" }),
-    reach: ({ sandbox }, attempt) => inSandbox(tools, sandbox, attempt, () => Effect.succeed({ type: "done" } as const)),
+    locate: ({ driver }) =>
+      Effect.succeed({ type: "done", checkout: isRemote(tools.drivers.get(driver)) ? "sandbox" : "node" }),
+    reach: ({ sandbox }, attempt) =>
+      inSandbox(tools, sandbox, attempt, () => Effect.succeed({ type: "done" } as const)),
     ...runnerHandlers(tools),
     ...watchingHandlers(tools),
     ...checkoutHandlers(tools),

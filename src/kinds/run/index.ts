@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
+import type { Need } from "../../actors/hosted.ts";
 import { UnitOfWork } from "../../actors/unit-of-work.ts";
 import { refusal } from "../../errors.ts";
 import type { EntityOf } from "../../machines/core/protocols.ts";
 import { runChart } from "../../machines/run/lifecycle.ts";
-import { runnerNeeds } from "../../machines/run/needs.ts";
+import { runnerNeeds, sandboxNeeds } from "../../machines/run/needs.ts";
 import { mayFinalizeAgain } from "../../machines/run/settlement.ts";
+import { isRemote } from "../../sandbox/exec.ts";
 import { defineKind } from "../define.ts";
 import type { Runs } from "./commands.ts";
 import { makeRuns } from "./commands.ts";
@@ -42,11 +44,13 @@ export const run = defineKind({
     needs: () => [
       { name: runnerNeeds.runner },
       { name: runnerNeeds.watch, isPassive: true },
-      ...[...tools.drivers.values()].filter(isRemote).flatMap(({ name }): Need[] => [
-        { name: sandboxNeeds.runner(name) },
-        { name: sandboxNeeds.watch(name), isPassive: true },
-        { name: sandboxNeeds.checkout(name) },
-      ]),
+      ...[...tools.drivers.values()]
+        .filter(isRemote)
+        .flatMap(({ name }): Need[] => [
+          { name: sandboxNeeds.runner(name) },
+          { name: sandboxNeeds.watch(name), isPassive: true },
+          { name: sandboxNeeds.checkout(name) },
+        ]),
     ],
     prune: (before) => Effect.andThen(tools.streams.sweep, pruneLogs(tools, before)),
   }),

@@ -3,7 +3,7 @@ import { nestedTooDeeply, stringifyFields } from "../../json.ts";
 import { limits, transcriptLimits } from "../../limits.ts";
 import { Id, Line, text, unstorableEscape } from "../../machines/core/text.ts";
 import { Disposition, Policy } from "../../machines/lease/protocol.ts";
-import { Verdict } from "../../machines/run/protocol.ts";
+import { CheckoutPlace, Verdict } from "../../machines/run/protocol.ts";
 import { Restart } from "../../machines/run/recovery.ts";
 import { Liveness } from "../../machines/run/runner.ts";
 import { WorkMode } from "../../machines/task/protocol.ts";

@@ -14,6 +14,7 @@ import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { asking, callDriver } from "../lease/driver.ts";
 import { credentialFor } from "../workspace/requests.ts";
+import type { Place } from "./place.ts";
 import type { StoredInput } from "./stored-input.ts";
 
 export type CannotStart = Extract<Result<RunCalls["watch"]>, { type: "failed" | "unreachable" }>;

@@ -3,12 +3,9 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { statOf } from "../../disk.ts";
 import type { Fx } from "../../errors.ts";
-import { limits } from "../../limits.ts";
 import { derivedId } from "../../machines/core/digest.ts";
 import { RunStatus } from "../../machines/run/protocol.ts";
-import { orNull } from "../../process/errors.ts";
-import { tailOf, transcriptPath } from "../../runner/transcript/file.ts";
-import { toStorable } from "../../scalars.ts";
+import { transcriptPath } from "../../runner/transcript/file.ts";
 import type { Statement } from "../../sql/statement.ts";
 import { arg, field } from "../../sql/statement.ts";
 import type { Toolbox } from "../core/toolbox.ts";
@@ -69,4 +66,3 @@ export function pruneLogs({ config: { dataDir }, database }: Toolbox, before: nu
     }),
   );
 }
-

@@ -10,10 +10,12 @@ import { limits } from "../../limits.ts";
 import { hasEnded } from "../../machines/run/protocol.ts";
 import { type Bytes, inFile, logChanged, readLog } from "../../runner/log.ts";
 import type { TranscriptEvent } from "../../runner/transcript/events.ts";
-import { readTranscript, transcriptPath } from "../../runner/transcript/file.ts";
+import { readTranscript } from "../../runner/transcript/reading.ts";
+import type { Key } from "../../sql/statement.ts";
 import type { CallOptions } from "../../sql/transaction.ts";
 import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
+import { whileDatabaseIsAway } from "../core/until.ts";
 import { append } from "./append.ts";
 import { AppendEvents, ReadLog, ReadTranscript } from "./inputs.ts";
 import { logPath } from "./log-files.ts";
@@ -86,20 +88,33 @@ export function makeLogs(tools: Toolbox): Logs {
     return { owner, file: fileOf(name, logPath(config.dataDir, reader.tenant, runId)), over: hasEnded(status) };
   });
 
-  const readPage = <Page>(form: Form<Page>, { owner, file }: { owner: Key; file: string }, offset: number, over: boolean) =>
+  const readPage = <Page>(
+    form: Form<Page>,
+    { owner, file }: { owner: Key; file: string },
+    offset: number,
+    over: boolean,
+  ) =>
     Effect.flatMap(Effect.context<never>(), (services) =>
       Effect.tryPromise({
         try: (signal) =>
-          form.read(async (start, length) => {
-            const stored = await Effect.runPromiseWith(services)(streams.read(owner, form.name, start, length), { signal });
-            return Buffer.concat([stored, await inFile(file)(start + stored.length, length - stored.length)]);
-          }, offset, over),
+          form.read(
+            async (start, length) => {
+              const stored = await Effect.runPromiseWith(services)(streams.read(owner, form.name, start, length), {
+                signal,
+              });
+              return Buffer.concat([stored, await inFile(file)(start + stored.length, length - stored.length)]);
+            },
+            offset,
+            over,
+          ),
         catch: (error) => error,
       }),
     ).pipe(Effect.catch((error) => (error instanceof MoorlineError ? Effect.fail(error) : Effect.die(error))));
 
   const onePage = <Page>(form: Form<Page>, reader: Reader, runId: string, offset: number) =>
-    Effect.flatMap(locate(reader, runId, form.name), (at) => Effect.map(readPage(form, at, offset, at.over), ({ page }) => page));
+    Effect.flatMap(locate(reader, runId, form.name), (at) =>
+      Effect.map(readPage(form, at, offset, at.over), ({ page }) => page),
+    );
 
   const pages = <Page extends { ended: boolean }>(form: Form<Page>, reader: Reader, runId: string, offset: number) =>
     Effect.gen(function* () {
@@ -126,7 +141,8 @@ export function makeLogs(tools: Toolbox): Logs {
             const over = end.pollUnsafe()?._tag === "Success";
             const { page, ...to } = yield* Effect.retry(readPage(form, at, from.next, over), whileDatabaseIsAway);
             if (to.next > from.next) mayHaveGrown.openUnsafe();
-            if (page.ended || to.seen > from.seen || to.next > from.next) return [[page], page.ended ? Option.none() : Option.some(to)] as const;
+            if (page.ended || to.seen > from.seen || to.next > from.next)
+              return [[page], page.ended ? Option.none() : Option.some(to)] as const;
           }
         }),
       );

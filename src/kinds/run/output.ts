@@ -77,7 +77,14 @@ export function makeCopier(streams: Streams, owner: Key, output: Output, logPath
 /** The end of a stored log, without Moorline's own remarks, as text that a snapshot can hold. */
 export const lastLines: (streams: Streams, owner: Key) => Fx<string> = Effect.fnUntraced(function* (streams, owner) {
   const { log: end } = yield* endsOf(streams, owner);
-  const tail = yield* streams.read(owner, "log", Math.max(0, end - limits.setupBytesShownMax), limits.setupBytesShownMax);
-  const printed = String(tail).split(/[\r\n]+/).filter((line) => line.trim() !== "" && !line.startsWith("[moorline]"));
+  const tail = yield* streams.read(
+    owner,
+    "log",
+    Math.max(0, end - limits.setupBytesShownMax),
+    limits.setupBytesShownMax,
+  );
+  const printed = String(tail)
+    .split(/[\r\n]+/)
+    .filter((line) => line.trim() !== "" && !line.startsWith("[moorline]"));
   return toStorable(printed.slice(-limits.setupLinesShownMax).join("\n"));
 });

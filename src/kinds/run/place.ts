@@ -4,7 +4,7 @@ import type * as Scope from "effect/Scope";
 import type { Attempt } from "../../actors/hosted.ts";
 import { type Fx, type MoorlineError } from "../../errors.ts";
 import { delays } from "../../limits.ts";
-import type { Sandbox as Where, TroubleReason } from "../../machines/run/sandbox.ts";
+import type { TroubleReason, Sandbox as Where } from "../../machines/run/sandbox.ts";
 import { runnersIn } from "../../runner/client/locate.ts";
 import type { Runners } from "../../runner/runners.ts";
 import { CallFailed, localOutput, type Output, type Sandbox, SandboxError } from "../../sandbox/index.ts";
@@ -47,9 +47,13 @@ function connect({ sandboxes }: Toolbox, where: Where, { tenant, id, epoch, enti
           new Promise<Sandbox>((resolve, reject) => {
             const hold = (sandbox: Sandbox) => {
               resolve(sandbox);
-              return signal.aborted ? Promise.resolve() : new Promise<void>((end) => signal.addEventListener("abort", () => end()));
+              return signal.aborted
+                ? Promise.resolve()
+                : new Promise<void>((end) => signal.addEventListener("abort", () => end()));
             };
-            sandboxes.use({ tenant, ...address }, { holder: `${entity.kind}/${id}`, epoch }, signal, hold).catch(reject);
+            sandboxes
+              .use({ tenant, ...address }, { holder: `${entity.kind}/${id}`, epoch }, signal, hold)
+              .catch(reject);
           }),
       ),
   );
@@ -63,9 +67,12 @@ function troubleOf(tools: Toolbox, where: Where, attempt: Attempt, fault: Sandbo
   const call = { tenant, lease, ref, generation, operationId: `${id}.inspect`, run: id, agent: null };
   tools.node.report(fault, { during: `sandbox of driver ${where.driver}`, tenant, id }, fault.message);
   return Effect.match(
-    callDriver(tools, asking("inspect", where, attempt), isState, (driver, limits) => driver.inspect({ ...call, ...limits })),
+    callDriver(tools, asking("inspect", where, attempt), isState, (driver, limits) =>
+      driver.inspect({ ...call, ...limits }),
+    ),
     {
-      onSuccess: (state): TroubleReason => (state === "gone" || state === "stopped" ? state : state === "running" ? said : "unreachable"),
+      onSuccess: (state): TroubleReason =>
+        state === "gone" || state === "stopped" ? state : state === "running" ? said : "unreachable",
       onFailure: (): TroubleReason => "unreachable",
     },
   );
@@ -73,12 +80,13 @@ function troubleOf(tools: Toolbox, where: Where, attempt: Attempt, fault: Sandbo
 
 /** Does `work` in a sandbox. If a connection that had been sound is cut, it is done again, so it must be safe to repeat. */
 export function inSandbox<A>(tools: Toolbox, where: Where, attempt: Attempt, work: Work<A, Sandbox>): Fx<A | Adrift> {
-  const once = (onConnected: () => void) => connect(tools, where, attempt).pipe(
-    Effect.tap(() => Effect.sync(onConnected)),
-    Effect.flatMap(work),
-    Effect.scoped,
-    Effect.catchDefect((defect) => (isSandboxFault(defect) ? Effect.succeed(defect) : Effect.die(defect))),
-  );
+  const once = (onConnected: () => void) =>
+    connect(tools, where, attempt).pipe(
+      Effect.tap(() => Effect.sync(onConnected)),
+      Effect.flatMap(work),
+      Effect.scoped,
+      Effect.catchDefect((defect) => (isSandboxFault(defect) ? Effect.succeed(defect) : Effect.die(defect))),
+    );
   return Effect.gen(function* () {
     // The first may be one that was kept from an earlier call, and has died since.
     for (let isFirst = true; ; isFirst = false) {
@@ -92,10 +100,21 @@ export function inSandbox<A>(tools: Toolbox, where: Where, attempt: Attempt, wor
   });
 }
 
-export function atPlace<A>(tools: Toolbox, where: Where | undefined, attempt: Attempt, work: Work<A, Place>): Fx<A | Adrift> {
+export function atPlace<A>(
+  tools: Toolbox,
+  where: Where | undefined,
+  attempt: Attempt,
+  work: Work<A, Place>,
+): Fx<A | Adrift> {
   const { dataDir } = tools.config;
-  if (where === undefined) return Effect.scoped(work({ runners: runnersIn(dataDir), output: localOutput, directory: dataDir, sandbox: null }));
+  if (where === undefined)
+    return Effect.scoped(work({ runners: runnersIn(dataDir), output: localOutput, directory: dataDir, sandbox: null }));
   return inSandbox(tools, where, attempt, (sandbox) =>
-    work({ runners: sandbox.runners, output: sandbox.output, directory: posix.join(sandbox.home, ".moorline"), sandbox }),
+    work({
+      runners: sandbox.runners,
+      output: sandbox.output,
+      directory: posix.join(sandbox.home, ".moorline"),
+      sandbox,
+    }),
   );
 }

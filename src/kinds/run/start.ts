@@ -56,7 +56,10 @@ function specOf(start: Start, runId: string): RunSpec {
         ])
       : "",
     leases: leases.map(termsOf),
-    source: sourceId === undefined ? null : { id: sourceId, branch: start.branch ?? null, ...(start.checkout && { checkout: start.checkout }) },
+    source:
+      sourceId === undefined
+        ? null
+        : { id: sourceId, branch: start.branch ?? null, ...(start.checkout && { checkout: start.checkout }) },
     ...(disposition === undefined ? {} : { disposition: saveDisposition(disposition) }),
     mode,
     queueMs: start.queueTimeout ?? delays.queueMs,
@@ -88,7 +91,8 @@ function contradiction({
   if (command && heartbeatTimeout !== undefined) return "heartbeatTimeout: is for hosted runs; use noProgressTimeout";
   if (branch !== undefined && sourceId === undefined) return "branch: needs a sourceId";
   if (checkout !== undefined && sourceId === undefined) return "checkout: needs a sourceId";
-  if (checkout === "sandbox" && !leases?.length) return "checkout: sandbox needs a lease, whose driver executes remotely";
+  if (checkout === "sandbox" && !leases?.length)
+    return "checkout: sandbox needs a lease, whose driver executes remotely";
   const variable = Object.keys(env ?? {}).find((name) => !/^[A-Za-z_]\w*$/.test(name));
   if (variable !== undefined) return `env: ${JSON.stringify(variable.slice(0, 60))} is not a variable's name`;
   const asked = leases ?? (command ? [{ policy: acp?.continue ? "reuse_by_workspace" : undefined }] : []);

@@ -11,7 +11,8 @@ import { makeTools } from "./tools.ts";
 /** Answers a request from a sandbox as this run, whatever it claims. */
 const answer = Effect.fnUntraced(function* (tools: Toolbox, { tenant, id: runId }: Attempt, request: Request) {
   const json = yield* Effect.promise(() => request.text());
-  const body = excessInMessage(json) === null ? yield* Effect.option(Effect.try((): unknown => JSON.parse(json))) : null;
+  const body =
+    excessInMessage(json) === null ? yield* Effect.option(Effect.try((): unknown => JSON.parse(json))) : null;
   if (body?._tag !== "Some") return new Response(null, { status: 400 });
   const { answerMcp } = yield* Effect.promise(() => import("../../tools/mcp.ts"));
   return yield* answerMcp(makeTools(tools), { tenant, runId }, request, body.value);
@@ -22,12 +23,20 @@ export const toolsAt: (
   tools: Toolbox,
   place: Place,
   attempt: Attempt,
-) => Effect.Effect<{ url: string; token: string } | null, MoorlineError> = Effect.fnUntraced(function* (tools, { sandbox }, attempt) {
+) => Effect.Effect<{ url: string; token: string } | null, MoorlineError> = Effect.fnUntraced(function* (
+  tools,
+  { sandbox },
+  attempt,
+) {
   if (sandbox === null) {
     const url = tools.config.toolsUrl();
-    return url === undefined ? null : { url, token: signRunToken(yield* tools.database.run(readTokenKey, null), attempt.tenant, attempt.id) };
+    return url === undefined
+      ? null
+      : { url, token: signRunToken(yield* tools.database.run(readTokenKey, null), attempt.tenant, attempt.id) };
   }
   const run = Effect.runPromiseWith(yield* Effect.context<never>());
-  const { url, token } = yield* Effect.promise(() => sandbox.serveTools((request) => run(answer(tools, attempt, request))));
+  const { url, token } = yield* Effect.promise(() =>
+    sandbox.serveTools((request) => run(answer(tools, attempt, request))),
+  );
   return { url, token };
 });

@@ -1,4 +1,3 @@
-import type { Place } from "./place.ts";
 import * as Effect from "effect/Effect";
 import type { Attempt } from "../../actors/hosted.ts";
 import type { MoorlineError } from "../../errors.ts";
@@ -8,15 +7,15 @@ import { RunContext } from "../../machines/run/protocol.ts";
 import type { Signal } from "../../machines/signal/protocol.ts";
 import { askingEnvironment } from "../../runner/dialects.ts";
 import type { Turn } from "../../runner/runners.ts";
-import { readTokenKey } from "../../sql/settings.ts";
 import { offerOf, toolsFor } from "../../tools/offer.ts";
-import { signRunToken } from "../../tools/token.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { signalsOf } from "../signal/reading.ts";
 import type { CannotStart } from "./launch.ts";
 import { launchAt, variablesOf } from "./launch.ts";
 import { logPath } from "./log-files.ts";
+import type { Place } from "./place.ts";
 import { storedInput } from "./stored-input.ts";
+import { toolsAt } from "./tools-door.ts";
 
 type Params = RunCalls["watch"]["params"];
 
@@ -66,7 +65,13 @@ export const turnOf: (
   const { task, key, wake } = attempt.context as RunContext;
   const signals = yield* signalsOf(yield* tools.gateway.reader({ tenant }), task, key);
   const news = newsFor(params, signals);
-  const launch = yield* launchAt(tools, place, params, { command: stored.command ?? [], env, operation: "launch" }, attempt);
+  const launch = yield* launchAt(
+    tools,
+    place,
+    params,
+    { command: stored.command ?? [], env, operation: "launch" },
+    attempt,
+  );
 
   const door = yield* toolsAt(tools, place, attempt);
   const offer = offerOf(toolsFor((attempt.context as RunContext).mode));
@@ -109,10 +114,16 @@ export const setupTurnOf: (
   const { identity, resource, cwd, timeoutMs, notes } = params;
   const { env, secrets } = yield* variablesOf(tools, yield* storedInput(tools, attempt), params, attempt);
   const command = ["/bin/sh", "-c", params.command];
-  const isHere = (attempt.context as RunContext).spec.execution === "hosted" && place.sandbox === null && !tools.drivers.get(resource.driver)?.launch;
+  const isHere =
+    (attempt.context as RunContext).spec.execution === "hosted" &&
+    place.sandbox === null &&
+    !tools.drivers.get(resource.driver)?.launch;
   return {
     identity: { tenant, ...identity },
-    launch: isHere && cwd !== null ? { command, env, cwd } : yield* launchAt(tools, place, params, { command, env, operation: "setup" }, attempt),
+    launch:
+      isHere && cwd !== null
+        ? { command, env, cwd }
+        : yield* launchAt(tools, place, params, { command, env, operation: "setup" }, attempt),
     acp: null,
     secrets,
     notes: [...notes, `Setting the checkout up: ${params.command}`],

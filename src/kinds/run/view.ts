@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { EntityOf } from "../../machines/core/protocols.ts";
+import type { ContextOf, EntityOf } from "../../machines/core/protocols.ts";
 import { Resource } from "../../machines/lease/protocol.ts";
 import { WakeReason } from "../../machines/monitor/protocol.ts";
 import { phases, RunStatus, Verdict } from "../../machines/run/protocol.ts";
@@ -60,7 +60,10 @@ const schema = explanationOf("run", {
   wake: NullOr(Struct({ reason: WakeReason, notes: Text, attempt: Int })),
 });
 
-function exportNote({ workspace, inSandbox, host }: ContextOf<"run">, leases: readonly EntityOf<"lease">[]): string | null {
+function exportNote(
+  { workspace, inSandbox, host }: ContextOf<"run">,
+  leases: readonly EntityOf<"lease">[],
+): string | null {
   const away = leases.find(({ context }) => context.ref !== null && context.host === null);
   if (!workspace?.path || inSandbox || host === null || away === undefined) return null;
   return `its export covers only the checkout on ${host}, and nothing in the sandbox ${away.context.ref}; push from there before that is destroyed, or start runs with checkout: "sandbox"`;

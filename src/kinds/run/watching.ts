@@ -1,7 +1,26 @@
-import type { Runner } from "../../machines/run/runner.ts";
-import type { Turn } from "../../runner/runners.ts";
-import type { Place } from "./place.ts";
+import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
+import type { Attempt, Handlers, WithPayloads } from "../../actors/hosted.ts";
+import { diskFaultOf } from "../../causes.ts";
+import { diskProblems } from "../../disk-health.ts";
+import type { Fx } from "../../errors.ts";
+import { MoorlineError } from "../../errors.ts";
+import { pacing } from "../../limits.ts";
+import type { Result } from "../../machines/core/chart.ts";
+import type { RunCalls } from "../../machines/run/calls.ts";
+import type { Runner } from "../../machines/run/runner.ts";
+import { troubles } from "../../machines/run/sandbox.ts";
+import type { Observation, Turn } from "../../runner/runners.ts";
+import { toStorable } from "../../scalars.ts";
+import type { Toolbox } from "../core/toolbox.ts";
+import { approvalPayload } from "./agent-view.ts";
+import type { CannotStart } from "./launch.ts";
+import { lastLines } from "./output.ts";
+import type { Place } from "./place.ts";
+import { atPlace } from "./place.ts";
+import { callRunner, copierOf, examine, required, withoutAnswer } from "./runner.ts";
+import { setupTurnOf, turnOf } from "./turn.ts";
+
 function resultOf(news: Observation): Result<RunCalls["watch"]> & WithPayloads {
   if (news.type === "exited") return { ...news, ...withoutAnswer(news.exit) };
   if (news.type === "checkpoint") {
@@ -33,18 +52,25 @@ const begin = Effect.fnUntraced(function* (
     runners.begin(runner, turn.success, signal).catch((error) => diskFaultOf(error) ?? Promise.reject(error)),
   );
   const reason = yield* Effect.orElseSucceed(begun, () => null);
-  return reason ? { type: "failed", reason, detail: (sandbox ? troubles : diskProblems)[reason], permanent: false } : null;
+  return reason
+    ? { type: "failed", reason, detail: (sandbox ? troubles : diskProblems)[reason], permanent: false }
+    : null;
 });
 
 /** The agent works on while the database or the host's store is away, and its output waits in its files. */
-const patiently = Effect.retry({
-  while: ({ retryable, code }: MoorlineError) => retryable || code === "unavailable",
-  schedule: Schedule.spaced(pacing.lastRecheckMs),
-});
+const patiently = <A>(copying: Fx<A>): Fx<A> =>
+  Effect.retry(copying, {
+    while: ({ retryable, code }) => retryable || code === "unavailable",
+    schedule: Schedule.spaced(pacing.lastRecheckMs),
+  });
 
 /** The calls that wait for a turn's news, and meanwhile copy its output to the store. */
 export function watchingHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "watch" | "setUp"> {
-  const nextNews = Effect.fnUntraced(function* (place: Place, attempt: Attempt, watch: (signal: AbortSignal) => Promise<Observation>) {
+  const nextNews = Effect.fnUntraced(function* (
+    place: Place,
+    attempt: Attempt,
+    watch: (signal: AbortSignal) => Promise<Observation>,
+  ) {
     const { follow, drain } = copierOf(tools, place, attempt);
     const news = yield* Effect.raceFirst(Effect.promise(watch), patiently(follow));
     // Whoever hears of an end, or of a request, can read all that came before it.
@@ -54,26 +80,44 @@ export function watchingHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "watc
 
   return {
     watch: (params, attempt) =>
-      atPlace(tools, params.sandbox, attempt, Effect.fnUntraced(function* (place) {
-        const runner = required(params.runner);
-        const obstacle = yield* begin(place, runner, turnOf(tools, place, params, attempt), attempt);
-        if (obstacle !== null) return obstacle;
-        const { session, approval } = params;
-        return resultOf(yield* nextNews(place, attempt, (signal) => place.runners.watch(runner, attempt.id, session, signal, approval)));
-      })),
+      atPlace(
+        tools,
+        params.sandbox,
+        attempt,
+        Effect.fnUntraced(function* (place) {
+          const runner = required(params.runner);
+          const obstacle = yield* begin(place, runner, turnOf(tools, place, params, attempt), attempt);
+          if (obstacle !== null) return obstacle;
+          const { session, approval } = params;
+          return resultOf(
+            yield* nextNews(place, attempt, (signal) =>
+              place.runners.watch(runner, attempt.id, session, signal, approval),
+            ),
+          );
+        }),
+      ),
 
     setUp: (params, attempt) =>
-      atPlace(tools, params.sandbox, attempt, Effect.fnUntraced(function* (place) {
-        const { tenant, id } = attempt;
-        const runner = required(params.runner);
-        const obstacle = yield* begin(place, runner, setupTurnOf(tools, place, params, attempt), attempt);
-        if (obstacle !== null) return obstacle;
-        const news = yield* nextNews(place, attempt, (signal) => place.runners.watch(runner, id, null, signal));
-        // One that was told to stop, as at a machine's shutdown, is as good as lost.
-        if (news.type !== "exited" || news.exit.reason === "cancelled")
-          return { type: "lost", started: (yield* examine(place.runners, runner, id)).started } as const;
-        const { exit } = withoutAnswer(news.exit);
-        return { type: "exited", exit, lastLines: yield* lastLines(tools.streams, { tenant, kind: "run", id }) } as const;
-      })),
+      atPlace(
+        tools,
+        params.sandbox,
+        attempt,
+        Effect.fnUntraced(function* (place) {
+          const { tenant, id } = attempt;
+          const runner = required(params.runner);
+          const obstacle = yield* begin(place, runner, setupTurnOf(tools, place, params, attempt), attempt);
+          if (obstacle !== null) return obstacle;
+          const news = yield* nextNews(place, attempt, (signal) => place.runners.watch(runner, id, null, signal));
+          // One that was told to stop, as at a machine's shutdown, is as good as lost.
+          if (news.type !== "exited" || news.exit.reason === "cancelled")
+            return { type: "lost", started: (yield* examine(place.runners, runner, id)).started } as const;
+          const { exit } = withoutAnswer(news.exit);
+          return {
+            type: "exited",
+            exit,
+            lastLines: yield* lastLines(tools.streams, { tenant, kind: "run", id }),
+          } as const;
+        }),
+      ),
   };
 }

@@ -5,7 +5,7 @@ import { lane } from "../core/lanes.ts";
 import type { ChartOf } from "../core/protocols.ts";
 import { to } from "../core/protocols.ts";
 import type { View, Wait } from "../core/states.ts";
-import { runnerNeeds } from "../run/needs.ts";
+import { runnerNeeds, sandboxNeeds } from "../run/needs.ts";
 import { handoverId } from "./agreement.ts";
 import { refusalCode } from "./proof.ts";
 import type { HandoverMeta, HandoverTag } from "./protocol.ts";

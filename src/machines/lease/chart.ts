@@ -94,7 +94,10 @@ export function turnAway({ id }: LeaseContext, run: string | undefined, stateLos
   return run === undefined ? null : to("run", run, { type: "lease.refused", lease: id, stateLost });
 }
 
-export function announceSettled({ id, holder, generation, resource, settlement }: LeaseContext, moment: Moment): Message | null {
+export function announceSettled(
+  { id, holder, generation, resource, settlement }: LeaseContext,
+  moment: Moment,
+): Message | null {
   if (settlement === null && resource === "stopped") return null;
   return announce(moment, "onLeaseSettled", [id, holder.run, generation, resource], {
     leaseId: id,

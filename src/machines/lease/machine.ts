@@ -22,7 +22,11 @@ import { finalStatus } from "./rules.ts";
 import { leaseWaits } from "./waits.ts";
 
 const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
-const noteSettlement = chart.assign(({ context, event }) => (event.type === "settle" ? { settlement: event.settlement, ...(context.heir?.run === event.run && { heir: null }) } : {}));
+const noteSettlement = chart.assign(({ context, event }) =>
+  event.type === "settle"
+    ? { settlement: event.settlement, ...(context.heir?.run === event.run && { heir: null }) }
+    : {},
+);
 /** A restart is a passage from the holder to itself, so it waits out a late stop, and raises the generation, as any does. */
 const restart = [
   { guard: not("isFromThisGeneration"), ...ignore },

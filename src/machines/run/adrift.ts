@@ -21,10 +21,20 @@ export const askForRestart = chart.enqueueActions(({ context, enqueue }) => {
 });
 
 /** Each start of a sandbox has a generation of its own. */
-export const noteRestart = chart.assign(({ context: { remote, leases: [first, ...others] }, event }) =>
-  remote && event.type === "lease.ready" && first?.id === event.lease
-    ? { leases: [{ id: first.id, ready: { ref: event.ref, generation: event.generation } }, ...others], wasStopped: true }
-    : {},
+export const noteRestart = chart.assign(
+  ({
+    context: {
+      remote,
+      leases: [first, ...others],
+    },
+    event,
+  }) =>
+    remote && event.type === "lease.ready" && first?.id === event.lease
+      ? {
+          leases: [{ id: first.id, ready: { ref: event.ref, generation: event.generation } }, ...others],
+          wasStopped: true,
+        }
+      : {},
 );
 
 /**
@@ -50,7 +60,10 @@ export const adrift = chart.createStateConfig({
     reaching: {
       entry: {
         type: "reach",
-        params: ({ context }) => ({ lane: sandboxNeeds.runner(sandboxOf(context).driver), sandbox: sandboxOf(context) }),
+        params: ({ context }) => ({
+          lane: sandboxNeeds.runner(sandboxOf(context).driver),
+          sandbox: sandboxOf(context),
+        }),
       },
       on: { "reach.adrift": { target: "judging", actions: noteTrouble() }, retry: { actions: "ignore" } },
     },

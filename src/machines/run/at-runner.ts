@@ -3,13 +3,21 @@ import { lane } from "../core/lanes.ts";
 import { driverNeeds } from "../lease/needs.ts";
 import type { RunCalls, Site } from "./calls.ts";
 import { sessionToContinue } from "./conversation.ts";
-import { runnerNeeds } from "./needs.ts";
+import { runnerNeeds, sandboxNeeds } from "./needs.ts";
 import { RunContext } from "./protocol.ts";
 import { LocalIdentity } from "./runner.ts";
+import { Sandbox } from "./sandbox.ts";
 import { savedDisposition, scopeOf } from "./settlement.ts";
 
 export function sandboxOf({ spec, leases: [first], wasStopped = false }: RunContext): Sandbox {
-  return { driver: spec.leases[0]?.driver ?? "", lease: first?.id ?? "", ref: "", generation: 0, ...first?.ready, wasStopped };
+  return {
+    driver: spec.leases[0]?.driver ?? "",
+    lease: first?.id ?? "",
+    ref: "",
+    generation: 0,
+    ...first?.ready,
+    wasStopped,
+  };
 }
 
 /** Who can make a call about the run's runner, and where that is. */
@@ -19,7 +27,10 @@ export function reachOf(context: RunContext, need: keyof typeof runnerNeeds): { 
   return { lane: sandboxNeeds[need](sandbox.driver), sandbox };
 }
 
-export function atRunner(context: RunContext, need: keyof typeof runnerNeeds = "runner"): RunCalls["setAside"]["params"] {
+export function atRunner(
+  context: RunContext,
+  need: keyof typeof runnerNeeds = "runner",
+): RunCalls["setAside"]["params"] {
   return { ...reachOf(context, need), runner: context.runner };
 }
 
@@ -31,7 +42,9 @@ export function atCheckout(context: RunContext): { lane: string; sandbox: Sandbo
 /** A runner on a host needs a node there that can also launch its agent. */
 export function atSpawn(context: RunContext): { lane: string; sandbox?: Sandbox } {
   const driver = context.spec.leases[0]?.driver;
-  return context.remote || driver === undefined ? reachOf(context, "runner") : { lane: lane(driverNeeds.launch(driver), context.host) };
+  return context.remote || driver === undefined
+    ? reachOf(context, "runner")
+    : { lane: lane(driverNeeds.launch(driver), context.host) };
 }
 
 /** No run is held for a remote runner's processes: its sandbox is restarted instead, which ends them. */

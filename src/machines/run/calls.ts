@@ -1,3 +1,17 @@
+import type { DiskFault } from "../../causes.ts";
+import type { Nothing } from "../core/chart.ts";
+import { DriverFailureReason } from "../lease/failure.ts";
+import { Setup } from "../source/protocol.ts";
+import { TaskStatus, WorkMode } from "../task/protocol.ts";
+import { WorkspaceFailure } from "../workspace/failure.ts";
+import { Risk } from "../workspace/storage.ts";
+import type { Findings } from "./protocol.ts";
+import { Approval, CheckoutPlace, RunContext, Verdict } from "./protocol.ts";
+import { Restart } from "./recovery.ts";
+import { ApprovalRequest, Checkpoint, Exit, LocalIdentity, Runner } from "./runner.ts";
+import type { TroubleReason } from "./sandbox.ts";
+import { Sandbox } from "./sandbox.ts";
+
 type AtRunner = { lane: string; runner: Runner | null; sandbox?: Sandbox };
 type InSandbox = { lane: string; sandbox: Sandbox; workspace: string };
 
@@ -52,28 +66,30 @@ export type RunCalls = {
   };
   /** Starts the turn if it has not been, and waits for news of it. */
   watch: {
-    params: AtRunner & Site & {
-      session: string | null;
-      notes?: readonly string[] | undefined;
-      deadlineAt: number | null;
-      noProgressMs: number | null;
-      warmMs: number | null;
-      keepWarm: boolean;
-      wake: RunContext["wake"];
-      stateLost: boolean;
-      checkoutRebuilt?: boolean;
-      continues?: string | undefined;
-      approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
-    };
-    results: Adrift & CannotStart & {
-      checkpoint: Pick<Checkpoint, "session" | "lostSession" | "mayNotAsk">;
-      asked: Pick<ApprovalRequest, "id" | "title" | "tool">;
-      /** Its agent no longer waits for the answer. */
-      withdrawn: Nothing;
-      exited: { exit: Exit; checkpoint: Checkpoint | null };
-      lost: Nothing;
-      unresponsive: Nothing;
-    };
+    params: AtRunner &
+      Site & {
+        session: string | null;
+        notes?: readonly string[] | undefined;
+        deadlineAt: number | null;
+        noProgressMs: number | null;
+        warmMs: number | null;
+        keepWarm: boolean;
+        wake: RunContext["wake"];
+        stateLost: boolean;
+        checkoutRebuilt?: boolean;
+        continues?: string | undefined;
+        approval?: Pick<typeof Approval.Type, "id" | "answer"> | undefined;
+      };
+    results: Adrift &
+      CannotStart & {
+        checkpoint: Pick<Checkpoint, "session" | "lostSession" | "mayNotAsk">;
+        asked: Pick<ApprovalRequest, "id" | "title" | "tool">;
+        /** Its agent no longer waits for the answer. */
+        withdrawn: Nothing;
+        exited: { exit: Exit; checkpoint: Checkpoint | null };
+        lost: Nothing;
+        unresponsive: Nothing;
+      };
   };
   examine: {
     params: AtRunner & { task: string; agent: string; mode: WorkMode | null; restart: Restart };

@@ -7,6 +7,7 @@ import type { RunCalls } from "./calls.ts";
 import { failed } from "./outcomes.ts";
 import type { Outcome, RunContext, RunEvent, RunMeta, RunTag } from "./protocol.ts";
 import { EndStatus } from "./protocol.ts";
+import { isBeyondHelp } from "./sandbox.ts";
 import { mayFinalizeAgain } from "./settlement.ts";
 
 /** Raised by the `work` region, to move the `status` region. */
@@ -44,9 +45,11 @@ export const chart = setup({
     wasAdriftIn: ({ context }, { call }: { call: string }) => context.trouble?.during === call,
     isSandboxGone: ({ context }) => context.trouble?.reason === "gone",
     isSandboxStopped: ({ context }) => context.trouble?.reason === "stopped",
-    isSandboxBeyondHelp: ({ context: { trouble, runner } }) => trouble !== undefined && isBeyondHelp(trouble, runner !== null),
+    isSandboxBeyondHelp: ({ context: { trouble, runner } }) =>
+      trouble !== undefined && isBeyondHelp(trouble, runner !== null),
     isChatty: ({ context }) => (context.chatter ?? 0) > limits.chatterMax,
-    hasNothingToReady: ({ context: { setup, inSandbox, remote, host } }) => !setup && !inSandbox && !(remote && host !== null),
+    hasNothingToReady: ({ context: { setup, inSandbox, remote, host } }) =>
+      !setup && !inSandbox && !(remote && host !== null),
     mustSetUp: ({ context }) => Boolean(context.setup),
     hasOutcome: ({ context }) => context.outcome !== null,
     mayTakeOver: ({ context }) => mayTakeOver(context),
@@ -84,8 +87,10 @@ export const chart = setup({
     deadline: ({ context, event }) => until(deadlineAt(context), event),
     launchRetry: ({ context }) =>
       backoff(context.id, context.launchWaits, delays.firstLaunchRetryMs, delays.lastLaunchRetryMs),
-    checkOutRetry: ({ context }) => backoff(context.id, context.attempts, delays.firstSetUpRetryMs, delays.firstRetryMs),
-    reachRetry: ({ context }) => backoff(context.id, context.trouble?.count ?? 1, delays.firstReachMs, delays.lastReachMs),
+    checkOutRetry: ({ context }) =>
+      backoff(context.id, context.attempts, delays.firstSetUpRetryMs, delays.firstRetryMs),
+    reachRetry: ({ context }) =>
+      backoff(context.id, context.trouble?.count ?? 1, delays.firstReachMs, delays.lastReachMs),
     approvalTimeout: ({ context, event }) => until(context.approval?.expiresAt, event),
     heartbeat: ({ context }) => context.spec.heartbeatMs ?? Infinity,
     progress: ({ context: { progressAt, spec }, event }) =>
@@ -108,7 +113,9 @@ export const forgoExport = chart.assign(({ context: { result, decision } }) => (
 }));
 
 export const recordRunner = chart.assign(({ context, event }) =>
-  event.type === "spawn.done" ? { runner: event.runner, host: event.host, ...(context.wasStopped && { wasStopped: false }) } : {},
+  event.type === "spawn.done"
+    ? { runner: event.runner, host: event.host, ...(context.wasStopped && { wasStopped: false }) }
+    : {},
 );
 
 export const noteLaunchWait = chart.assign(({ context, event }) =>

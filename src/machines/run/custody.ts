@@ -1,10 +1,9 @@
 import { and, assign, stateIn } from "xstate";
 import { ignore, send } from "../core/chart.ts";
-import { to } from "../core/protocols.ts";
 import { atRunner } from "./at-runner.ts";
 import { chart } from "./chart.ts";
 import { survivorsHold } from "./outcomes.ts";
-import { owesExport, recallMessages, releaseMessages, retryOf, settleLeases } from "./settlement.ts";
+import { giveBack, owesExport, recallMessages, releaseMessages, retryOf } from "./settlement.ts";
 import { runWaits } from "./waits.ts";
 
 const lift = { target: "keeping", actions: chart.assign({ hold: null }) } as const;

@@ -1,10 +1,9 @@
 import { and, assign, not, stateIn } from "xstate";
 import { ignore, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
-import { describeFailure } from "../workspace/failure.ts";
 import { chart, forgoExport } from "./chart.ts";
-import { endMessages, endStatus, hasLetGo, owesExport, saveDisposition, settleLeases } from "./settlement.ts";
-import { runWaits } from "./waits.ts";
+import { endMessages, endStatus, giveBack, hasLetGo, owesExport, saveDisposition, tellOfLoss } from "./settlement.ts";
+import { describeFinalizationFailure, runWaits } from "./waits.ts";
 
 /** A run ends once. When it comes back here after another export, only its status and its leases can change. */
 const end = chart.enqueueActions(({ context, event, enqueue, check }) => {
@@ -12,7 +11,11 @@ const end = chart.enqueueActions(({ context, event, enqueue, check }) => {
   enqueue.raise({ type: endStatus(context), now: event.now, hooks: event.hooks });
   if (!check("hasEnded")) enqueue({ type: "send", params: endMessages(context, event) });
   if (hasLetGo(context)) enqueue({ type: "send", params: giveBack(context) });
-  if (result !== null && decision === null && ((typeof failure === "object" && failure !== null) || failure === "sandbox_lost")) {
+  if (
+    result !== null &&
+    decision === null &&
+    ((typeof failure === "object" && failure !== null) || failure === "sandbox_lost")
+  ) {
     const reason = `run ${id}'s workspace could not be exported: ${describeFinalizationFailure(context)}`;
     enqueue({ type: "send", params: to("task", task, { type: "block", run: id, reason }) });
   }

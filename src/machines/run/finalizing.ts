@@ -5,6 +5,7 @@ import { to } from "../core/protocols.ts";
 import type { TaskStatus } from "../task/protocol.ts";
 import { chart, forgoExport } from "./chart.ts";
 import type { RunContext, Verdict } from "./protocol.ts";
+import { saving } from "./saving.ts";
 import { runWaits } from "./waits.ts";
 
 const followed: Record<Verdict, TaskStatus | null> = {

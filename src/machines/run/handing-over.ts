@@ -2,7 +2,8 @@ import { assign } from "xstate";
 import { send } from "../core/chart.ts";
 import { to, toNew } from "../core/protocols.ts";
 import { newHandover } from "../handover/protocol.ts";
-import { atRunner, identityOf } from "./at-runner.ts";
+import { noteTrouble } from "./adrift.ts";
+import { atRunner, holdOf, identityOf, sandboxOf } from "./at-runner.ts";
 import { chart } from "./chart.ts";
 import { failed } from "./outcomes.ts";
 import { block, classifyRestart, spendAttempt } from "./recovering.ts";
@@ -26,7 +27,14 @@ export const handingOver = chart.createStateConfig({
     send(
       ({ context }) =>
         context.warm &&
-        toNew("handover", { ...newHandover(context.host, context.warm, identityOf(context)), ...(context.remote && { sandbox: sandboxOf(context) }) }, { type: "open" }),
+        toNew(
+          "handover",
+          {
+            ...newHandover(context.host, context.warm, identityOf(context)),
+            ...(context.remote && { sandbox: sandboxOf(context) }),
+          },
+          { type: "open" },
+        ),
     ),
   ],
   exit: tellHandover("abort"),

@@ -13,7 +13,13 @@ function toSecondFormat(stored: Stored): Stored {
   const status = ended ? { ended } : context.startedAt === null ? "queued" : "running";
   return {
     state: { ...state, status },
-    context: { ...context, checkoutRebuilt: false, launchWaits: 0, launchFailure: null, ...(context.runner && { logsOnDisk: true }) },
+    context: {
+      ...context,
+      checkoutRebuilt: false,
+      launchWaits: 0,
+      launchFailure: null,
+      ...(context.runner && { logsOnDisk: true }),
+    },
   };
 }
 

@@ -5,6 +5,7 @@ import { derivedId } from "../core/digest.ts";
 import { to, toEnsured } from "../core/protocols.ts";
 import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
+import { noteRestart } from "./adrift.ts";
 import { answerAgain } from "./approval.ts";
 import type { RunCalls } from "./calls.ts";
 import { chart } from "./chart.ts";
@@ -13,9 +14,9 @@ import { ended } from "./ended.ts";
 import { finalizing } from "./finalizing.ts";
 import { newRun } from "./protocol.ts";
 import { placeOf, queued } from "./queued.ts";
+import { readying } from "./readying.ts";
 import { classifyRestart } from "./recovering.ts";
 import { running } from "./running.ts";
-import { settingUp } from "./setting-up.ts";
 import { hasLetGo, settleLeases, startMessages } from "./settlement.ts";
 import { statusRegion } from "./status.ts";
 

@@ -1,6 +1,7 @@
-import { assign, not } from "xstate";
+import { assign } from "xstate";
+import { adrift, failForSandbox, noteTrouble } from "./adrift.ts";
 import { dropRequest, giveAnswer } from "./approval.ts";
-import { atRunner, identityOf, spawnLane } from "./at-runner.ts";
+import { atRunner, atSpawn, holdOf, identityOf } from "./at-runner.ts";
 import { chart, conclude, recordRunner } from "./chart.ts";
 import { handingOver } from "./handing-over.ts";
 import { cancelled, failed, pastDeadline, runnerFailed, survivorsHold } from "./outcomes.ts";
@@ -17,7 +18,8 @@ const interruptWith = (outcome: Outcome) =>
   ] as const;
 
 const goAdrift = (call: string) => ({ target: "#adrift", actions: noteTrouble(call) }) as const;
-const ifAdriftIn = <Target extends string>(call: string, target: Target) => ({ guard: { type: "wasAdriftIn", params: { call } }, target }) as const;
+const ifAdriftIn = <Target extends string>(call: string, target: Target) =>
+  ({ guard: { type: "wasAdriftIn", params: { call } }, target }) as const;
 
 /** A run that our runner executes. */
 export const managed = chart.createStateConfig({
@@ -158,4 +160,3 @@ export const managed = chart.createStateConfig({
     },
   },
 });
-

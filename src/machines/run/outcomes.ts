@@ -1,6 +1,8 @@
 import type { DiskFault } from "../../causes.ts";
 import type { Outcome } from "./protocol.ts";
+import { RunContext } from "./protocol.ts";
 import type { Exit, ExitReason } from "./runner.ts";
+import { troubles } from "./sandbox.ts";
 
 export const succeeded: Outcome = { status: "succeeded", reason: null, detail: null, next: "nothing" };
 export const cancelled: Outcome = { status: "cancelled", reason: "cancelled", detail: null, next: "nothing" };

@@ -7,9 +7,11 @@ import { WakeReason } from "../monitor/protocol.ts";
 import { Setup } from "../source/protocol.ts";
 import { Binding, Conversation, WorkMode } from "../task/protocol.ts";
 import { WorkspaceFailure } from "../workspace/failure.ts";
+import { Risk } from "../workspace/storage.ts";
 import type { RunCalls } from "./calls.ts";
 import { Recovery, type Restart, type Standing } from "./recovery.ts";
 import { Checkpoint, type Evidence, Exit, Runner } from "./runner.ts";
+import { Trouble } from "./sandbox.ts";
 
 /** How a run ended. */
 export const EndStatus = Schema.Literals(["succeeded", "failed", "cancelled", "timed_out"]);
@@ -35,7 +37,13 @@ export const RunSpec = Schema.Struct({
   /** A digest of the command and its tools, which a warm agent must share. */
   toolContract: Schema.String,
   leases: Schema.Array(LeaseTerms),
-  source: Schema.NullOr(Schema.Struct({ id: Schema.String, branch: Schema.NullOr(Schema.String), checkout: Schema.optionalKey(CheckoutPlace) })),
+  source: Schema.NullOr(
+    Schema.Struct({
+      id: Schema.String,
+      branch: Schema.NullOr(Schema.String),
+      checkout: Schema.optionalKey(CheckoutPlace),
+    }),
+  ),
   /** Read leniently: see `savedDisposition`. */
   disposition: Schema.optionalKey(Schema.Unknown),
   mode: Schema.NullOr(WorkMode),
@@ -148,7 +156,13 @@ export const RunContext = Schema.Struct({
   failure: Schema.NullOr(
     Schema.Union([
       WorkspaceFailure,
-      Schema.Literals(["workspace_retired", "workspace_lost", "sandbox_lost", "arbiter_failed", "monitor_wait_authority_lost"]),
+      Schema.Literals([
+        "workspace_retired",
+        "workspace_lost",
+        "sandbox_lost",
+        "arbiter_failed",
+        "monitor_wait_authority_lost",
+      ]),
     ]),
   ),
   /** Set once, by the commit. */
@@ -233,12 +247,28 @@ export type RunEvent =
   | { type: "monitor.ask"; task: string; serviceName: string | null }
   | { type: "succeed"; wake: StoredWake }
   | { type: "workspace.bound"; workspace: string }
-  | { type: "workspace.ready"; path: string | null; host: string | null; rebuilt?: boolean; setup?: Setup; notes?: readonly string[]; inSandbox?: typeof InSandbox.Type }
+  | {
+      type: "workspace.ready";
+      path: string | null;
+      host: string | null;
+      rebuilt?: boolean;
+      setup?: Setup;
+      notes?: readonly string[];
+      inSandbox?: typeof InSandbox.Type;
+    }
   | { type: "workspace.failed"; failure: WorkspaceFailure }
   | { type: "workspace.full" }
   | { type: "export.done" }
   | { type: "export.failed"; failure: WorkspaceFailure | "workspace_retired" | "workspace_lost" }
-  | { type: "lease.ready"; lease: string; ref: string; host: string | null; generation: number; warm: WarmAgent | null; remote?: true | undefined }
+  | {
+      type: "lease.ready";
+      lease: string;
+      ref: string;
+      host: string | null;
+      generation: number;
+      warm: WarmAgent | null;
+      remote?: true | undefined;
+    }
   | { type: "lease.refused"; lease: string; stateLost: boolean }
   | { type: "lease.failed"; reason: DriverFailureReason }
   | { type: "yield.upheld"; decision: "scheduled_monitor_waiting" | "scheduled_monitor_dispatched" | "unchanged" }

@@ -4,9 +4,11 @@ import { derivedId } from "../core/digest.ts";
 import { needs } from "../core/lanes.ts";
 import { to, toNew } from "../core/protocols.ts";
 import { driverFailures } from "../lease/failure.ts";
+import { driverNeeds } from "../lease/needs.ts";
 import { newLease } from "../lease/protocol.ts";
 import { reuseKey } from "../lease/rules.ts";
 import { describeFailure } from "../workspace/failure.ts";
+import { sandboxOf } from "./at-runner.ts";
 import { chart, conclude } from "./chart.ts";
 import { wantsToContinue } from "./conversation.ts";
 import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
@@ -128,7 +130,13 @@ export const queued = chart.createStateConfig({
       meta: { wait: runWaits.workspace },
       entry: send(({ context: { id, agent, task, spec, binding } }) => {
         if (spec.source === null) return null;
-        const request = { holder: { run: id, agent }, task, branch: spec.source.branch, binding, inSandbox: spec.source.checkout === "sandbox" };
+        const request = {
+          holder: { run: id, agent },
+          task,
+          branch: spec.source.branch,
+          binding,
+          inSandbox: spec.source.checkout === "sandbox",
+        };
         return to("source", binding?.chosen ? binding.source : spec.source.id, { type: "provision", ...request });
       }),
       always: { guard: "needsNoWorkspace", target: "leasing" },
@@ -136,14 +144,16 @@ export const queued = chart.createStateConfig({
         "workspace.ready": {
           target: "leasing",
           description: "Its checkout is ready",
-          actions: assign(({ context: { workspace }, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
-            workspace: workspace && { ...workspace, path },
-            checkoutRebuilt: rebuilt,
-            host,
-            ...(setup && { setup: { ...setup, starts: 0 } }),
-            ...(notes && { notes }),
-            ...(inSandbox && { inSandbox }),
-          })),
+          actions: assign(
+            ({ context: { workspace }, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
+              workspace: workspace && { ...workspace, path },
+              checkoutRebuilt: rebuilt,
+              host,
+              ...(setup && { setup: { ...setup, starts: 0 } }),
+              ...(notes && { notes }),
+              ...(inSandbox && { inSandbox }),
+            }),
+          ),
         },
         "workspace.failed": {
           target: "#unreported",
@@ -188,7 +198,11 @@ export const queued = chart.createStateConfig({
           description: "Asks for each lease, and waits for them all",
           entry: requestLeases,
           always: [
-            { guard: and(["hasEveryLease", "hasNothingToReady"]), description: "Its sandboxes are ready", target: "#running" },
+            {
+              guard: and(["hasEveryLease", "hasNothingToReady"]),
+              description: "Its sandboxes are ready",
+              target: "#running",
+            },
             { guard: "hasEveryLease", description: "Its checkout is not", target: "#readying" },
           ],
         },

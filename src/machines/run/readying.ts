@@ -20,7 +20,10 @@ const noteCheckout = chart.enqueueActions(({ context, event, enqueue }) => {
     setup: inSandbox?.isSetUp && !isNew ? null : (setup ?? null),
   });
   const { lease } = sandboxOf(context);
-  enqueue({ type: "send", params: to("workspace", workspace.id, { type: "sandbox.checked_out", lease, branch, isNew }) });
+  enqueue({
+    type: "send",
+    params: to("workspace", workspace.id, { type: "sandbox.checked_out", lease, branch, isNew }),
+  });
 });
 
 /**
@@ -60,7 +63,11 @@ const checkingOut = chart.createStateConfig({
   on: {
     "checkOut.done": { target: "next", actions: noteCheckout },
     "checkOut.failed": [
-      { guard: "mayCheckOutAgain", target: "waiting_to_check_out", actions: assign(({ context }) => ({ attempts: context.attempts + 1 })) },
+      {
+        guard: "mayCheckOutAgain",
+        target: "waiting_to_check_out",
+        actions: assign(({ context }) => ({ attempts: context.attempts + 1 })),
+      },
       {
         target: "#unreported",
         actions: assign(({ event: { failure } }) => ({

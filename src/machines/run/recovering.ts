@@ -1,5 +1,6 @@
 import { delays } from "../../limits.ts";
 import { to } from "../core/protocols.ts";
+import { holdOf } from "./at-runner.ts";
 import { chart } from "./chart.ts";
 import { failed } from "./outcomes.ts";
 import { blockedReasons, classify, mayBeAlive } from "./recovery.ts";

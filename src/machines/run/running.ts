@@ -6,9 +6,9 @@ import { newMonitor } from "../monitor/protocol.ts";
 import { chart, forgoExport } from "./chart.ts";
 import { hosted } from "./hosted.ts";
 import { managed } from "./managed.ts";
-import { restarting, stopping } from "./stopping.ts";
 import { failed, hostRetired, succeeded } from "./outcomes.ts";
 import { saveDisposition } from "./settlement.ts";
+import { restarting, stopping } from "./stopping.ts";
 import { runWaits } from "./waits.ts";
 
 const acceptResult = chart.enqueueActions(({ context, event, enqueue }) => {

@@ -15,7 +15,11 @@ const noteFailure = chart.assign(({ context, event }) =>
 /** Nothing is left to export. A result that was not yet committed rested on work that is gone. */
 const loseWork = chart.enqueueActions(({ context, enqueue }) => {
   const { result, decision } = context;
-  enqueue.assign({ exported: true, unsaved: [], failure: result !== null && decision === null ? "sandbox_lost" : null });
+  enqueue.assign({
+    exported: true,
+    unsaved: [],
+    failure: result !== null && decision === null ? "sandbox_lost" : null,
+  });
   enqueue({ type: "send", params: tellOfLoss(context) });
 });
 
@@ -37,7 +41,10 @@ export const saving = chart.createStateConfig({
           target: "#observed",
           actions: [
             assign({ exported: true, attempts: 0, failure: null, unsaved: [] }),
-            send(({ context: { workspace }, event: { head, branch } }) => workspace && to("workspace", workspace.id, { type: "sandbox.saved", head, branch })),
+            send(
+              ({ context: { workspace }, event: { head, branch } }) =>
+                workspace && to("workspace", workspace.id, { type: "sandbox.saved", head, branch }),
+            ),
           ],
         },
         "save.failed": [
@@ -53,7 +60,11 @@ export const saving = chart.createStateConfig({
       ...adrift,
       always: [
         { guard: "isSandboxGone", target: "#giving_up", actions: loseWork },
-        { guard: "isSandboxBeyondHelp", target: "#giving_up", actions: assign({ failure: workspaceFailure("provider", "export_incomplete") }) },
+        {
+          guard: "isSandboxBeyondHelp",
+          target: "#giving_up",
+          actions: assign({ failure: workspaceFailure("provider", "export_incomplete") }),
+        },
       ],
       on: { "reach.done": "calling" },
     },

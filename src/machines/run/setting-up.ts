@@ -1,13 +1,11 @@
-import { and, assign, not, or, stateIn } from "xstate";
+import { assign, not, or } from "xstate";
 import { limits } from "../../limits.ts";
 import { derivedId } from "../core/digest.ts";
-import { lane } from "../core/lanes.ts";
 import { to } from "../core/protocols.ts";
 import { clearRunner } from "../errand/protocol.ts";
 import { atRunner, atSpawn, holdOf, identityOf, siteOf } from "./at-runner.ts";
 import { chart, conclude, failToStart, noteLaunchWait, recordRunner } from "./chart.ts";
-import { runnerNeeds } from "./needs.ts";
-import { cancelled, hostRetired, runnerFailed, setupLost, setupOutcome, survivorsHold } from "./outcomes.ts";
+import { cancelled, runnerFailed, setupLost, setupOutcome, survivorsHold } from "./outcomes.ts";
 import { runWaits } from "./waits.ts";
 
 const dismissRunner = chart.enqueueActions(({ context: { runner, host }, enqueue }) => {

@@ -1,8 +1,10 @@
 import type { View, Wait } from "../core/states.ts";
 import { driverFailures } from "../lease/failure.ts";
 import { describeFailure } from "../workspace/failure.ts";
+import { describeRisk } from "../workspace/risks.ts";
 import type { RunTag } from "./protocol.ts";
 import { RunContext } from "./protocol.ts";
+import { troubles } from "./sandbox.ts";
 import { owesExport } from "./settlement.ts";
 
 export function describeFinalizationFailure({ failure, unsaved = [] }: RunContext): string {

@@ -1,8 +1,8 @@
 import { assign, not } from "xstate";
 import { dropRequest, giveAnswer, noteRequest } from "./approval.ts";
-import { watchParams } from "./at-runner.ts";
+import { holdOf, watchParams } from "./at-runner.ts";
 import { chart, conclude, failToStart, noteLaunchWait } from "./chart.ts";
-import { isResult, noProgress, outcomeOf, survivorsHold } from "./outcomes.ts";
+import { chatty, isResult, noProgress, outcomeOf, survivorsHold } from "./outcomes.ts";
 import { RunContext } from "./protocol.ts";
 import { Checkpoint } from "./runner.ts";
 import { runWaits } from "./waits.ts";

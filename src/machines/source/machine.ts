@@ -6,7 +6,7 @@ import type { Message } from "../core/entity.ts";
 import type { ChartOf } from "../core/protocols.ts";
 import { to, toEnsured } from "../core/protocols.ts";
 import { workspaceFailure } from "../workspace/failure.ts";
-import { newWorkspace } from "../workspace/protocol.ts";
+import { newWorkspace, sandboxProvider } from "../workspace/protocol.ts";
 import type { SourceMeta } from "./protocol.ts";
 import { SourceContext, type SourceEvent } from "./protocol.ts";
 
@@ -35,7 +35,9 @@ function provision(source: SourceContext, event: Extract<SourceEvent, { type: "p
   const binding = kept ?? { workspace, source: id, sourceRevision: revision, chosen: false };
   const inSandbox = event.inSandbox === true && settings.place.provider === "git";
   if (inSandbox && kept === null && (settings.mode !== "isolated_workspace" || settings.strategy !== "git_worktree"))
-    return [to("run", holder.run, { type: "workspace.failed", failure: workspaceFailure("provider", "sandbox_unsupported") })];
+    return [
+      to("run", holder.run, { type: "workspace.failed", failure: workspaceFailure("provider", "sandbox_unsupported") }),
+    ];
   const made = newWorkspace(binding.workspace, source);
   const placed = inSandbox ? { ...made, place: { ...made.place, provider: sandboxProvider } } : made;
   return [

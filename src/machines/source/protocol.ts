@@ -49,7 +49,14 @@ export type SourceEvent =
   /** `workspaces` are all of the source's that are not retired, read under its lock. */
   | { type: "define"; settings: SourceSettings; workspaces: readonly string[] }
   | { type: "delete"; workspaces: readonly string[] }
-  | { type: "provision"; holder: Holder; task: string; branch: string | null; binding: Binding | null; inSandbox?: boolean };
+  | {
+      type: "provision";
+      holder: Holder;
+      task: string;
+      branch: string | null;
+      binding: Binding | null;
+      inSandbox?: boolean;
+    };
 
 export type SourceTag = never;
 export type SourceStatus = "active" | "deleted";

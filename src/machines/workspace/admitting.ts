@@ -2,6 +2,7 @@ import { to } from "../core/protocols.ts";
 import type { Setup } from "../source/protocol.ts";
 import { chart } from "./chart.ts";
 import type { WorkspaceContext } from "./protocol.ts";
+import { isInSandbox } from "./protocol.ts";
 
 /** A repository's own checkout is its owner's to set up, and none is set up under a run that works in it. */
 function owedSetup(
@@ -34,7 +35,14 @@ export const admit = (origin: "made" | "checked"): ReturnType<typeof chart.enque
     const isAlone = setup !== undefined || inSandbox !== undefined;
     const admitted = isAlone ? arrivals.slice(0, 1) : arrivals;
     const notes = isNew && storage.notes?.length ? storage.notes : undefined;
-    const ready = { type: "workspace.ready", path: storage.path ?? null, host, ...(setup && { setup }), ...(notes && { notes }), ...(inSandbox && { inSandbox }) } as const;
+    const ready = {
+      type: "workspace.ready",
+      path: storage.path ?? null,
+      host,
+      ...(setup && { setup }),
+      ...(notes && { notes }),
+      ...(inSandbox && { inSandbox }),
+    } as const;
     enqueue({
       type: "send",
       params: admitted.map(({ run, task }) =>

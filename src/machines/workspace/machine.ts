@@ -18,6 +18,7 @@ import { workspaceFailure } from "./failure.ts";
 import { providerNeeds } from "./needs.ts";
 import { preparation } from "./preparing.ts";
 import type { WorkspaceCalls } from "./protocol.ts";
+import { isInSandbox } from "./protocol.ts";
 import { closed, ready } from "./stored.ts";
 import { workspaceWaits } from "./waits.ts";
 
@@ -122,7 +123,10 @@ const states = chart.createStateConfig({
     set_up: [
       {
         guard: ({ context, event }) => context.sole === event.run,
-        actions: assign(({ context, event }) => ({ setUpWith: event.command, sole: isInSandbox(context) ? context.sole : null })),
+        actions: assign(({ context, event }) => ({
+          setUpWith: event.command,
+          sole: isInSandbox(context) ? context.sole : null,
+        })),
       },
       ignore,
     ],

@@ -17,13 +17,20 @@ const isMidLine = (text: string) => text !== "" && !text.endsWith("\n");
 
 /** What a host's entries add to a log and a transcript that end in `tails`. */
 export function textsFor(given: readonly TranscriptEntry[], tails: Texts, at: number): Texts {
-  const entries = given.flatMap<TranscriptEntry>((entry) => (isPiece(entry) ? split(entry) : bounded(entry, noSecrets)));
-  let open: OpenLine = isMidLine(tails.log) ? (eventsOn(tails.transcript.split("\n").at(-2) ?? "")[0]?.type ?? "unknown") : null;
+  const entries = given.flatMap<TranscriptEntry>((entry) =>
+    isPiece(entry) ? split(entry) : bounded(entry, noSecrets),
+  );
+  let open: OpenLine = isMidLine(tails.log)
+    ? (eventsOn(tails.transcript.split("\n").at(-2) ?? "")[0]?.type ?? "unknown")
+    : null;
   let log = "";
   for (const entry of entries) {
     const added = readable(entry, open);
     open = added.endsWith("\n") ? null : entry.type;
     log += added;
   }
-  return { log, transcript: (isMidLine(tails.transcript) ? "\n" : "") + entries.map((entry) => lineOf(entry, at)).join("") };
+  return {
+    log,
+    transcript: (isMidLine(tails.transcript) ? "\n" : "") + entries.map((entry) => lineOf(entry, at)).join(""),
+  };
 }

@@ -1,7 +1,5 @@
 import { fstatSync, readSync } from "node:fs";
-import { limits, transcriptLimits } from "../../limits.ts";
-import { type Bytes, readLog } from "../log.ts";
-import type { TranscriptEntry, TranscriptEvent } from "./events.ts";
+import type { TranscriptEntry } from "./events.ts";
 
 /** A transcript is a file of JSON lines beside its log. */
 export function transcriptPath(logPath: string): string {
@@ -18,4 +16,3 @@ export function tailOf(descriptor: number, bytesMax: number): string {
   const tail = Buffer.alloc(Math.min(size, bytesMax));
   return tail.toString("utf8", 0, readSync(descriptor, tail, 0, tail.length, size - tail.length));
 }
-

@@ -36,4 +36,3 @@ export async function readTranscript(from: Bytes, offset: number): Promise<Stret
   const nextOffset = isEndless ? read.nextOffset : lines.length === 0 ? offset : read.nextOffset - unfinished;
   return { events: lines.flatMap(eventsOn), nextOffset, seenOffset: read.nextOffset };
 }
-

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import { isClean } from "../../machines/workspace/judge.ts";
 import { sandboxProvider } from "../../machines/workspace/protocol.ts";
 import type { Inspection } from "../../machines/workspace/storage.ts";
-import { diffExport } from "../../providers/git/export/diff.ts";
 import { judgeExport } from "../../providers/git/export/judge.ts";
 import { noCommit } from "../../providers/git/repository.ts";
 import type { InspectRequest, Provider } from "../../providers/provider.ts";
@@ -44,7 +43,6 @@ export function exportProvider(shelf: Shelf, directory: string): Provider {
       pullRequestHints: true,
       ancestry: true,
       local: false,
-      diff: true,
     },
     prepare: async (request) => ({
       binding: request.workspace,
@@ -52,17 +50,15 @@ export function exportProvider(shelf: Shelf, directory: string): Provider {
       baseCommit: (await shelf.latest(request))?.baseCommit ?? noCommit,
     }),
     inspect,
-    async diff(request, signal) {
-      const saved = await shelf.latest(request);
-      if (saved === null) return { binding: request.binding, base: noCommit, patch: "", truncated: false };
-      return diffExport({ directory, request, saved, read: () => shelf.read(request, saved.blob), signal });
-    },
     async remove(request, signal) {
       const { binding } = request;
       const found = request.discard || (await shelf.latest(request)) === null ? null : await inspect(request, signal);
-      if (found !== null && found.head !== request.expectedHead) return { binding, outcome: "kept", risks: [{ code: "head_moved", subject: found.head }] };
-      const isHeldElsewhere = found?.mergedIntoBase || found?.remotelyRecoverable || request.pullRequest?.headSha === found?.head;
-      if (found !== null && !(isClean(found) && isHeldElsewhere)) return { binding, outcome: "kept", risks: found.risks ?? [] };
+      if (found !== null && found.head !== request.expectedHead)
+        return { binding, outcome: "kept", risks: [{ code: "head_moved", subject: found.head }] };
+      const isHeldElsewhere =
+        found?.mergedIntoBase || found?.remotelyRecoverable || request.pullRequest?.headSha === found?.head;
+      if (found !== null && !(isClean(found) && isHeldElsewhere))
+        return { binding, outcome: "kept", risks: found.risks ?? [] };
       signal.throwIfAborted();
       await shelf.clear(request);
       return { binding, outcome: "removed" };

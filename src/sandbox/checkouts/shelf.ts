@@ -42,7 +42,8 @@ export function makeShelf(streams: Streams): Shelf {
     run(streams.drop(ownerOf(of), { upTo, except: kept ? [kept.blob, voucherOf(kept.blob)] : [] }));
 
   async function add(of: Of, name: string, start: number, bytes: Uint8Array): Promise<void> {
-    if (!(await run(streams.append(ownerOf(of), [{ name, start, bytes }])))) throw new Error(`${name} was written twice`);
+    if (!(await run(streams.append(ownerOf(of), [{ name, start, bytes }]))))
+      throw new Error(`${name} was written twice`);
   }
 
   return {

@@ -7,6 +7,8 @@ import { handoverId } from "../../machines/handover/agreement.ts";
 import type { RunCalls } from "../../machines/run/calls.ts";
 import { standingOf } from "../../machines/run/recovery.ts";
 import type { Evidence } from "../../machines/run/runner.ts";
+import type { TroubleReason } from "../../machines/run/sandbox.ts";
+import { Sandbox } from "../../machines/run/sandbox.ts";
 import { workspaceFailure } from "../../machines/workspace/failure.ts";
 import type { WorkspaceCalls } from "../../machines/workspace/protocol.ts";
 import { agreement, claimTtlMs, driverTimeoutMs, exit, host, merged, runner } from "./samples.ts";
@@ -107,7 +109,13 @@ const prepare: Outcomes<WorkspaceCalls["prepare"]> = (params, { world, id, doubt
 const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outcomes<Calls<K>[C]> } } = {
   lease: {
     acquire: ({ driver }, situation) => ({
-      succeeds: { ...done, ref: `${situation.id}.box`, host: null, ...(driver === "remote" && { remote: true as const }), ...doubt(situation) },
+      succeeds: {
+        ...done,
+        ref: `${situation.id}.box`,
+        host: null,
+        ...(driver === "remote" && { remote: true as const }),
+        ...doubt(situation),
+      },
       "loses its reply": { ...lostReply(situation), host: null },
       "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(situation) },
     }),
@@ -190,7 +198,11 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
     }),
     examine,
     setAside: ({ sandbox }) => ({ succeeds: done, ...adrift(sandbox) }),
-    terminate: ({ sandbox }) => ({ succeeds: { ...done, survivors: [] }, "leaves survivors": { ...done, survivors: [1001] }, ...adrift(sandbox) }),
+    terminate: ({ sandbox }) => ({
+      succeeds: { ...done, survivors: [] },
+      "leaves survivors": { ...done, survivors: [1001] },
+      ...adrift(sandbox),
+    }),
     arbitrate: ({ proposed }) => ({ succeeds: { ...done, status: proposed }, "loses its reply": { type: "failed" } }),
   },
   handover: {

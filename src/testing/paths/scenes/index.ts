@@ -1,5 +1,6 @@
 import type { Kind } from "../../../machines/core/protocols.ts";
 import { leaseScenes, sweepScenes } from "./lease.ts";
+import { remoteScenes } from "./remote.ts";
 import { handoverScenes, runScenes } from "./run.ts";
 import type { Scene } from "./scene.ts";
 import { errandScenes, monitorScenes, signalScenes, taskScenes } from "./task.ts";

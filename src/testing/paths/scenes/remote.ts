@@ -8,7 +8,12 @@ import { facets, type Scene } from "./scene.ts";
 const leases = [{ ...terms("ephemeral"), driver: "remote" }];
 const opened = (spec: Partial<RunSpec>) => [open({ execution: "acp", leases, ...spec }), admit];
 const bound = tell({ type: "workspace.bound", workspace: "w" });
-const inSandbox = { type: "workspace.ready", path: null, host: null, inSandbox: { home: null, isSetUp: false } } as const;
+const inSandbox = {
+  type: "workspace.ready",
+  path: null,
+  host: null,
+  inSandbox: { home: null, isSetUp: false },
+} as const;
 
 const leaseReady = (warm: WarmAgent | null) => (world: World) =>
   tell({ type: "lease.ready", lease: firstLease(world), ref: "box", host: null, generation: 1, warm, remote: true });
@@ -30,7 +35,15 @@ const about = {
   id: "r",
   facets: facets("run", ({ trouble, runner, wasStopped, checkout, result, exported, outcome }, world) => {
     const isAdrift = JSON.stringify(find(world, "run", "r")?.state).includes("adrift");
-    return [isAdrift && trouble?.during, runner !== null, wasStopped, checkout !== undefined, result !== null, exported, outcome !== null];
+    return [
+      isAdrift && trouble?.during,
+      runner !== null,
+      wasStopped,
+      checkout !== undefined,
+      result !== null,
+      exported,
+      outcome !== null,
+    ];
   }),
 } as const;
 
@@ -40,7 +53,12 @@ const sandboxed = { source: { ...source, checkout: "sandbox" } } as const;
 /** Runs that execute in a remote sandbox. */
 export const remoteScenes: readonly Scene[] = [
   { ...about, name: "a remote run", opening: opened({}), commands: commands() },
-  { ...about, name: "a remote run that finds another's agent", opening: opened({}), commands: commands({ ...warm, toolContract: "other tools" }) },
+  {
+    ...about,
+    name: "a remote run that finds another's agent",
+    opening: opened({}),
+    commands: commands({ ...warm, toolContract: "other tools" }),
+  },
   {
     ...about,
     name: "a remote run that takes an agent over",

@@ -1,6 +1,11 @@
-import type { RunEvent, RunSpec, Verdict } from "../../../machines/run/protocol.ts";
+import { to, toNew } from "../../../machines/core/protocols.ts";
 import type { WarmAgent } from "../../../machines/lease/protocol.ts";
+import type { RunEvent, RunSpec, Verdict } from "../../../machines/run/protocol.ts";
+import { newRun } from "../../../machines/run/protocol.ts";
+import { agent, host, runSpec } from "../samples.ts";
 import type { World } from "../world.ts";
+import { find } from "../world.ts";
+import { facets } from "./scene.ts";
 export const tell = (event: RunEvent) => to("run", "r", event);
 
 export const open = (spec: Partial<RunSpec>, retryOf: string | null = null) =>
@@ -36,4 +41,3 @@ export const about = {
     [result?.verdict === "yielded", outcome?.status === "cancelled", find(world, "monitor", "t")?.state],
   ]),
 } as const;
-

@@ -3,11 +3,26 @@ import { to, toEnsured, toNew } from "../../../machines/core/protocols.ts";
 import { newHandover } from "../../../machines/handover/protocol.ts";
 import type { WarmAgent } from "../../../machines/lease/protocol.ts";
 import { newMonitor } from "../../../machines/monitor/protocol.ts";
-import { newRun, type RunEvent, type RunSpec, type Verdict } from "../../../machines/run/protocol.ts";
+import { type RunSpec } from "../../../machines/run/protocol.ts";
 import type { Liveness } from "../../../machines/run/runner.ts";
 import { workspaceFailure } from "../../../machines/workspace/failure.ts";
-import { agent, host, hour, minute, runSpec, schedule, setup, terms, wake, warmAgent } from "../samples.ts";
-import { find, type World } from "../world.ts";
+import { agent, host, hour, minute, schedule, setup, terms, wake, warmAgent } from "../samples.ts";
+import { find } from "../world.ts";
+import {
+  about,
+  admit,
+  cancel,
+  firstLease,
+  hold,
+  leaseReady,
+  open,
+  report,
+  resolve,
+  retired,
+  retry,
+  source,
+  tell,
+} from "./run-commands.ts";
 import { facets, type Scene } from "./scene.ts";
 
 const register = (ref: string) => tell({ type: "register", lease: ref, terms: terms("ephemeral"), ref, host: null });
