@@ -17,7 +17,7 @@ export const leaseChart: ChartOf<"lease"> = {
   stakes: ({ context: { generation, holder, heir } }) => [generation, holder.run, heir?.run],
   lookup: ({ context, tags }) => (tags.includes("on_offer") && isReusable(context) ? context.reuseKey : null),
   violation: ({ context, status }) =>
-    status === "pending_cleanup" && (context.ref === null || context.settlement === null)
+    status === "pending_cleanup" && (context.ref === null || (context.settlement ?? context.heir) === null)
       ? "it is being cleaned up with no resource, or under a run"
       : null,
 };

@@ -1,4 +1,4 @@
-import { type AnyStateMachine, assign, not } from "xstate";
+import { type AnyStateMachine, and, assign, not } from "xstate";
 import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { clearRunner } from "../errand/protocol.ts";
@@ -142,7 +142,7 @@ const pendingCleanup = chart.createStateConfig({
     discard: { target: ".destroying", actions: giveUp },
     write_off: writeOff,
     hold: {
-      guard: "isFromHolder",
+      guard: and(["isFromHolder", "isSettled"]),
       target: ".on_hold",
       actions: [
         send(({ context }) => turnAway(context, context.heir?.run, false)),

@@ -102,6 +102,9 @@ export const chart = setup({
   },
 });
 
+/** A part of the chart whose own type is too large for the compiler to write out. It is checked where it is made. */
+export type RunState = Parameters<typeof chart.createStateConfig>[0];
+
 export function conclude(outcome: Outcome): ReturnType<typeof chart.assign> {
   return chart.assign({ outcome });
 }

@@ -1,8 +1,11 @@
 import { and, assign, not, or, stateIn } from "xstate";
+import { handlingEveryResult } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { adrift, failForSandbox, noteTrouble } from "./adrift.ts";
 import { atCheckout, sandboxOf } from "./at-runner.ts";
+import type { RunCalls } from "./calls.ts";
+import type { RunState } from "./chart.ts";
 import { chart, conclude } from "./chart.ts";
 import { cancelled, failed, hostRetired, misplaced } from "./outcomes.ts";
 import { settingUp } from "./setting-up.ts";
@@ -80,28 +83,30 @@ const checkingOut = chart.createStateConfig({
 });
 
 /** Between its leases and its start: a checkout in its sandbox is made, and a new one is set up. */
-export const readying = chart.createStateConfig({
-  id: "readying",
-  initial: "next",
-  exit: assign({ attempts: 0 }),
-  on: {
-    cancel: interrupt,
-    disown: interrupt,
-    "host.retired": { target: "#unreported", actions: conclude(hostRetired) },
-    "checkOut.adrift": goAdrift,
-    "spawn.adrift": goAdrift,
-    "setUp.adrift": goAdrift,
-    "terminate.adrift": goAdrift,
-  },
-  states: {
-    next,
-    checking_out: checkingOut,
-    waiting_to_check_out: { meta: { wait: runWaits.checkout }, after: { checkOutRetry: "checking_out" } },
-    setting_up: settingUp,
-    adrift: {
-      ...adrift,
-      always: { guard: or(["hasOutcome", "isSandboxBeyondHelp"]), target: "#unreported", actions: failForSandbox },
-      on: { "reach.done": "next" },
+export const readying: RunState = handlingEveryResult<RunCalls>()(
+  chart.createStateConfig({
+    id: "readying",
+    initial: "next",
+    exit: assign({ attempts: 0 }),
+    on: {
+      cancel: interrupt,
+      disown: interrupt,
+      "host.retired": { target: "#unreported", actions: conclude(hostRetired) },
+      "checkOut.adrift": goAdrift,
+      "spawn.adrift": goAdrift,
+      "setUp.adrift": goAdrift,
+      "terminate.adrift": goAdrift,
     },
-  },
-});
+    states: {
+      next,
+      checking_out: checkingOut,
+      waiting_to_check_out: { meta: { wait: runWaits.checkout }, after: { checkOutRetry: "checking_out" } },
+      setting_up: settingUp,
+      adrift: {
+        ...adrift,
+        always: { guard: or(["hasOutcome", "isSandboxBeyondHelp"]), target: "#unreported", actions: failForSandbox },
+        on: { "reach.done": "next" },
+      },
+    },
+  }),
+);

@@ -46,17 +46,6 @@ const concluding = chart.createStateConfig({
   ],
 });
 
-/** Named, because the compiler cannot write a type of this size out in full. */
-type Steps = {
-  starting: typeof starting;
-  hosted: typeof hosted;
-  managed: typeof managed;
-  stopping: typeof stopping;
-  restarting: typeof restarting;
-  concluding: typeof concluding;
-};
-const steps: Steps = { starting, hosted, managed, stopping, restarting, concluding };
-
 /** From the moment it has all that it needs, until its agent has finished one way or another. */
 export const running = chart.createStateConfig({
   id: "running",
@@ -77,5 +66,5 @@ export const running = chart.createStateConfig({
       { target: ".concluding", actions: endWithHost },
     ],
   },
-  states: steps,
+  states: { starting, hosted, managed, stopping, restarting, concluding },
 });
