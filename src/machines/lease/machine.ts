@@ -30,7 +30,7 @@ const noteSettlement = chart.assign(({ context, event }) =>
 /** A restart is a passage from the holder to itself, so it waits out a late stop, and raises the generation, as any does. */
 const restart = [
   { guard: not("isFromThisGeneration"), ...ignore },
-  { actions: chart.assign(({ context }) => ({ heir: context.holder, settlement: null })) },
+  { guard: not("isDiscarded"), actions: chart.assign(({ context }) => ({ heir: context.holder, settlement: null })) },
 ] as const;
 const adopt = chart.assign(({ context, event }) =>
   event.type === "register"

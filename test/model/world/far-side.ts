@@ -1,6 +1,7 @@
 import { type AnyEvent, type Entity, keyOf } from "../../../src/machines/core/entity.ts";
 import type { ResourceParams } from "../../../src/machines/lease/protocol.ts";
 import type { RunCalls } from "../../../src/machines/run/calls.ts";
+import type { RunContext } from "../../../src/machines/run/protocol.ts";
 import type { WorkspaceCalls } from "../../../src/machines/workspace/protocol.ts";
 import { outcomesOf } from "../../../src/testing/paths/outcomes.ts";
 import { driverTimeoutMs } from "../../../src/testing/paths/samples.ts";
@@ -39,6 +40,15 @@ function perform(far: FarSide, entity: Entity, outcome: string, event: AnyEvent)
     const isGone = outcome === "succeeds" && call.type !== "destroy" && after.boxes[call.ref] === undefined;
     return [after, isGone ? { type: `${call.type}.gone` } : ({ ...event, ref: call.ref } as AnyEvent)];
   }
+  const ref = (params as Partial<RunCalls["reach"]["params"]>).sandbox?.ref;
+  if (kind === "run" && ref !== undefined) {
+    const found = far.boxes[ref]?.state ?? "gone";
+    const dead = { ...far, runners: far.runners.filter((runner) => runner !== (entity.context as RunContext).runner?.id) };
+    if (outcome === "finds its sandbox gone") return [{ ...dead, boxes: without(far.boxes, ref) }, event];
+    if (outcome === "finds its sandbox stopped") return found === "gone" ? null : [drive(dead, { type: "stop", lease: "", ref }), event];
+    if (found !== "running") return null;
+    if (event.type.endsWith(".adrift")) return [far, event];
+  }
   const checkouts = (state: "clean" | "dirty") => ({ ...far, checkouts: { ...far.checkouts, [id]: state } });
   const runners = (ended: string | undefined, ...started: string[]) => ({
     ...far,
@@ -68,6 +78,8 @@ function perform(far: FarSide, entity: Entity, outcome: string, event: AnyEvent)
       promise(far.checkouts[id] !== "dirty" || removal?.discard === true, `${id} was removed with work in it`);
       return [{ ...far, checkouts: without(far.checkouts, id) }, event];
     }
+    case "run.save":
+      return [event.type === "save.done" ? withoutWork(far, (_, by) => by === id) : far, event];
     case "run.spawn": {
       const { runner } = (params as RunCalls["spawn"]["params"]).identity;
       promise(!far.runners.includes(runner), `${id} would have two live runners`);

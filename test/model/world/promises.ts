@@ -59,7 +59,7 @@ export function checkAlways(state: State): void {
     promise(context.approval?.answer !== null || isManaged, `${id} waits for an approval with no agent`);
   }
 
-  const setters = all(world, "run").filter((run) => matchesState("work.setting_up", run.state));
+  const setters = all(world, "run").filter((run) => matchesState("work.readying", run.state));
   for (const { id, context } of setters) {
     const other = [...setters, ...atWork(state)].find(
       (run) => run.id !== id && run.context.workspace?.id === context.workspace?.id,
@@ -67,11 +67,18 @@ export function checkAlways(state: State): void {
     promise(other === undefined, `${id} sets a checkout up under ${other?.id}`);
   }
 
+  for (const run of atWork(state).filter(({ context }) => context.inSandbox)) {
+    const unsaved = Object.values(far.boxes).flatMap(({ work }) => work).find((other) => other !== run.id);
+    promise(unsaved === undefined, `${run.id} started without the work of ${unsaved}`);
+  }
+
   const used = keepers.flatMap(refsOf);
   promise(new Set(used).size === used.length, "two runs have one resource");
   for (const run of keepers) {
     const workspace = run.context.workspace?.id;
     promise(workspace === undefined || workspace in far.checkouts, `${run.id} has lost its checkout`);
+    // A remote sandbox may stop or vanish by itself, and its run may ask for it to be restarted.
+    if (run.context.remote && !matchesState("work.running.managed.watching", run.state)) continue;
     for (const ref of refsOf(run)) {
       promise(far.boxes[ref]?.state === "running", `${ref} is not running under ${run.id}`);
       const threat = far.late.find((call) => call.ref === ref && (call.type === "stop" || call.type === "destroy"));

@@ -13,6 +13,8 @@ const reusing = { leases: [terms("reuse_by_environment")], disposition: saveDisp
 const warm = { leases: [terms("reuse_by_workspace")], disposition: saveDisposition("keep_running") };
 const passing = { leases: [terms("ephemeral")], disposition: saveDisposition("destroy"), retries: 1 };
 
+const remote = { ...passing, leases: [{ ...terms("ephemeral"), driver: "remote" }], execution: "acp", retries: 0, source } as const;
+
 export const stories: Readonly<Record<string, Story>> = {
   "two tasks share a sandbox": {
     hooks: [],
@@ -51,6 +53,14 @@ export const stories: Readonly<Record<string, Story>> = {
       ["start b", start("b", "u", { source })],
       ["a reports", report("a", "done")],
       ["b reports", report("b", "done")],
+    ],
+  },
+  "two runs of a task work in remote sandboxes": {
+    hooks: [],
+    lines: [
+      ["define", define()],
+      ["start a", start("a", "t", remote)],
+      ["start b", start("b", "t", remote)],
     ],
   },
   "a run yields to its monitor": {
