@@ -1,13 +1,20 @@
-import { readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { tool } from "../../src/demo/scene.ts";
+import { temporaryDirectory } from "../support/git.ts";
 import { agent, eventually, reusable, shell, site } from "./site.ts";
 
 /** Counts, and leaves a line in a file each time that it is started, until it is told to stop. */
 const counting = shell(
   'echo started >> "$HOME/starts"; n=0; until [ -e "$HOME/stop" ]; do echo $((n += 1)); sleep 0.02; done',
 );
+
+function onlyShell(): string {
+  const directory = temporaryDirectory();
+  symlinkSync("/bin/sh", join(directory, "sh"));
+  return directory;
+}
 
 function expectCounted(log: string): void {
   const lines = log.trimEnd().split("\n");
@@ -119,7 +126,7 @@ describe("a sandbox", () => {
   });
 
   test("with no Node is refused for good", async () => {
-    const s = await site({ env: { PATH: "/usr/bin:/bin" } });
+    const s = await site({ env: { PATH: onlyShell() } });
     const run = await s.finish({ command: ["true"], retries: 2 });
     expect(run).toMatchObject({
       status: "failed",

@@ -77,9 +77,11 @@ export class RemoteSandbox {
 
   /** Kills every process at one instant, as pulling the plug would, and keeps the files. */
   async stop(): Promise<void> {
-    fs.rmSync(join(this.path, "running"), { force: true });
+    const [running, stopping] = [join(this.path, "running"), join(this.path, "stopping")];
+    if (fs.existsSync(running)) fs.renameSync(running, stopping);
     for (const each of this.processes()) signal(each, "SIGSTOP");
     await endProcesses({ marker: { name: "HOME", value: this.home }, directory: this.home }, { graceMs: 0 });
+    fs.rmSync(stopping, { force: true });
   }
 
   async remove(): Promise<void> {
@@ -189,7 +191,7 @@ export function remoteDriver(given: RemoteDriverOptions): RemoteDriver {
         await reach(resourceName(call)).make(call.labels);
         return { ref: resourceName(call) };
       },
-      inspect: async ({ ref }) => reach(ref).state,
+      inspect: async ({ ref }) => (fs.existsSync(join(reach(ref).path, "stopping")) ? "in_transition" : reach(ref).state),
       stop: change("stop", "stopped"),
       resume: change("start", "running"),
       destroy: change("remove", "destroyed"),
