@@ -52,9 +52,15 @@ export const limits = {
   gitOutputBytesMax: 256 * MiB,
   /** Commits of a base branch, touching the same files as a checkout, that are searched for its squash. */
   squashCandidatesMax: 1000,
+  /** A remote's newest pull requests, which are searched for a checkout's commits. */
+  pullRequestsSearchedMax: 1000,
+  /** Branches and pull requests that add to a checkout's commits, and are searched for in the base. */
+  continuationsMax: 20,
   repositoryDepthMax: 16,
   /** The patch that shows a workspace's change. */
   patchCharsMax: 4 * MiB,
+  /** The files, old and new, that are read to make it. */
+  comparedBytesMax: 64 * MiB,
   /** Runs that a worktree's lock names. One that fails is never finalized, and so never taken off. */
   runsInLockMax: 256,
 

@@ -7,16 +7,22 @@ import type { Explanation } from "../kinds/index.ts";
 import { type Invocation, programName } from "./invocation.ts";
 import { inert, span, table } from "./text.ts";
 
-/** Makes the commands in a wait reach the supervisor and tenant that it came from. */
+const point = (cli: Invocation, words: string) => cli.command(words, cli.json ? "moorline" : programName());
+
+/** Makes the commands that a sentence quotes reach the supervisor and tenant that it came from. */
+export function pointedReason(cli: Invocation, reason: string): string {
+  return reason.replaceAll(
+    /"moorline ((?:discard \w+ \w+|deny \w+|host retire [\w.-]+|settings drop-hook \w+|source edit (?:[\w.-]+|'[^"]+') --accept-pushed)(?: --write-off)?)"/g,
+    (_, words: string) => `"${point(cli, words)}"`,
+  );
+}
+
+/** The same for the commands in a wait. */
 export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
   const { wait } = summary;
   if (wait === null) return summary;
-  const point = (words: string) => cli.command(words, cli.json ? "moorline" : programName());
-  const reason = wait.reason.replace(
-    /"moorline ((?:discard \w+ \w+|deny \w+|host retire [\w.-]+|settings drop-hook \w+)(?: --write-off)?)"/,
-    (_, words: string) => `"${point(words)}"`,
-  );
-  return { ...summary, wait: { ...wait, reason, fix: wait.fix && point(wait.fix.replace(/^moorline /, "")) } };
+  const fix = wait.fix && point(cli, wait.fix.replace(/^moorline /, ""));
+  return { ...summary, wait: { ...wait, reason: pointedReason(cli, wait.reason), fix } };
 }
 
 function waitRows({ wait }: Pick<Summary, "wait">): string[][] {

@@ -46,10 +46,10 @@ export function commit(directory: string, files: Readonly<Record<string, string>
   return sh(directory, `git add --all; git commit --quiet -m '${message}'; git rev-parse HEAD`);
 }
 
-/** A directory that is deleted when the current test ends. */
-export function temporaryDirectory(): string {
+/** A directory that is deleted when the current test ends. One that runs beside others passes its own hook. */
+export function temporaryDirectory(whenFinished = onTestFinished): string {
   const path = realpathSync(mkdtempSync(join(tmpdir(), "moorline-test-")));
-  onTestFinished(() => rmSync(path, { recursive: true, force: true }));
+  whenFinished(() => rmSync(path, { recursive: true, force: true }));
   return path;
 }
 

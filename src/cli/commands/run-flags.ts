@@ -10,7 +10,7 @@ import { argument, choice, duration, integer, many, optional, taskId, text, togg
 export const sourceFlags = {
   repo: optional(text("repo", "PATH_OR_URL", "A git repository, of which each task gets a checkout")),
   base: optional(text("base", "REF", "What checkouts start from and are merged into (default: the default branch)")),
-  disposable: many("disposable", "GLOB", "Ignored paths that may be lost, instead of node_modules"),
+  disposable: many("disposable", "GLOB", "Ignored paths that may be lost, besides the defaults"),
   copy: many("copy", "GLOB", "Ignored files, such as .env, to copy into a new checkout"),
   setup: optional(text("setup", "COMMAND", "A shell command, such as 'npm ci', that makes a new checkout ready")),
   setupTimeout: duration("setup-timeout", "How long that may take (default: 15 minutes)"),

@@ -4,6 +4,7 @@ import type { Collected } from "../../api/views.ts";
 import { Mode, Strategy } from "../../machines/workspace/storage.ts";
 import { argument, choice, many, optional, text, toggle } from "../flags.ts";
 import { handler } from "../invocation.ts";
+import { pointedReason } from "../render.ts";
 import { checkedRepository } from "../repository.ts";
 import { withProgress } from "../terminal.ts";
 import { sourceFlags } from "./run-flags.ts";
@@ -12,7 +13,7 @@ export const inspect = Command.make(
   "inspect",
   {
     path: argument("path", "The top directory of any git worktree"),
-    disposable: many("disposable", "GLOB", "Ignored paths that may be lost"),
+    disposable: many("disposable", "GLOB", "Ignored paths that may be lost, besides the defaults"),
   },
   handler(async ({ path, disposable }, cli) => {
     const { inspectWorktree } = await import("../../providers/git/inspect-worktree.ts");
@@ -57,7 +58,7 @@ export const gc = Command.make(
   },
   handler(async (input, cli) => {
     const collected = await withProgress("Inspecting workspaces and sandboxes", cli.client.post("gc", input));
-    await cli.print(collected, ...renderCollected(collected));
+    await cli.print(collected, ...renderCollected(collected).map((line) => pointedReason(cli, line)));
   }),
 ).pipe(Command.withDescription("Remove now what is safe to remove, and say why the rest is kept"));
 

@@ -16,7 +16,7 @@ export const DefineSource = Schema.Struct({
   baseRef: optional(Schema.NullOr(Schema.Trim.pipe(Schema.decodeTo(text(0, limits.lineCharsMax))))),
   mode: optional(Mode),
   strategy: optional(Strategy),
-  /** Globs of ignored paths that may be lost. The default is `node_modules`. */
+  /** Globs of ignored paths that may be lost. The git provider adds them to its own, such as `node_modules`. */
   disposable: optional(listOf(text(1, limits.idCharsMax), limits.disposableGlobsMax)),
   /** Globs of ignored files, such as `.env`, to copy from the repository's own checkout into each new one. */
   copy: optional(listOf(text(1, limits.idCharsMax), limits.disposableGlobsMax)),

@@ -57,7 +57,7 @@ export const chart = setup({
       !context.reopened &&
       !isHeld(context),
     madeNothing: ({ context }) => !context.doubted,
-    mayRemove: ({ context, event }) => event.type === "assess.done" && judge(event.assessment, context.rules).remove,
+    mayRemove: ({ context, event }) => event.type === "assess.done" && judge(event.assessment, context).remove,
     hostApproves: ({ event }) => event.hooks.includes("approveRemoval"),
   },
   delays: {

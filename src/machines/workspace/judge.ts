@@ -1,8 +1,7 @@
 import { canonical, derivedId } from "../core/digest.ts";
-import type { SourceRules } from "../source/protocol.ts";
 import type { Assessment, RemovalIntent, WorkspaceContext } from "./protocol.ts";
-import { describeRisk } from "./risks.ts";
-import type { Inspection, Origin } from "./storage.ts";
+import { asksForDelivery, deliverUnder, describeRisk } from "./risks.ts";
+import type { Inspection, Origin, Risk } from "./storage.ts";
 
 interface Judgement {
   readonly remove: boolean;
@@ -13,16 +12,44 @@ export function isClean({ dirty, untracked, localOnlyData }: Inspection): boolea
   return !dirty && !untracked && !localOnlyData;
 }
 
+/** A source's id, and the one of its rules that decides. */
+interface Terms {
+  readonly source: string;
+  readonly rules: { readonly acceptPushed: boolean };
+}
+
+/** People merge into their local base branch, or only push, and wonder why nothing happens. */
+function whatCounts({ source, rules }: Terms): string {
+  const merge = "A merge counts once the remote, if there is one, has it in the base branch.";
+  const id = /^\w[\w.-]*$/.test(source) ? source : `'${source.replaceAll("'", "'\\''")}'`;
+  return rules.acceptPushed
+    ? merge
+    : `${merge} For a push to be enough, run "moorline source edit ${id} --accept-pushed".`;
+}
+
+/** What keeps a workspace, and what to do about it under its source's rules. Nothing if there are no risks. */
+export function adviceOn(risks: readonly Risk[], terms: Terms): string {
+  const said = risks.map((risk) => describeRisk(risk, terms.rules));
+  return [...said, ...(risks.some(asksForDelivery) ? [whatCounts(terms)] : [])].join(" ");
+}
+
 /** Whether a workspace's work is safe and delivered. Cleanup and the dry run of `gc` both ask here. */
-export function judge({ inspection, pullRequest }: Assessment, { acceptPushed }: SourceRules): Judgement {
+export function judge({ inspection, pullRequest }: Assessment, terms: Terms): Judgement {
   const { head, mergedIntoBase, remotelyRecoverable, risks = [] } = inspection;
-  const keep = (otherwise: string) => ({ remove: false, reason: risks.map(describeRisk).join(" ") || otherwise });
-  if (!isClean(inspection)) return keep("It holds changes or files that exist nowhere else. Commit and push them.");
+  const deliver = deliverUnder(terms.rules);
+  const keep = (otherwise: string) => ({
+    remove: false,
+    reason: adviceOn(risks, terms) || `${otherwise} ${whatCounts(terms)}`,
+  });
+  if (!isClean(inspection))
+    return keep(`It holds changes or files that exist nowhere else: commit them and ${deliver} that.`);
   const at = `${head.slice(0, 12)} is clean and`;
   if (mergedIntoBase === true) return { remove: true, reason: `${at} merged into its base.` };
   if (pullRequest !== null) return { remove: true, reason: `${at} was merged by pull request ${pullRequest.number}.` };
-  if (remotelyRecoverable !== true) return keep(`${at} not known to be merged or pushed. Push or merge it.`);
-  return { remove: acceptPushed, reason: acceptPushed ? `${at} pushed.` : `${at} pushed, but not merged. Merge it.` };
+  if (remotelyRecoverable !== true) return keep(`${at} not known to be merged or pushed: ${deliver} it.`);
+  return terms.rules.acceptPushed
+    ? { remove: true, reason: `${at} pushed.` }
+    : keep(`${at} pushed, but not merged: merge it.`);
 }
 
 /** Whether removing what is there now would lose nothing that an earlier inspection had not shown. */

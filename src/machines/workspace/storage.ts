@@ -75,8 +75,19 @@ export const RiskCode = Schema.Literals([
 ]);
 export type RiskCode = typeof RiskCode.Type;
 
+/** What is at risk inside a submodule, where a tag or an LFS object would be lost too. */
+const InnerRisk = Schema.Struct({
+  code: Schema.Literals([...RiskCode.literals, "unpushed_tag", "lfs_object"]),
+  subject: Schema.NullOr(Line),
+});
+export type InnerRisk = typeof InnerRisk.Type;
+
 /** One risk, and the path or commit that it is about. `subject` is a name, never an error's text. */
-export const Risk = Schema.Struct({ code: RiskCode, subject: Schema.NullOr(Line) });
+export const Risk = Schema.Struct({
+  code: RiskCode,
+  subject: Schema.NullOr(Line),
+  inner: Schema.optionalKey(InnerRisk),
+});
 export type Risk = typeof Risk.Type;
 
 /** The answer to `inspect`. Null means unknown. */

@@ -1,17 +1,17 @@
 import type { View, Wait } from "../core/states.ts";
 import { orWriteOff } from "../core/write-off.ts";
 import { describeFailure } from "./failure.ts";
-import { judge } from "./judge.ts";
+import { adviceOn, judge } from "./judge.ts";
 import { WorkspaceContext } from "./protocol.ts";
-import { describeRisk } from "./risks.ts";
 
 /** What was last decided about removing a workspace, and why. */
-export function lastJudgement({ assessment, objection, rules }: WorkspaceContext): string | null {
+export function lastJudgement(context: WorkspaceContext): string | null {
+  const { assessment, objection } = context;
   if (objection?.by === "host") return "The host's last check refused its removal.";
   if (objection?.by === "discard" && assessment !== null)
-    return `It was not discarded, because it holds more than was shown. ${judge(assessment, rules).reason}`;
-  if (objection !== null) return objection.risks.map(describeRisk).join(" ") || "The provider's last look found work.";
-  return assessment && judge(assessment, rules).reason;
+    return `It was not discarded, because it holds more than was shown. ${judge(assessment, context).reason}`;
+  if (objection !== null) return adviceOn(objection.risks, context) || "The provider's last look found work.";
+  return assessment && judge(assessment, context).reason;
 }
 
 type Waiting = (view: View<WorkspaceContext>) => Wait;

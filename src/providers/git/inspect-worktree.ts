@@ -5,6 +5,7 @@ import { describeRisk } from "../../machines/workspace/risks.ts";
 import type { Risk } from "../../machines/workspace/storage.ts";
 import { assess } from "./inspection/assess.ts";
 import { visitedCommits } from "./inspection/commits.ts";
+import { sameAsPrimary } from "./inspection/copies.ts";
 import type { Base } from "./inspection/delivery.ts";
 import { ancestors } from "./inspection/processes.ts";
 import { risk } from "./inspection/risk.ts";
@@ -13,7 +14,7 @@ import { nullIfNo } from "./run.ts";
 
 /** How to judge a worktree. */
 interface InspectOptions {
-  /** Globs of ignored paths that can be made again. */
+  /** Globs of ignored paths that can be made again, besides the defaults. */
   readonly disposable?: readonly string[] | undefined;
   readonly signal?: AbortSignal | undefined;
 }
@@ -34,7 +35,7 @@ export async function inspectWorktree(path: string, options: InspectOptions = {}
   options.signal?.throwIfAborted();
   return {
     safeToRemove: risks.length === 0,
-    reasons: risks.map((found) => ({ code: found.code, detail: describeRisk(found) })),
+    reasons: risks.map((found) => ({ code: found.code, detail: describeRisk(found, { acceptPushed: true }) })),
   };
 }
 
@@ -43,8 +44,9 @@ async function risksOf(top: string, { disposable = [], signal }: InspectOptions)
   if (gitDir === null) return [risk("unknown", "the worktree's repository")];
   const repository = await openRepository(gitDir, signal);
   const base = await presumedBase(repository);
+  const isCopy = sameAsPrimary(repository, top);
   // Whoever asks from inside the worktree knows that their own shell is there.
-  return (await assess(repository, { top, disposable, base, bystanders: ancestors() })).risks;
+  return (await assess(repository, { top, disposable, isCopy, base, bystanders: ancestors() })).risks;
 }
 
 /** Nobody told us the base, so take the usual ones, and the commit that the worktree began at if it is on them. */

@@ -5,12 +5,24 @@ const library = `git clone -q --template= --bare ../origin.git ../lib.git; url=$
 const submodule = `${library}; git submodule -q add $url lib; git commit -qm Lib; push`;
 const nested = `${submodule}; cd lib; git submodule -q add $url/../origin.git deep; git commit -qm Deep; push
   cd ..; git commit -qam Bump; push`;
+const twin = `(cd ../repository; git merge -q work; git submodule -q update --init)`;
 const clone = `${library}; git clone -q --template= $url node_modules/x`;
 
 describe("a worktree is safe to remove with", () => {
   scenarios([
     ["pushed submodules, one inside another", `${nested}; mkdir lib/node_modules; touch lib/node_modules/i.js`, []],
     ["a pushed submodule that is no longer checked out", `${submodule}; git submodule -q deinit lib`, []],
+    [
+      "a submodule commit that was never pushed, and that the primary checkout has",
+      `${submodule}; ${twin}; (cd ../repository/lib; save c 1); git -C lib pull -q $PWD/../repository/lib HEAD
+       git commit -qam Bump; push`,
+      [],
+    ],
+    [
+      "a submodule commit that only a pull request holds",
+      `${submodule}; (cd lib; save c 1; git push -q origin HEAD:refs/pull/1/head); git commit -qam Bump; push`,
+      [],
+    ],
     ["an untouched clone in a disposable path", `${clone}; mkdir node_modules/y; touch node_modules/y/.git`, []],
   ]);
 });
@@ -45,7 +57,22 @@ describe("a worktree is kept for", () => {
       `${submodule}; git submodule -q deinit lib; touch lib/c`,
       ["submodule"],
     ],
-    ["LFS objects in a submodule", `${submodule}; mkdir -p $own/modules/lib/lfs/objects/ab`, ["submodule"]],
+    [
+      "a stranger's file among a submodule's LFS objects",
+      `${submodule}; mkdir -p $own/modules/lib/lfs/objects/ab; echo 1 > $own/modules/lib/lfs/objects/ab/c`,
+      ["submodule"],
+    ],
+    [
+      "a submodule commit that the primary checkout has only as a remote's",
+      `${submodule}; ${twin}; (cd lib; save c 1); git commit -qam Bump; push
+       git -C ../repository/lib fetch -q $PWD/lib main:refs/remotes/gone/main`,
+      ["submodule"],
+    ],
+    [
+      "a submodule commit whose other copy is a link to this one",
+      `${submodule}; (cd lib; save c 1); git commit -qam Bump; push; ln -s $own/modules ../repository/.git/modules`,
+      ["submodule"],
+    ],
     ["a submodule whose remote cannot be reached", `${submodule}; mv ../lib.git ../moved`, ["unknown"]],
     [
       "an embedded repository committed as a link",

@@ -5,14 +5,17 @@ import type { Inspection, Risk } from "../../../machines/workspace/storage.ts";
 import { commitOf, type Repository } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
 import { strandedCommits } from "./commits.ts";
-import { contentRisks, moduleRisks } from "./contents.ts";
+import { contentRisks } from "./contents.ts";
 import { type Base, type Delivery, deliveryOf } from "./delivery.ts";
 import { toPatterns } from "./disposable.ts";
+import { fateOf } from "./fate.ts";
 import type { Spared } from "./fingerprint.ts";
 import { privateRisks, unfinishedRisks } from "./git-dir.ts";
+import { moduleRisks } from "./history.ts";
 import { processRisks } from "./processes.ts";
 import { askRemotes, remoteUrls } from "./remotes.ts";
 import { risk, summarise } from "./risk.ts";
+import type { Leave } from "./strays.ts";
 
 /** What removal would lose. It is safe exactly when there are no risks. */
 export type Assessment = Omit<Inspection, "binding" | "head" | "branch" | "risks"> & { readonly risks: Risk[] };
@@ -21,6 +24,7 @@ export type Assessment = Omit<Inspection, "binding" | "head" | "branch" | "risks
 export interface Subject {
   readonly top: string;
   readonly disposable: readonly string[];
+  readonly isCopy: Leave["isCopy"];
   readonly base: Base;
   /** The only remote to believe. Without it, those in the repository's configuration are asked. */
   readonly url?: string | undefined;
@@ -32,24 +36,24 @@ export interface Subject {
 
 /** Asks of everything in and for a worktree: could every byte be got back after removal? */
 export function assess(repository: Repository, subject: Subject): Promise<Assessment> {
-  const { top, disposable, base, url, spared = new Map(), bystanders } = subject;
+  const { top, disposable, isCopy, base, url, spared = new Map(), bystanders } = subject;
   return withScratch(repository, async (scratch) => {
     const primary = repository.gitDir === repository.commonDir;
-    const doomed = primary ? [] : [top, repository.gitDir];
-    const remotes = await askRemotes(repository, scratch, await urlsOf(repository, url, doomed));
+    const fate = fateOf(repository, top);
+    const remotes = await askRemotes(repository, scratch, await urlsOf(repository, url, fate.doomed));
     const delivery = await deliveryOf(repository, scratch, remotes, base);
     const history = primary
       ? [risk("primary_checkout", top)]
-      : [...(await strandedCommits(repository, scratch, remotes)), ...(await moduleRisks(repository, doomed))];
+      : [...(await strandedCommits(repository, scratch, remotes)), ...(await moduleRisks(repository, fate))];
 
     // Remotes can be slow, so files come last: what is written meanwhile is still seen.
     const missing = await isVacant(top);
     const files = missing ? await emptyDirectory(scratch) : top;
-    const place = { top: files, patterns: toPatterns(disposable), doomed, depth: 0, spared };
+    const place = { top: files, patterns: toPatterns(disposable), isCopy, fate, depth: 0, spared };
     // Before the files, so that one which writes and exits meanwhile is seen one way or the other.
     const busy = primary ? [] : await processRisks(top, bystanders);
     const contents = await contentRisks(repository, scratch, place);
-    const state = [...(await unfinishedRisks(repository)), ...(primary ? [] : await privateRisks(repository))];
+    const state = [...(await unfinishedRisks(repository)), ...(primary ? [] : await privateRisks(repository, fate))];
     const head = await commitOf(repository.git, "HEAD");
     const moved = head === repository.head ? [] : [risk("head_moved", head)];
     return conclude(

@@ -47,18 +47,3 @@ export async function strandedCommits(repository: Repository, { git }: Scratch, 
     ...lostRefs.map(([name]) => risk("worktree_ref", name)),
   ];
 }
-
-/** For a repository that goes whole: whether its remotes have every branch, tag, stash and remembered commit. */
-export async function isAllPushed(repository: Repository, { git }: Scratch, remotes: Remotes): Promise<boolean> {
-  const { head, refs } = repository;
-  const own = new Map([...refs].filter(([name]) => !/^refs\/(remotes|prefetch)\//.test(name)));
-  const types = await typesOf(git, own.values());
-  if ([...types].some(([id, type]) => type !== "commit" && !remotes.tips.has(id))) return false;
-  const commits = new Set([
-    ...(head ? [head] : []),
-    ...own.values(),
-    ...(await visitedCommits(repository)),
-    ...(await reflogCommits(repository.git, own.keys())),
-  ]);
-  return (await remotes.lacking([...commits])).length === 0;
-}

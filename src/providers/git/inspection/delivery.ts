@@ -1,3 +1,4 @@
+import { limits } from "../../../limits.ts";
 import type { Inspection, PullRequest, Risk } from "../../../machines/workspace/storage.ts";
 import { commitOf, isHeld, type Repository } from "../repository.ts";
 import type { Scratch } from "../scratch.ts";
@@ -38,6 +39,12 @@ export async function deliveryOf(
     base.pullRequest?.headSha === head || (await isHeld(git, head, base.start ? [base.start, ...tips] : tips));
   for (const tip of new Set(tips)) merged ||= await isSquashedInto(git, head, tip);
   const pushed = (await remotes.lacking([head])).length === 0;
+  if (pushed && !merged) {
+    // Someone may have added to the pull request before it was squashed.
+    for (const later of (await remotes.continuations(head)).slice(0, limits.continuationsMax)) {
+      for (const tip of new Set(tips)) merged ||= await isSquashedInto(git, later, tip);
+    }
+  }
 
   const certain = remotes.unreachable.size === 0;
   const no = certain ? false : null;

@@ -7,6 +7,7 @@ import { fetchRemote, isUrl, type Listing, listRemote } from "../remote.ts";
 import { notHeld, type Repository, typesOf } from "../repository.ts";
 import { type Git, withOptions } from "../run.ts";
 import type { Scratch } from "../scratch.ts";
+import { after, pullRequest, pullRequestBatches } from "./pull-requests.ts";
 
 /** What a repository's remotes have now. Objects are fetched only when an answer needs them. */
 export interface Remotes {
@@ -19,9 +20,13 @@ export interface Remotes {
   bases(name: string | null): Promise<string[]>;
   /** Those of `commits` that no remote was seen to have. */
   lacking(commits: readonly string[]): Promise<string[]>;
+  /** The tips of the branches and pull requests that add to `commit`, the newest first. */
+  continuations(commit: string): Promise<string[]>;
 }
 
 type Reached = Listing & { readonly name: string; readonly url: string };
+
+const branchOrTag = /^refs\/(heads|tags)\//;
 
 /** The URLs of a repository's remotes by name, less any that is the repository itself or would go with `doomed`. */
 export async function remoteUrls(repository: Repository, doomed: readonly string[]): Promise<Map<string, string>> {
@@ -49,28 +54,48 @@ export async function askRemotes(
   const unreachable = new Set<string>();
   const reached: Reached[] = [];
 
-  async function attempt(name: string, call: (git: Git) => Promise<unknown>): Promise<void> {
+  async function succeeds(call: (git: Git) => Promise<unknown>): Promise<boolean> {
     const patience = AbortSignal.any([AbortSignal.timeout(delays.gitRemoteMs), ...(signal ? [signal] : [])]);
-    await call(withOptions(scratch.git, { signal: patience })).catch(() => unreachable.add(name));
+    const [{ status }] = await Promise.allSettled([call(withOptions(scratch.git, { signal: patience }))]);
     signal?.throwIfAborted();
+    return status === "fulfilled";
   }
 
   const present = new Set(localRefs.values());
 
-  async function download({ name, url, refs }: Reached, wanted: (ref: string) => boolean): Promise<void> {
+  async function fetched({ url, refs }: Reached, wanted: (ref: string) => boolean): Promise<boolean> {
     const chosen = [...refs].filter(([ref, id]) => wanted(ref) && !ref.endsWith("^{}") && !present.has(id));
     const types = await typesOf(scratch.git, new Map(chosen).values());
     const missing = chosen.filter(([, id]) => types.get(id) === "missing").map(([ref]) => ref);
-    if (missing.length > 0) await attempt(name, (git) => fetchRemote(git, url, missing));
-    if (!unreachable.has(name)) for (const [, id] of chosen) present.add(id);
+    if (missing.length > 0 && !(await succeeds((git) => fetchRemote(git, url, missing)))) return false;
+    for (const [, id] of chosen) present.add(id);
+    return true;
+  }
+
+  async function download(remote: Reached, wanted: (ref: string) => boolean): Promise<void> {
+    if (!(await fetched(remote, wanted))) unreachable.add(remote.name);
+  }
+
+  /** Pull requests can only show that work is safe, so a failure to fetch them leaves the answer that we had. */
+  const spent = new Set<Reached>();
+  async function searchPullRequests(isFound: () => Promise<boolean>): Promise<void> {
+    for (const remote of reached) {
+      for (const batch of pullRequestBatches(remote)) {
+        if (spent.has(remote) || (await isFound())) break;
+        if (!(await fetched(remote, (ref) => batch.has(ref)))) spent.add(remote);
+      }
+    }
   }
 
   await Promise.all(
-    Array.from(urls, ([name, url]) =>
-      attempt(name, async (git) => reached.push({ name, url, ...(await listRemote(git, url)) })),
-    ),
+    Array.from(urls, async ([name, url]) => {
+      const list = async (git: Git) => reached.push({ name, url, ...(await listRemote(git, url)) });
+      if (!(await succeeds(list))) unreachable.add(name);
+    }),
   );
-  const tips = new Set(reached.flatMap(({ refs }) => [...refs.values()]));
+  const tipsOf = (pattern: RegExp) =>
+    reached.flatMap(({ refs }) => [...refs].flatMap(([ref, id]) => (pattern.test(ref) ? id : [])));
+  const tips = new Set(tipsOf(/./));
 
   return {
     anyReached: reached.length > 0,
@@ -87,11 +112,25 @@ export async function askRemotes(
       return found;
     },
     async lacking(commits) {
-      const left = await notHeld(scratch.git, commits, tips);
-      if (left.length === 0) return left;
-      const before = present.size;
-      for (const remote of reached) await download(remote, (ref) => /^refs\/(heads|tags)\//.test(ref));
-      return present.size === before ? left : notHeld(scratch.git, left, tips);
+      let left = await notHeld(scratch.git, commits, tips);
+      let known = present.size;
+      const areHeld = async () => {
+        if (present.size > known) left = await notHeld(scratch.git, left, tips);
+        known = present.size;
+        return left.length === 0;
+      };
+      if (left.length > 0) for (const remote of reached) await download(remote, (ref) => branchOrTag.test(ref));
+      await searchPullRequests(areHeld);
+      await areHeld();
+      return left;
+    },
+    async continuations(commit) {
+      const pulls = tipsOf(pullRequest);
+      for (const remote of reached) await fetched(remote, (ref) => ref.startsWith("refs/heads/"));
+      await searchPullRequests(
+        async () => pulls.includes(commit) || (await after(scratch.git, commit, pulls)).length > 0,
+      );
+      return after(scratch.git, commit, [...pulls, ...tipsOf(/^refs\/heads\//)]);
     },
   };
 }

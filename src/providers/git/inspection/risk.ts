@@ -1,9 +1,18 @@
 import { limits } from "../../../limits.ts";
-import type { Risk, RiskCode } from "../../../machines/workspace/storage.ts";
+import type { InnerRisk, Risk, RiskCode } from "../../../machines/workspace/storage.ts";
 
 /** A risk whose subject is cut to fit. */
-export function risk(code: RiskCode, subject: string | null = null): Risk {
+export function risk<Code extends InnerRisk["code"]>(
+  code: Code,
+  subject: string | null = null,
+): { code: Code; subject: string | null } {
   return { code, subject: subject ? subject.slice(0, limits.lineCharsMax).toWellFormed() : null };
+}
+
+/** The risk of the submodule at `path`, in which `found` was found. It names the innermost submodule. */
+export function submoduleRisk(path: string, found: InnerRisk & Pick<Risk, "inner">): Risk {
+  if (found.inner === undefined) return { ...risk("submodule", path), inner: found };
+  return { ...risk("submodule", `${path}/${found.subject}`), inner: found.inner };
 }
 
 /** One of each kind comes first, so that a list cut short still shows every kind. */

@@ -2,6 +2,7 @@ import { exists, isVacant } from "../../../disk.ts";
 import type { Inspection } from "../../../machines/workspace/storage.ts";
 import type { InspectRequest } from "../../provider.ts";
 import { type Assessment, assess, assessVanished, type Subject, undetermined } from "../inspection/assess.ts";
+import { unchangedCopies } from "../inspection/copies.ts";
 import { fingerprint, type Spared } from "../inspection/fingerprint.ts";
 import { processRisks } from "../inspection/processes.ts";
 import { risk } from "../inspection/risk.ts";
@@ -77,6 +78,7 @@ async function examine(
   const subject: Subject = {
     top: path,
     disposable: source.disposable,
+    isCopy: unchangedCopies(record),
     base: { remote: baseRef, local: [baseRef], start: baseCommit, pullRequest },
     url: isUrl(record.repository) ? record.repository : undefined,
     spared,
