@@ -78,6 +78,8 @@ export function builtIns(layout: Layout): { readonly driver: Driver; readonly pr
       inspect: inReach(provider.inspect.bind(provider)),
       remove: inReach(provider.remove.bind(provider)),
       ...(provider.finalize && { finalize: inReach(provider.finalize.bind(provider)) }),
+      ...(provider.reclaim && { reclaim: inReach(provider.reclaim.bind(provider)) }),
+      ...(provider.diff && { diff: inReach(provider.diff.bind(provider)) }),
     },
   };
 }

@@ -1,10 +1,12 @@
 import { resolve } from "node:path";
 import type { Provider } from "../provider.ts";
 import { admit } from "./storage/admit.ts";
+import { diff } from "./storage/diff.ts";
 import { discard } from "./storage/discard.ts";
 import { finalize } from "./storage/finalize.ts";
 import { inspect } from "./storage/inspect.ts";
 import { prepare } from "./storage/prepare.ts";
+import { reclaim } from "./storage/reclaim.ts";
 import { recordIn } from "./storage/record.ts";
 import { remove } from "./storage/remove.ts";
 
@@ -26,6 +28,8 @@ export function gitProvider(options: GitProviderOptions): Provider {
       pullRequestHints: true,
       ancestry: true,
       local: true,
+      reclaim: true,
+      diff: true,
     },
     prepare: (request, signal) =>
       admit(directory, request, signal, ({ slot, term, inTurn }) =>
@@ -42,5 +46,13 @@ export function gitProvider(options: GitProviderOptions): Provider {
       ),
     remove: (request, signal) =>
       admit(directory, request, signal, (admission) => (request.discard ? discard : remove)(admission, request)),
+    reclaim: (request, signal) =>
+      admit(directory, request, signal, ({ slot, term, inTurn }) =>
+        inTurn((stored) => reclaim(slot, recordIn(stored), request, term)),
+      ),
+    diff: (request, signal) =>
+      admit(directory, request, signal, async ({ slot, term, inTurn }) =>
+        diff(slot, recordIn(await inTurn(async (stored) => stored)), term.signal),
+      ),
   };
 }

@@ -32,6 +32,10 @@ test.each(["path", "URL"])("no command planted in a repository given by %s is ru
   );
 
   expect((await inspectWorktree(workspace.path)).reasons).toEqual([]);
+  write(workspace.path, { "new.txt": "new\n", "node_modules/i.js": "" });
+  expect((await workspace.diff()).patch).toMatch(/\+changed\n.*\+new\n/s);
+  expect((await workspace.reclaim()).paths).toBe(1);
+  sh(workspace.path, "rm new.txt");
   expect((await workspace.remove()).outcome).toBe("removed");
   await workspace.reopen();
   git(project.origin, "tag", "v1", "main");

@@ -25,6 +25,8 @@ function requestsTo(directory: string, changes: Changes, binding: string) {
     reuse: (more: Changes = {}) => prepare({ intent: "existing", ...more }),
     reopen: () => prepare({ intent: "existing", generation: 2 }),
     finalize: (more: Changes = {}) => provider().finalize?.({ ...bound(), ...more }, never),
+    reclaim: (more: Changes = {}) => provider().reclaim!({ ...bound(), ...more }, never),
+    diff: () => provider().diff!(bound(), never),
     discard: () => provider().remove({ ...bound(), expectedHead: "", discard: true }, never),
     async remove(more: Partial<RemoveRequest> = {}, signal = never) {
       const expectedHead = more.expectedHead ?? (await inspect(more)).head;
