@@ -24,6 +24,8 @@ interface Queries {
   wait: Route<Api["waitFor"], { kind: "run"; id: string }>;
   "runs/log": Route<Api["runs"]["log"]>;
   "runs/transcript": Route<Api["runs"]["transcript"]>;
+  "tasks/path": Route<Api["tasks"]["path"], { taskId: string }>;
+  "tasks/diff": Route<Api["tasks"]["diff"], { taskId: string }>;
   "node/health": Route<Api["node"]["health"], Nothing>;
 }
 
@@ -67,7 +69,7 @@ interface Settings {
 }
 
 /** These take as long as the work that they wait for. */
-const unhurried = ["wait", "gc", "hosts/retire", "runs/log/stream", "runs/transcript/stream"];
+const unhurried = ["wait", "gc", "tasks/diff", "hosts/retire", "runs/log/stream", "runs/transcript/stream"];
 
 /** A supervisor's HTTP API. Every call rejects with a `Failure`. */
 export class Client {

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import * as Schema from "effect/Schema";
 import { failure } from "./failure.ts";
 
+export const defaultDataDir = ".moorline";
+
 /** Where the program keeps its own things in a data directory. */
 export const paths = {
   connection: (dataDir: string): string => join(dataDir, "connection.json"),

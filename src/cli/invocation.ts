@@ -1,19 +1,18 @@
-import { basename, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import * as Flag from "effect/cli/Flag";
 import * as GlobalFlag from "effect/cli/GlobalFlag";
 import * as Effect from "effect/Effect";
 import { plural } from "../api/plural.ts";
 import { Client } from "./client.ts";
-import { readConnection } from "./data-dir.ts";
+import { defaultDataDir, readConnection } from "./data-dir.ts";
 import { Failure, failure, misuse, toFailure } from "./failure.ts";
+import { findDataDir } from "./finding.ts";
 import { optional, text, toggle } from "./flags.ts";
 import { print } from "./terminal.ts";
 import { quote } from "./text.ts";
 
-const defaultDataDir = ".moorline";
-
 const DataDir = GlobalFlag.Setting("data-dir")({
-  flag: text("data-dir", "DIR", `The supervisor's directory (default: ${defaultDataDir})`).pipe(
+  flag: text("data-dir", "DIR", `The supervisor's directory (default: ${defaultDataDir}, here or above)`).pipe(
     Flag.filter(
       (given) => given !== "",
       () => "a directory",
@@ -43,22 +42,34 @@ export class Invocation {
   /** Absolute. */
   readonly dataDir: string;
   readonly isDataDirNamed: boolean;
+  /** The directory that a supervisor was started in, if that was found above this one. Its configuration is there. */
+  readonly home: string | null;
   readonly json: boolean;
   readonly url: string | undefined;
   readonly tenant: string | undefined;
   readonly client: Client;
   readonly #place: readonly string[];
 
-  constructor(given: { json: boolean } & Record<"dataDir" | "url" | "tenant", string | undefined>) {
+  constructor(
+    given: { json: boolean } & Record<"dataDir" | "url" | "tenant", string | undefined>,
+    found: string | null,
+  ) {
     const { url, tenant, dataDir = defaultDataDir } = given;
-    this.dataDir = resolve(dataDir);
+    this.dataDir = found ?? resolve(dataDir);
+    this.home = found !== null && basename(found) === defaultDataDir ? dirname(found) : null;
     this.isDataDirNamed = given.dataDir !== undefined;
     this.json = given.json;
     this.url = url;
     this.tenant = tenant;
     this.#place = url ? ["--url", url] : dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
-    const advice = url ? "check --url, and that it is running" : `start one with: ${this.command("serve")}`;
+    const advice = url ? "check --url, and that it is running" : `start one with: ${this.#serveCommand(found)}`;
     this.client = new Client({ tenant, advice, locate: () => (url ? remote(url) : this.#local(advice)) });
+  }
+
+  /** `serve` looks nowhere else for its directory, so it has to be led to one that was found. */
+  #serveCommand(found: string | null): string {
+    if (this.home !== null) return `cd ${quote(this.home)} && ${this.command("serve")}`;
+    return this.command(found === null ? "serve" : `serve --data-dir ${quote(found)}`);
   }
 
   #local(advice: string) {
@@ -103,9 +114,19 @@ function remote(given: string) {
   return { url: url.origin + url.pathname.replace(/\/+$/, ""), token };
 }
 
-export const invocation: Effect.Effect<Invocation, never, Globals> = Effect.map(
-  Effect.all({ dataDir: DataDir, json: Json, url: Url, tenant: Tenant }),
-  (given) => new Invocation(given),
+const globals = Effect.all({ dataDir: DataDir, json: Json, url: Url, tenant: Tenant });
+
+/** For a command that starts a supervisor: unless it is told where, it does so here. */
+export const invocationHere: Effect.Effect<Invocation, never, Globals> = Effect.map(
+  globals,
+  (given) => new Invocation(given, null),
+);
+
+/** For any other command: unless it is told where the supervisor is, it looks for it. */
+export const invocation: Effect.Effect<Invocation, never, Globals> = Effect.flatMap(globals, (given) =>
+  Effect.promise(
+    async () => new Invocation(given, (given.dataDir ?? given.url) === undefined ? await findDataDir() : null),
+  ),
 );
 
 /** Runs a Promise. Whatever it throws becomes one line. */

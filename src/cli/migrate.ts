@@ -14,7 +14,7 @@ export const migrateSchema: (
   cli: Invocation,
 ) => Effect.Effect<void, Failure, Scope.Scope> = Effect.fnUntraced(function* (flags, cli) {
   if (cli.url !== undefined) return yield* misuse("--url: migrate works on the database itself; pass --database-url");
-  const config = yield* loadConfig(flags);
+  const config = yield* loadConfig(flags, cli.home);
   const { databaseUrl, schema = "moorline" } = config;
 
   if (flags.print) {

@@ -11,6 +11,7 @@ import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import { version } from "../http/version.ts";
 import { approve, deny, signal } from "./commands/answering.ts";
+import { diff, path } from "./commands/checkout.ts";
 import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing.ts";
 import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";
@@ -30,7 +31,7 @@ const moorline = Command.make("moorline").pipe(
     { group: "Start", commands: [demo, serve, run] },
     { group: "Look", commands: [status, list, explain, logs, transcript, kinds, doctor] },
     { group: "Act", commands: [approve, deny, signal, cancel, retry, resolve, discard, task, monitor] },
-    { group: "Workspaces", commands: [inspect, gc, reopen, source] },
+    { group: "Workspaces", commands: [path, diff, inspect, gc, reopen, source] },
     { group: "Your own kinds", commands: [create, send] },
     { group: "Maintain", commands: [drain, resume, settings, host, migrate] },
   ]),

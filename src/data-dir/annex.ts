@@ -43,6 +43,13 @@ async function linkedAnnex(dataDir: string): Promise<string | null> {
   return null;
 }
 
+/** The data directory whose work is in `directory`, if that is an annex. */
+export async function ownerOf(directory: string): Promise<string | null> {
+  const owner = (await textOf(ownerFile(directory)))?.replace(/\n$/, "");
+  const linked = owner ? await linkedAnnex(owner) : null;
+  return owner && linked !== null && (await realOrNull(linked)) === (await realOrNull(directory)) ? owner : null;
+}
+
 /** The other data directory that still uses this annex, if there is one. */
 async function rivalFor(annex: string, dataDir: string): Promise<string | null> {
   const owner = (await textOf(ownerFile(annex)))?.replace(/\n$/, "");

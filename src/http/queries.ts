@@ -6,12 +6,15 @@ import { KindInfo } from "../api/kinds.ts";
 import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
 import { ReadLog, ReadTranscript } from "../kinds/run/inputs.ts";
+import { TaskDiff, TaskPath } from "../kinds/task/checkout.ts";
 import { httpLimits } from "../limits.ts";
 import type { Kind } from "../machines/core/protocols.ts";
+import { Id } from "../machines/core/text.ts";
 import { Duration } from "../scalars.ts";
 import * as answers from "./answers.ts";
 import { events, Nothing, OneRun, query, type Route } from "./route.ts";
 
+const OneTask = Schema.Struct({ taskId: Id });
 const Wait = Schema.Struct({ ...inputs.WaitFor.fields, timeout: Schema.optional(Duration) });
 
 /** What can be read of one tenant. */
@@ -89,6 +92,16 @@ export const queries: readonly Route[] = [
     "/api/runs/output",
     { summary: "The output that a run reported, or null", input: OneRun, output: Schema.Unknown },
     ({ runId }, { api, options }) => api.runs.output(runId, options),
+  ),
+  query(
+    "/api/tasks/path",
+    { summary: "Where a task's checkout is", input: OneTask, output: TaskPath },
+    ({ taskId }, { api, options }) => api.tasks.path(taskId, options),
+  ),
+  query(
+    "/api/tasks/diff",
+    { summary: "A task's whole change against its base, as a patch", input: OneTask, output: TaskDiff },
+    ({ taskId }, { api, options }) => api.tasks.diff(taskId, options),
   ),
   query(
     "/api/tools/list",

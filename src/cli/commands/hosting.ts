@@ -5,16 +5,14 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Failure } from "../failure.ts";
 import { databaseFlags, integer, many, optional, text, toggle } from "../flags.ts";
-import { type Invocation, invocation } from "../invocation.ts";
+import { type Invocation, invocation, invocationHere } from "../invocation.ts";
 
 type Handle<Input> = (input: Input, cli: Invocation) => Effect.Effect<void, Failure, Scope.Scope>;
 
 const lazily =
-  <Input>(load: () => Promise<Handle<Input>>) =>
+  <Input>(load: () => Promise<Handle<Input>>, invoked = invocation) =>
   (input: Input) =>
-    Effect.scoped(
-      Effect.flatMap(Effect.all([Effect.promise(load), invocation]), ([handle, cli]) => handle(input, cli)),
-    );
+    Effect.scoped(Effect.flatMap(Effect.all([Effect.promise(load), invoked]), ([handle, cli]) => handle(input, cli)));
 
 const port = Flag.filter(
   integer("port", "The port to listen on; 0 picks a free one (default: 7433)"),
@@ -38,7 +36,7 @@ export const serve = Command.make(
     allowHost: many("allow-host", "NAME", "A name, beside loopback's, by which clients reach it"),
     copy: toggle("copy", "The database is a copy of another, so touch no sandbox or checkout"),
   },
-  lazily(async () => (await import("../serve/serve.ts")).serve),
+  lazily(async () => (await import("../serve/serve.ts")).serve, invocationHere),
 ).pipe(Command.withDescription("Run the supervisor, its HTTP API and the dashboard"));
 
 export const migrate = Command.make(
@@ -59,5 +57,5 @@ export const doctor = Command.make(
 export const demo = Command.make(
   "demo",
   { keep: toggle("keep", "Leave the dashboard up afterwards, until Ctrl-C") },
-  lazily(async () => (await import("../../demo/demo.ts")).demo),
+  lazily(async () => (await import("../../demo/demo.ts")).demo, invocationHere),
 ).pipe(Command.withDescription("Watch real runs survive a killed supervisor. Needs no account or setting"));

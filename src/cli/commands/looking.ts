@@ -3,7 +3,8 @@ import * as Command from "effect/cli/Command";
 import { plural } from "../../api/plural.ts";
 import type { Summary } from "../../kinds/core/view.ts";
 import { cliLimits } from "../../limits.ts";
-import { asWord, integer, kind, optional, runId, target, taskId, text, toggle } from "../flags.ts";
+import { failure } from "../failure.ts";
+import { argument, asWord, integer, kind, optional, target, taskId, text, toggle } from "../flags.ts";
 import { logOf, transcriptOf } from "../following.ts";
 import { handler, type Invocation } from "../invocation.ts";
 import { kindMeant } from "../kinds.ts";
@@ -62,6 +63,21 @@ export const list = Command.make(
   }),
 ).pipe(Command.withDescription("List things of one kind, the newest first"));
 
+const following = {
+  id: argument("run", "A run's id, or a task's"),
+  follow: toggle("follow", "Go on until the run ends"),
+};
+
+/** The run of that id. For a task, it is the one that has the task, or else its latest. */
+async function runMeant(cli: Invocation, id: string): Promise<string> {
+  if ((await cli.client.find("run", id)) !== null) return id;
+  const task = await cli.client.find("task", id);
+  if (task === null) throw failure(`there is no run ${id}, and no such task; see ${cli.command("list runs")}`);
+  const runId = task.ownerRunId ?? task.runs.at(-1)?.id;
+  if (runId === undefined) throw failure(`task ${id} has had no run; start one with run --task`);
+  return runId;
+}
+
 export async function showLog({ client }: Invocation, id: string, follow: boolean): Promise<void> {
   for await (const part of logOf(client, id, follow)) if (!(await write(inertLines(part)))) return;
 }
@@ -72,11 +88,11 @@ async function printLog(cli: Invocation, id: string, follow: boolean): Promise<v
 
 export const logs = Command.make(
   "logs",
-  { runId, follow: toggle("follow", "Go on until the run ends") },
-  handler(({ runId: id, follow }, cli) =>
-    withProgress(`Waiting for ${id}`, (cli.json ? printLog : showLog)(cli, id, follow)),
+  following,
+  handler(async ({ id, follow }, cli) =>
+    withProgress(`Waiting for ${id}`, (cli.json ? printLog : showLog)(cli, await runMeant(cli, id), follow)),
   ),
-).pipe(Command.withDescription("Print a run's log"));
+).pipe(Command.withDescription("Print the log of a run, or of a task's present or latest run"));
 
 async function printTranscript(cli: Invocation, id: string, follow: boolean): Promise<void> {
   const events = [];
@@ -89,6 +105,8 @@ async function printTranscript(cli: Invocation, id: string, follow: boolean): Pr
 
 export const transcript = Command.make(
   "transcript",
-  { runId, follow: toggle("follow", "Go on until the run ends") },
-  handler(({ runId: id, follow }, cli) => withProgress(`Waiting for ${id}`, printTranscript(cli, id, follow))),
+  following,
+  handler(async ({ id, follow }, cli) =>
+    withProgress(`Waiting for ${id}`, printTranscript(cli, await runMeant(cli, id), follow)),
+  ),
 ).pipe(Command.withDescription("Print a run's events as JSON, one to a line"));

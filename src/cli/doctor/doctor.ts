@@ -92,7 +92,7 @@ const examine = Effect.fnUntraced(function* (given: Given, cli: Invocation) {
     Effect.sync(() => showProgress("Checking")),
     (end) => Effect.sync(end),
   );
-  const config = yield* loadConfig(given);
+  const config = yield* loadConfig(given, cli.home);
   const probes = [
     check("supervisor", supervisor(cli)),
     database(config, cli),

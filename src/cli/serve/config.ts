@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import module from "node:module";
-import { basename, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -67,17 +67,18 @@ const readConfig = Effect.fnUntraced(function* (file: string) {
 });
 
 /** The checked configuration. Its database URL is the flag's, the environment's or the file's, in that order. */
-export const loadConfig: (given: Given) => Effect.Effect<ServeConfig, Failure> = Effect.fnUntraced(function* (given) {
-  const config =
-    given.config !== undefined || existsSync(defaultFile) ? yield* readConfig(given.config ?? defaultFile) : {};
-  const databaseUrl = given.databaseUrl ?? (process.env.MOORLINE_DATABASE_URL || undefined);
-  if (databaseUrl === undefined) return config;
-  const origin = given.databaseUrl === undefined ? "MOORLINE_DATABASE_URL" : "--database-url";
-  yield* Effect.mapError(resolveOptions({ databaseUrl }), ({ message }) =>
-    misuse(message.replace("databaseUrl", origin)),
-  );
-  return { ...config, databaseUrl };
-});
+export const loadConfig: (given: Given, home?: string | null) => Effect.Effect<ServeConfig, Failure> =
+  Effect.fnUntraced(function* (given, home) {
+    const usual = join(home ?? ".", defaultFile);
+    const config = given.config !== undefined || existsSync(usual) ? yield* readConfig(given.config ?? usual) : {};
+    const databaseUrl = given.databaseUrl ?? (process.env.MOORLINE_DATABASE_URL || undefined);
+    if (databaseUrl === undefined) return config;
+    const origin = given.databaseUrl === undefined ? "MOORLINE_DATABASE_URL" : "--database-url";
+    yield* Effect.mapError(resolveOptions({ databaseUrl }), ({ message }) =>
+      misuse(message.replace("databaseUrl", origin)),
+    );
+    return { ...config, databaseUrl };
+  });
 
 /** The part of a configuration that is the library's options. */
 export function libraryOptions(config: ServeConfig): Omit<ServeConfig, "port" | "bind" | "allowedHosts"> {

@@ -1,0 +1,86 @@
+import { randomUUID } from "node:crypto";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Operation } from "../../actors/gateway.ts";
+import type { Reader } from "../../actors/unit-of-work.ts";
+import { refusal } from "../../errors.ts";
+import { delays } from "../../limits.ts";
+import { Id } from "../../machines/core/text.ts";
+import { describeFailure } from "../../machines/workspace/failure.ts";
+import { originOf } from "../../machines/workspace/judge.ts";
+import { read } from "../core/read.ts";
+import type { Toolbox } from "../core/toolbox.ts";
+import { isDisabled } from "../workspace/providers.ts";
+
+const { String: Text } = Schema;
+const owner = { taskId: Text, workspaceId: Text };
+
+/** `host` is the machine that has the checkout, or null if its provider reaches it from any. */
+export const TaskPath = Schema.Struct({ ...owner, path: Text, host: Schema.NullOr(Text) });
+
+/** `patch` applies to the commit `base`. With `truncated`, some of the change was left out. */
+export const TaskDiff = Schema.Struct({ ...owner, base: Text, patch: Text, truncated: Schema.Boolean });
+
+/** The ways from a task to its work. Both are refused as `unavailable` by a node on another machine than the checkout. */
+export interface Checkouts {
+  /** Where the task's checkout is. It asks no provider. */
+  readonly path: Operation<typeof Id, typeof TaskPath.Type>;
+  /** The checkout's whole change against its base, committed or not. It changes nothing, and a run may be at work. */
+  readonly diff: Operation<typeof Id, typeof TaskDiff.Type>;
+}
+
+export function makeCheckouts({ gateway, config, node, providers }: Toolbox): Checkouts {
+  const checkoutOf = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
+    const { binding } = (yield* read(reader, "task", taskId)).context;
+    if (binding === null)
+      return yield* refusal("not_found", `task ${taskId} has no checkout: no run of it has had a source`);
+    const { id, status, context } = yield* read(reader, "workspace", binding.workspace);
+    const { storage, host } = context;
+    const checkout = `the checkout of task ${taskId}`;
+    if (status === "retired") return yield* refusal("not_found", `${checkout} was removed, and its source has changed`);
+    if (status === "removed" || status === "removing")
+      return yield* refusal("not_found", `${checkout} was removed; to bring it back, reopen ${id}`);
+    if (storage === null || status === "reserved" || status === "restoring")
+      return yield* refusal("busy", `${checkout} is not made yet; see workspace ${id}`);
+    if (host !== null && host !== config.host) {
+      const at = storage.path === undefined ? "" : `, at ${storage.path}`;
+      return yield* refusal("unavailable", `${checkout} is on the machine ${host}${at}; ask a supervisor there`);
+    }
+    return { workspaceId: id, context, storage };
+  });
+
+  const path = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
+    const { workspaceId, context, storage } = yield* checkoutOf(taskId, reader);
+    if (storage.path === undefined)
+      return yield* refusal("unsupported", `the provider ${context.place.provider} gives its checkouts no path`);
+    return { taskId, workspaceId, path: storage.path, host: context.host };
+  });
+
+  const diff = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
+    const { tenant } = reader;
+    const { workspaceId, context, storage } = yield* checkoutOf(taskId, reader);
+    const name = context.place.provider;
+    const provider = providers.get(name);
+    if (provider === undefined || isDisabled(node.settings, name, tenant))
+      return yield* refusal("unavailable", `the provider ${name} is disabled, or this node does not have it`);
+    const asked = provider.diff({
+      tenant,
+      workspace: workspaceId,
+      operationId: randomUUID(),
+      generation: context.generation,
+      deadline: Date.now() + delays.providerCallMs,
+      run: null,
+      agent: null,
+      source: originOf(context),
+      binding: storage.binding,
+    });
+    const { base, patch, truncated } = yield* Effect.mapError(asked, (failure) =>
+      failure.reason === "unsupported_operation"
+        ? refusal("unsupported", `the provider ${name} cannot show a change`)
+        : refusal("unavailable", describeFailure(failure)),
+    );
+    return { taskId, workspaceId, base, patch, truncated };
+  });
+
+  return { path: gateway.query(Id, path), diff: gateway.query(Id, diff) };
+}
