@@ -10,6 +10,7 @@ const sizes = {
   "warm-up-runs": [1000, "whole runs before those that are measured"],
   "in-flight": [64, "whole runs at once"],
   "lone-runs": [200, "whole runs, one at a time"],
+  checkouts: [20, "new checkouts, each way"],
   leases: [10_000, "in a drain; backlog also drains ten times as many"],
   "warm-up": [10_000, "leases that each node drains before it is measured"],
   samples: [100, "wakes, and timers, in each run"],
@@ -33,7 +34,7 @@ const usage = `Usage: npm run bench -- [FLAGS]
                           runs: ${groups.runs?.join(", ")}
                           peers: ${groups.peers?.join(", ")}
                           scale: ${groups.scale?.join(", ")}
-                          steady, all
+                          checkout, steady, all
 ${Object.entries(sizes)
   .map(([name, [size, meaning]]) => `  ${`--${name} N`.padEnd(24)}${meaning} (${size})`)
   .join("\n")}
@@ -102,6 +103,7 @@ function parse(args: string[]) {
     inFlight: size("in-flight"),
     loneRuns: size("lone-runs"),
     history: size("history"),
+    checkouts: size("checkouts"),
     idleSeconds: size("idle-seconds"),
     takeoverSeconds: size("takeover-seconds"),
     steadySeconds: size("steady-seconds"),

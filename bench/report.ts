@@ -60,6 +60,8 @@ export function judge(samples: Samples): Verdict[] {
     most("Start-up with history / with none", of("startUpMsFull") / of("startUpMsEmpty"), 1.3),
     most("Wake with history / with none", of("wakeMsFull") / of("wakeMsEmpty"), 1.3),
     most("Memory with history / with none", of("residentMbFull") / of("residentMbEmpty"), 1.3),
+    most("A new checkout of 10 files / by hand", of("checkoutTinyMs") / of("checkoutTinyByHandMs"), 2),
+    most("A new checkout of 1,000 files / by hand", of("checkoutUsualMs") / of("checkoutUsualByHandMs"), 2),
     least("Steady rate, last quarter / second", of("steadyRateLate") / of("steadyRateEarly"), 0.9),
     most("Steady memory, last quarter / second", of("steadyMbLate") / of("steadyMbEarly"), 1.1),
   ].filter(({ measured }) => !Number.isNaN(measured));

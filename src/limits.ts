@@ -44,6 +44,10 @@ export const limits = {
   workspacesPerTaskMax: 32,
   tasksPerWorkspaceMax: 256,
   checkoutNotesMax: 10,
+  /** Ignored files that are copied into one checkout. */
+  copiedFilesMax: 10_000,
+  /** Of a task's id, in its branch's name. At four bytes each, it still fits in a file name. */
+  branchTaskCharsMax: 56,
   disposableGlobsMax: 64,
   risksKeptMax: 10,
   orphansPerSweepMax: 25,
@@ -133,6 +137,8 @@ export const delays = {
   /** How long after a provider's deadline we still wait for its answer. */
   providerGraceMs: 10 * second,
   gitRemoteMs: 2 * minute,
+  /** How long a new checkout waits for a remote to list its branches, before it goes by the last known ones. */
+  gitListMs: 20 * second,
   /** From TERM to KILL for a git that is no longer wanted. */
   gitStopMs: second,
   lockRetryMs: 50,

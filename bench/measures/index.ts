@@ -1,5 +1,6 @@
 import type { Trial } from "../rig.ts";
 import { isMoorline } from "../systems/source.ts";
+import { newCheckout } from "./checkout.ts";
 import { drain, running, statements, takeover, timers, wakes } from "./peers.ts";
 import { besideHistory, sharedDrain, steady } from "./scale.ts";
 import { lone, statementsForRun, underLoad } from "./whole.ts";
@@ -65,5 +66,6 @@ export const measures: Record<string, Measure> = {
     ],
     applies: alone,
   },
+  checkout: { trials: [(t) => newCheckout(t, "Tiny", 10), (t) => newCheckout(t, "Usual", 1000)], applies: alone },
   steady: { trials: [steady], applies: alone, once: true },
 };

@@ -1,7 +1,5 @@
-import { basename, isAbsolute } from "node:path";
-import { digest } from "../machines/core/digest.ts";
+import { isAbsolute } from "node:path";
 import type { RepositorySettings } from "../providers/git/source.ts";
-import type { Client } from "./client.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** A git repository as it is to be stored. A path on a remote supervisor's disk is for that one to check. */
@@ -10,22 +8,6 @@ export async function checkedRepository(cli: Invocation, settings: RepositorySet
   if (!cli.isLocal && isAbsolute(repository)) return repository;
   const { checkRepository } = await import("../providers/git/source.ts");
   return checkRepository({ repository, branch: settings.branch?.trim(), baseRef: settings.baseRef?.trim() });
-}
-
-/**
- * The source for a repository. Each base has its own, as a source's base cannot change under its workspaces, and a
- * task stays with the one that it has.
- */
-export async function sourceFor(
-  client: Client,
-  { repository, baseRef, workspaceId }: RepositorySettings & { readonly workspaceId: string | null | undefined },
-): Promise<string> {
-  if (workspaceId && !baseRef) {
-    const { sourceId } = await client.explain("workspace", workspaceId);
-    if ((await client.explain("source", sourceId)).repository === repository) return sourceId;
-  }
-  const name = basename(repository, ".git").replaceAll(/[^\w.]+/g, "_");
-  return `${name.slice(0, 40)}-${digest([repository, baseRef?.trim() ?? null]).slice(0, 8)}`;
 }
 
 /** Whether a checkout will have this file. For a remote repository that has to be presumed. */

@@ -7,7 +7,8 @@ import { failure, misuse } from "../failure.ts";
 import { runEnded } from "../following.ts";
 import { handler, type Invocation } from "../invocation.ts";
 import { pointed } from "../render.ts";
-import { checkedRepository, sourceFor, tracks } from "../repository.ts";
+import { checkedRepository, tracks } from "../repository.ts";
+import { sourceFor } from "../source.ts";
 import { note, withProgress } from "../terminal.ts";
 import { inert } from "../text.ts";
 import { showLog } from "./looking.ts";
@@ -37,7 +38,7 @@ async function start(flags: Flags, cli: Invocation) {
   const { repo, base: baseRef, branch, driver, prompt, after } = flags;
   const problem = contradiction(flags);
   if (problem !== null) throw misuse(problem);
-  const repository = repo === undefined ? null : await checkedRepository(cli, { repository: repo, branch, baseRef });
+  const given = repo === undefined ? null : await checkedRepository(cli, { repository: repo, branch, baseRef });
   const [{ drivers, drained }, task] = await Promise.all([
     client.get("node/health", {}),
     client.find("task", flags.task),
@@ -45,8 +46,10 @@ async function start(flags: Flags, cli: Invocation) {
   if (!drivers.includes(driver))
     throw failure(`there is no driver ${driver}; use ${drivers.join(" or ")}, or add it to moorline.config.ts`);
 
-  const workspaceId = task?.workspaceId;
-  const sourceId = repository === null ? flags.source : await sourceFor(client, { repository, baseRef, workspaceId });
+  const { sourceId, repository } =
+    given === null
+      ? { sourceId: flags.source, repository: null }
+      : await sourceFor(cli, { repository: given, baseRef }, task);
   const origin = repository ?? (sourceId === undefined ? null : (await client.explain("source", sourceId)).repository);
   const command = await anchorCommand(flags.command, {
     name: origin === null ? "sandbox" : "checkout",

@@ -21,6 +21,26 @@ const lasting = {
   storage_grant_unavailable: "it may not use the storage",
   binding_mismatch: "the storage is not the one that this workspace was bound to",
   runtime_connection_invalid: "its connection to the runtime is invalid",
+  no_commit: "the repository has no commit yet; make one, and push it if the repository is a URL",
+  no_default_branch: "the repository has no default branch to start from; name a base",
+  base_missing: "there is no such base, in the repository or on its remotes; name a branch, tag or commit that exists",
+  branch_invalid: "git does not allow the branch's name; use one such as fix/login",
+  branch_in_use:
+    "the branch is checked out elsewhere; name another, or switch away from it in the checkout that git worktree list shows (if that is gone, run git worktree prune)",
+  branch_clash: "git cannot have the branch beside one that exists, as with fix and fix/login; name another",
+  url_invalid: "the repository's URL cannot be used; give an https, http, ssh, git or file URL with no password in it",
+  certificate_untrusted: "the remote's certificate is not trusted; name its CA in git's global setting http.sslCAInfo",
+  host_key_untrusted: "ssh does not trust the remote's host key; connect once with ssh as this user, and check the key",
+  git_missing: "git was not found; install it, or put it on the supervisor's PATH",
+  git_lfs_missing: "the repository needs git-lfs; install it on the supervisor's PATH, and run git lfs install",
+  program_missing: "the program of a git filter, such as git-crypt, was not found; install it on the supervisor's PATH",
+  filter_untrusted:
+    "the repository requires a git filter that an agent could have added; if it is yours, define it in your global git configuration, and if not, take it out of .git/config",
+  submodule_failed:
+    "a submodule could not be checked out; mend its URL or login, or push its commit, or leave it out with git config --global submodule.NAME.update none",
+  submodule_on_disk:
+    "a submodule's URL is a path on this machine; run git submodule init in the repository, or allow all such with git config --global protocol.file.allow always",
+  copy_too_large: "too many ignored files are named for copying; name fewer, and make the rest in a set-up command",
 } as const;
 
 const reasons = { ...passing, ...lasting };
@@ -28,6 +48,11 @@ const reasons = { ...passing, ...lasting };
 /** The reasons that a provider may give for a failure. */
 export type WorkspaceFailureReason = keyof typeof reasons;
 export const WorkspaceFailureReason = Schema.Literals(Object.keys(reasons) as WorkspaceFailureReason[]);
+
+/** A reason in words, less its advice. */
+export function causeOf(reason: WorkspaceFailureReason): string {
+  return reasons[reason].replace(/;.*/, "");
+}
 
 const kinds = {
   unavailable: "the workspace provider is unavailable: it is disabled, or serves no workspace operations",

@@ -15,20 +15,24 @@ const diskSigns: Signs = [
   ["read_only", /unable to create directory for/],
 ];
 
-const filterSigns: Signs = [["filter_failed", /(smudge|external) filter .*failed/]];
+const filterSigns: Signs = [
+  ["git_lfs_missing", /git-lfs"?: (command )?not found|'lfs' is not a git command/],
+  ["program_missing", /: (command )?not found$|cannot run .*: No such file/m],
+  ["credential_unavailable", /Git credentials for .* not found/],
+  ["login_refused", /batch response: (Authentication required|Authorization error|too many authentication)/],
+  ["filter_failed", /(smudge|external) filter .*failed/],
+];
 
 const remoteSigns: Signs = [
   ["credential_unavailable", /could not read (Username|Password)/],
-  [
-    "login_refused",
-    /Authentication failed|Permission denied \(|authentication failures|Host key verification failed|error: 40[137]/,
-  ],
+  ["host_key_untrusted", /Host key verification failed/],
+  ["login_refused", /Authentication failed|Permission denied \(|authentication failures|error: 40[137]/],
   [
     "not_found",
     /not appear to be a git repository|[Rr]epository( '.*')? (not found|not exported|does not exist)|could not be found/,
   ],
   ["not_found", /no such repository|is this a git repository|from redirection|error: 4(00|04|05|10)/],
-  ["configuration_unavailable", /SSL certificate problem|certificate verification failed|certificate subject name/],
+  ["certificate_untrusted", /SSL certificate problem|certificate verification failed|certificate subject name/],
 ];
 
 /** A name that does not resolve is a typing error, unless it once did or the resolver says that it is down. */
@@ -47,6 +51,25 @@ function diskReason({ stderr }: GitError): WorkspaceFailureReason | undefined {
 export function localFailure(error: unknown): unknown {
   const reason = error instanceof GitError ? (diskReason(error) ?? match(filterSigns, error.stderr)) : undefined;
   return reason === undefined ? error : new WorkspaceError(reason);
+}
+
+/** Whether a failure is of this machine, however it was met. */
+export function isDiskFailure({ reason }: WorkspaceError): boolean {
+  return reason === "disk_full" || reason === "read_only" || reason === "git_missing";
+}
+
+/** The name of the required filter that a checkout stopped at. */
+export function failedFilter(error: unknown): string | null {
+  return (error instanceof GitError && /: smudge filter (.+) failed$/m.exec(error.stderr)?.[1]) || null;
+}
+
+/** As `localFailure`, for a submodule. Only a remote that is down may pass: the rest is for a person to mend. */
+export function submoduleFailure(error: unknown): unknown {
+  const local = localFailure(error);
+  if (!(local instanceof GitError)) return local;
+  const isDown =
+    /Could not resolve|unable to look up|Connection (refused|reset|timed out)|Failed to connect|error: (5|429)/;
+  return new WorkspaceError(isDown.test(local.stderr) ? "remote_incomplete" : "submodule_failed");
 }
 
 /** As `localFailure`, for a command that spoke to a remote. Whatever has no known cause may pass. */

@@ -22,9 +22,14 @@ export async function listRemote(git: Git, url: string): Promise<Listing> {
 }
 
 /** Fetches `refspecs`, and nothing besides. */
-export async function fetchRemote(git: Git, url: string, refspecs: readonly string[]): Promise<void> {
+export async function fetchRemote(
+  git: Git,
+  url: string,
+  refspecs: readonly string[],
+  more: readonly string[] = [],
+): Promise<void> {
   const flags = ["--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--stdin"];
-  await git(["fetch", ...flags, "--", url], { network: true, input: lines(refspecs) });
+  await git(["fetch", ...flags, ...more, "--", url], { network: true, input: lines(refspecs) });
 }
 
 /** Whether git would read `repository` as a URL (`scheme://…` or `host:path`) rather than as a path. */

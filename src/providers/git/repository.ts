@@ -1,5 +1,6 @@
 import { realpath } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { realPathOf, statOf, textOf } from "../../disk.ts";
 import { cut, type Git, GitError, lines, nullIfNo, runGit, split, withOptions } from "./run.ts";
 
 /** Git's name for no commit, which stands for the HEAD of an unborn branch, or for one that is not known. */
@@ -19,6 +20,8 @@ export interface Repository {
   readonly branch: string | null;
   /** Object ids by full ref name. */
   readonly refs: ReadonlyMap<string, string>;
+  /** The ref that each symbolic one points to. */
+  readonly links: ReadonlyMap<string, string>;
 }
 
 /** The git directory of the worktree whose top is `path`, or null if it is not one. */
@@ -28,12 +31,30 @@ export async function gitDirOf(path: string, signal?: AbortSignal): Promise<stri
 
 /** The git directory that `path` is or points to, or null. */
 export async function resolveGitDir(path: string, signal?: AbortSignal): Promise<string | null> {
+  // The two usual answers need no process.
+  const isPlain = await isPlainGitDir(path).catch(() => undefined);
+  if (isPlain !== undefined) return isPlain ? realPathOf(path) : null;
   try {
     return await realpath(await runGit(["rev-parse", "--resolve-git-dir", path], { signal }));
   } catch (error) {
     if (error instanceof GitError) return null;
     throw error;
   }
+}
+
+/** By git's own test. Undefined if something else is there, which is for git to judge. */
+async function isPlainGitDir(path: string): Promise<boolean | undefined> {
+  const [self, objects, refs, common] = await Promise.all(
+    ["", "objects", "refs", "commondir"].map((name) => statOf(join(path, name))),
+  );
+  if (!self) return false;
+  if (!objects?.isDirectory() || !refs?.isDirectory() || common) return undefined;
+  return /^(ref: refs\/|[\da-f]{40})/.test((await textOf(join(path, "HEAD"))) ?? "") || undefined;
+}
+
+/** The git directory that all of a repository's worktrees share. */
+export async function commonDirOf(gitDir: string): Promise<string> {
+  return realpath(resolve(gitDir, (await textOf(join(gitDir, "commondir")))?.replace(/[\r\n]+$/, "") ?? ""));
 }
 
 /** Git for one git directory. Naming a work tree overrides whatever `core.worktree` says. */
@@ -44,23 +65,29 @@ export function gitAt(gitDir: string, signal: AbortSignal | undefined, workTree 
 /** Reads a repository's layout, HEAD and refs. */
 export async function openRepository(gitDir: string, signal?: AbortSignal): Promise<Repository> {
   const git = gitAt(gitDir, signal);
-  const [layout, { refs, current }] = await Promise.all([
-    git(["rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir"]),
-    listRefs(git),
-  ]);
-  const [objectFormat, commonDir] = cut(layout, "\n");
+  const { refs, links, current } = await listRefs(git);
+  const [id] = refs.values();
+  const objectFormat = id ? (id.length === 64 ? "sha256" : "sha1") : await git(["rev-parse", "--show-object-format"]);
   const head = current === undefined ? await commitOf(git, "HEAD") : (refs.get(current) ?? null);
   const ref = current ?? (head === null ? await git(["symbolic-ref", "HEAD"]) : null);
   const branch = ref?.replace(/^refs\/heads\//, "") ?? null;
-  return { git, signal, gitDir, commonDir: await realpath(commonDir), objectFormat, head, branch, refs };
+  return { git, signal, gitDir, commonDir: await commonDirOf(gitDir), objectFormat, head, branch, refs, links };
 }
 
 /** Object ids by full ref name, and the one of those refs that HEAD is on. */
-export async function listRefs(git: Git): Promise<{ refs: Map<string, string>; current: string | undefined }> {
-  const listed = split(await git(["for-each-ref", "--format=%(HEAD)%(refname) %(objectname)"]));
-  const entry = (line: string) => cut(line.slice(1), " ");
-  const marked = listed.find((line) => line.startsWith("*"));
-  return { refs: new Map(listed.map(entry)), current: marked && entry(marked)[0] };
+export async function listRefs(
+  git: Git,
+): Promise<Pick<Repository, "refs" | "links"> & { current: string | undefined }> {
+  const listed = split(await git(["for-each-ref", "--format=%(HEAD)%(refname) %(objectname) %(symref)"]));
+  const [refs, links] = [new Map<string, string>(), new Map<string, string>()];
+  let current: string | undefined;
+  for (const line of listed) {
+    const [ref = "", id = "", target] = line.slice(1).split(" ");
+    refs.set(ref, id);
+    if (target) links.set(ref, target);
+    if (line.startsWith("*")) current = ref;
+  }
+  return { refs, links, current };
 }
 
 /** The commit that `name` means, or null. */

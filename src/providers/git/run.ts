@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { devNull } from "node:os";
 import { delays, limits } from "../../limits.ts";
+import { WorkspaceError } from "../provider.ts";
 import { type Config, configVariables, loginVariables } from "./credential.ts";
 
 /** Git did not succeed. `stderr` is for telling failures apart, and is never stored or shown. */
@@ -108,7 +109,8 @@ export const runGit: Git = (args, options = {}) =>
     child.on("error", reject).on("close", (code) => {
       signal?.removeEventListener("abort", stop);
       if (signal?.aborted) reject(signal.reason);
-      else if (code === commandNotFound) reject(new Error("git was not found: install it, or put it on the PATH"));
+      else if (code === commandNotFound)
+        reject(new WorkspaceError("git_missing", "git was not found: install it, or put it on the PATH"));
       else if (code !== 0 || bytes > limits.gitOutputBytesMax) reject(new GitError(args[0], code, stderr));
       else resolve(Buffer.concat(chunks).toString(encoding).replace(/\n$/, ""));
     });

@@ -3,7 +3,6 @@ import { resolve } from "node:path";
 import { WorkspaceError } from "../provider.ts";
 import { isUrl } from "./remote.ts";
 import { gitDirOf, resolveGitDir } from "./repository.ts";
-import { nullIfNo, runGit } from "./run.ts";
 
 /** Where a checkout is to come from. */
 export interface RepositorySettings {
@@ -17,11 +16,17 @@ export interface RepositorySettings {
  * name cannot be used. Changes nothing, and reaches no remote.
  */
 export async function checkRepository({ repository, branch, baseRef }: RepositorySettings): Promise<string> {
-  if (typeof branch === "string" && !(await isRefName(branch))) {
-    throw invalid(`${JSON.stringify(branch)} is not a valid branch name: use one such as "fix/login"`);
+  if (typeof branch === "string" && !isRefName(branch)) {
+    throw new WorkspaceError(
+      "branch_invalid",
+      `${JSON.stringify(branch)} is not a valid branch name: use one such as "fix/login"`,
+    );
   }
-  if (baseRef?.trim() && baseRef !== "HEAD" && !(await isRefName(baseRef))) {
-    throw invalid(`${JSON.stringify(baseRef)} is not a valid base ref: name a branch, a tag or a commit`);
+  if (baseRef?.trim() && baseRef !== "HEAD" && !isRefName(baseRef)) {
+    throw new WorkspaceError(
+      "base_missing",
+      `${JSON.stringify(baseRef)} is not a valid base ref: name a branch, a tag or a commit`,
+    );
   }
   if (isUrl(repository)) return checkUrl(repository);
   await localGitDir(repository);
@@ -46,20 +51,21 @@ export async function findGitDir(repository: string, signal?: AbortSignal): Prom
 /** No message quotes the URL, which may hold a secret. */
 function checkUrl(url: string): string {
   if (/^[^/]+:\/\/[^/]*:[^/]*@|^[^/:]+:[^/@]*@[^/]*:/.test(url)) {
-    throw invalid("the repository's URL holds a password: take it out, and use a git credential helper or an ssh key");
+    throw new WorkspaceError(
+      "url_invalid",
+      "the repository's URL holds a password: take it out, and use a git credential helper or an ssh key",
+    );
   }
   const standard = /^(https?|ssh|git|file):\/\/(?!-)/.test(url) && URL.canParse(url);
   const scpLike = /^(\w[\w.+-]*@)?(\w[\w.-]*|\[[\da-f:]+\]):(?![:-]|\/\/)./i.test(url);
   if ((standard || scpLike) && !/\p{Cc}/u.test(url)) return url;
-  throw invalid("the repository's URL is not one that can be used: give an https, http, ssh, git or file URL");
+  throw new WorkspaceError(
+    "url_invalid",
+    "the repository's URL is not one that can be used: give an https, http, ssh, git or file URL",
+  );
 }
 
-async function isRefName(name: string): Promise<boolean> {
-  if (/^(-|HEAD$|@$)|\0/.test(name)) return false;
-  return (await nullIfNo(runGit(["check-ref-format", `refs/heads/${name}`]))) !== null;
-}
-
-/** A failure that only a change of settings can mend. */
-export function invalid(message: string): WorkspaceError {
-  return new WorkspaceError("configuration_unavailable", message);
+/** The rules of `git check-ref-format --branch`. */
+export function isRefName(name: string): boolean {
+  return !/^(-|HEAD$|@$)|[^!-~\u0080-\uffff]|[~^:?*[\\]|\.\.|@\{|(^|\/)(\.|\/|$)|\.lock(\/|$)|\.$/.test(name);
 }

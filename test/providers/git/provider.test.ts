@@ -50,20 +50,6 @@ describe("preparing", () => {
     expect([based.baseCommit, (await resumed.inspect()).head]).toEqual([latest, latest]);
   });
 
-  test("refuses a bad branch or base, and makes nothing", async () => {
-    const project = makeProject();
-    for (const changes of [
-      { branch: "--force" },
-      { branch: "main" },
-      { branch: "main/child" },
-      { source: sourceOf(project.repository, "missing") },
-    ]) {
-      await expect(workspaceOf(project, changes)).rejects.toMatchObject(failure("configuration_unavailable"));
-    }
-    expect(branches(project.repository)).toEqual(["main"]);
-    expect(sh(project.root, "find data -type f")).toBe("");
-  });
-
   test("locks the worktree for a run until it is finalized", async () => {
     const project = makeProject();
     const workspace = await workspaceOf(project, { run: "run_1" });

@@ -48,7 +48,8 @@ describe.each(["path", "URL"])("a workspace of a repository given by %s", (kind)
     const rebuilt = await workspace.reuse();
     const { binding, baseCommit, path } = workspace;
     expect(rebuilt).toEqual({ binding, baseCommit, path, branch: "work", rebuiltAt: expect.any(Number) });
-    expect(sh(path, "git rev-parse HEAD; git status --short --branch; cat c.txt")).toBe(`${head}\n## work\npushed`);
+    const state = "git rev-parse HEAD; git branch --show-current; git status --short; cat c.txt";
+    expect(sh(path, state)).toBe(`${head}\nwork\npushed`);
     expect(await workspace.reuse({ operationId: "op_2" })).toEqual(rebuilt);
     vanish();
     expect((await workspace.reuse()).rebuiltAt).toBeGreaterThan(rebuilt.rebuiltAt!);

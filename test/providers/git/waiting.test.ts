@@ -107,6 +107,7 @@ test.for(["inspect", "remove"] as const)("%s holds up nothing else while it wait
 
   await workspace.reuse({ run: "run_1" });
   await workspace.finalize({ run: "run_1" });
+  git(project.repository, "remote", "set-url", "origin", project.origin);
   await workspaceOf(project, { workspace: "ws_2" });
   await workspaceOf(project, { workspace: "ws_3", source: sourceOf(`file://${project.origin}`) });
   giveUp.abort();

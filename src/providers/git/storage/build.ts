@@ -2,17 +2,25 @@ import { deleteTree, isVacant } from "../../../disk.ts";
 import { delays } from "../../../limits.ts";
 import { type PrepareRequest, WorkspaceError } from "../../provider.ts";
 import { isUrl } from "../remote.ts";
-import { gitDirOf, openRepository } from "../repository.ts";
+import { gitAt, gitDirOf, openRepository } from "../repository.ts";
+import type { Git } from "../run.ts";
+import { readSettings } from "../settings.ts";
 import { checkRepository, localGitDir } from "../source.ts";
+import { releaseBranch } from "./branch.ts";
 import { syncClone } from "./clone.ts";
 import { markIdle } from "./in-use.ts";
 import { isUsable, ownLink, servesAnother } from "./links.ts";
 import { type Term, within } from "./lock.ts";
 import { whereIs } from "./moves.ts";
 import { nextRebuild, planBorrowed, planFirst, planReturn, type Site } from "./plan.ts";
+import { populate } from "./populate.ts";
 import { recordIn, type Slot, type WorkspaceRecord } from "./record.ts";
 import { finishRemoval } from "./remove.ts";
-import { populate, register, unregister, withWorktrees } from "./worktree.ts";
+import { type Survey, surveyOf } from "./survey.ts";
+import { remember } from "./tracking.ts";
+import { seal, trustIn } from "./trust.ts";
+import { remoteConfig } from "./upstreams.ts";
+import { register, unregister, withWorktrees } from "./worktree.ts";
 
 /** Makes a workspace's checkout: for the first time, after a removal, or from what is left of one that vanished. */
 export async function build(
@@ -30,24 +38,28 @@ export async function build(
   if (earlier?.state === "removing") earlier = await finishRemoval(slot, earlier, term);
   if (earlier?.state === "creating") earlier = await undo(slot, earlier, request, term);
   if (earlier?.state === "ready" && (await isUsable(earlier.gitDir)) && !(await servesAnother(earlier.gitDir, slot))) {
-    return refill(slot, earlier, keepFiles, term);
+    return refill(slot, earlier, request, keepFiles, term);
   }
 
   const site = await siteOf(slot, earlier, request, term);
-  const { location, repository } = site;
+  const { location, survey } = site;
+  const { repository, settings } = survey;
   if (request.strategy === "project_primary" && !isUrl(location) && (await gitDirOf(location, term.signal)) !== null) {
-    return slot.write(await planBorrowed(site));
+    const record = await planBorrowed(site);
+    await seal(slot.directory, record, await trustIn(slot.directory, record, settings), term);
+    return slot.write(record);
   }
   const isFirst = earlier === null && request.binding === null && !keepFiles;
   const plan = await (isFirst ? planFirst(site) : planReturn(site, earlier));
-  try {
-    const record = await withWorktrees(repository.commonDir, term, async (git) => {
-      const planned = await slot.write(await plan(git));
-      await register(git, slot, planned);
-      return planned;
-    });
-    await populate(slot, record, keepFiles, term.signal);
+  const add = async (git: Git) => {
+    const { record, isNew } = await plan(git);
+    await Promise.all([slot.write(record), remember(git, survey)]);
+    await register(git, slot, record, isNew, repository.gitDir);
     return record;
+  };
+  try {
+    const record = await withWorktrees(repository.commonDir, term, add, settings);
+    return await populate(slot, record, request.source, keepFiles, term);
   } catch (error) {
     // Even if the request was aborted. What this leaves undone, the next request undoes.
     const grace = { deadline: Date.now() + delays.providerGraceMs / 2, signal: new AbortController().signal };
@@ -60,11 +72,16 @@ export async function build(
 }
 
 /** The old git directory is used again, so its index, its HEAD and its reflog are not lost. */
-async function refill(slot: Slot, earlier: WorkspaceRecord, keepFiles: boolean, term: Term): Promise<WorkspaceRecord> {
-  const record = await slot.write({ ...earlier, rebuiltAt: nextRebuild(earlier) });
+async function refill(
+  slot: Slot,
+  earlier: WorkspaceRecord,
+  { source }: PrepareRequest,
+  keepFiles: boolean,
+  term: Term,
+): Promise<WorkspaceRecord> {
+  const record = await slot.write({ ...earlier, notes: [], rebuiltAt: nextRebuild(earlier) });
   try {
-    await populate(slot, record, keepFiles, term.signal);
-    return record;
+    return await populate(slot, record, source, keepFiles, term);
   } catch (error) {
     await Promise.allSettled([deleteTree(slot.staging), markIdle(record.gitDir)]);
     throw error;
@@ -77,6 +94,7 @@ async function undo(slot: Slot, record: WorkspaceRecord, { binding }: PrepareReq
   await deleteTree(slot.staging);
   // On any later try, the branch may be all that holds the work.
   await unregister(isFirst ? record : { ...record, madeBranch: null }, term);
+  if (isFirst && record.branch !== null) await releaseBranch(slot, record.commonDir, record.branch);
   if (isFirst) await slot.forget();
   return isFirst ? null : record;
 }
@@ -85,14 +103,24 @@ async function undo(slot: Slot, record: WorkspaceRecord, { binding }: PrepareReq
 async function siteOf(slot: Slot, earlier: WorkspaceRecord | null, request: PrepareRequest, term: Term): Promise<Site> {
   const { source, branch, tenant } = request;
   const { signal } = term;
+  const open = async (gitDir: string): Promise<Survey> => {
+    const [repository, settings] = await Promise.all([
+      openRepository(gitDir, signal),
+      readSettings(gitAt(gitDir, signal)),
+    ]);
+    const { commonDir } = repository;
+    const trust = await trustIn(slot.directory, { commonDir, repository: source.repository }, settings);
+    const config = remoteConfig(commonDir, source.repository, settings, trust);
+    return surveyOf(repository, source.repository, { settings, config });
+  };
   if (earlier !== null && (await isUsable(earlier.commonDir))) {
     const location = earlier.location ?? earlier.repository;
-    return { slot, request, location, repository: await openRepository(earlier.commonDir, signal) };
+    return { slot, request, location, survey: await open(earlier.commonDir) };
   }
   const repository = await whereIs(slot.directory, source.repository, signal);
   const location = await checkRepository({ repository, branch, baseRef: source.baseRef });
-  const gitDir = await (isUrl(location)
+  const survey = await (isUrl(location)
     ? syncClone(slot.directory, tenant, location, term)
-    : localGitDir(location, signal));
-  return { slot, request, location, repository: await openRepository(gitDir, signal) };
+    : open(await localGitDir(location, signal)));
+  return { slot, request, location, survey };
 }

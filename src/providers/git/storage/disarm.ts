@@ -1,22 +1,53 @@
-import { type Git, nullIfNo, withOptions } from "../run.ts";
+import type { Config } from "../credential.ts";
+import { type Git, withOptions } from "../run.ts";
+import { namesWith, readSettings, type Settings, settingOf } from "../settings.ts";
+import { isGuarded, type Trust, vetted } from "./trust.ts";
 
-const switches = {
-  filter: { clean: "", smudge: "", process: "", required: "false" },
-  hook: { enabled: "false" },
-};
+/** Keys whose values add up, until an empty one drops those before it. */
+const listed = /^(credential\.(.+\.)?helper|http\.(.+\.)?extraheader)$/s;
 
-/**
- * `git`, for commands that write and so cannot go through a scratch. It runs no hook that is set in configuration, and
- * no filter that the repository defines. The operator's own filters, such as LFS, still work.
- */
-export async function disarm(git: Git): Promise<Git> {
-  const listed = await nullIfNo(git(["config", "--show-scope", "--name-only", "--get-regexp", "^(filter|hook)\\."]));
-  const config: Record<string, string> = {};
-  for (const [, scope, section, name] of (listed ?? "").matchAll(/^(\w+)\t(filter|hook)\.([^\n]*)\.[\w-]+$/gm)) {
-    if (section === "filter" && scope !== "local" && scope !== "worktree") continue;
-    for (const [key, value] of Object.entries(section === "filter" ? switches.filter : switches.hook)) {
-      config[`${section}.${name}.${key}`] = value;
-    }
+/** What stands for "not set", where the empty value does not. */
+function neutral(key: string): string {
+  return key === "core.sshcommand" ? "ssh" : key === "ssh.variant" ? "auto" : key.endsWith(".sslverify") ? "true" : "";
+}
+
+/** `settings` as a configuration that takes the place of whatever git has read for the same keys. */
+function replayed(settings: Settings): Config {
+  const config: Record<string, string[]> = { "credential.helper": [""] };
+  for (const { key, value } of settings) {
+    const start = key.startsWith("http.") ? [""] : [];
+    config[key] = listed.test(key) || key.startsWith("url.") ? [...(config[key] ?? start), value] : [value];
   }
-  return withOptions(git, { config });
+  return config;
+}
+
+/** What overrules every hook in `settings`, and each command or login there that is not known to be the operator's. */
+export function disarming(settings: Settings, trust: Trust): Config {
+  const hooks = Object.fromEntries(
+    namesWith(settings, "hook", "event").map((name) => [`hook.${name}.enabled`, "false"]),
+  );
+  const sound = vetted(settings, trust);
+  const suspect = new Set(settings.filter((setting) => !sound.includes(setting)).map(({ key }) => key));
+  if (suspect.size === 0) return hooks;
+  const plain = [...suspect].filter((key) => !key.endsWith(".helper"));
+  return {
+    ...hooks,
+    ...Object.fromEntries(plain.map((key) => [key, settingOf(sound, key) ?? neutral(key)])),
+    ...replayed(sound.filter(({ key }) => listed.test(key))),
+  };
+}
+
+/** `git`, for commands that write and so cannot go through a scratch. It runs nothing that the repository names. */
+export async function disarm(git: Git): Promise<Git> {
+  return withOptions(git, { config: disarming(await readSettings(git), new Set()) });
+}
+
+/** How the operator reaches the repository's remotes, for a git that reads none of the repository's configuration. */
+export function reaching(settings: Settings, trust: Trust): Config {
+  const harmless = /^(url\.|http\.|remote\..+\.(promisor|partialclonefilter)$|core\.sharedrepository$)/s;
+  const wanted = vetted(settings, trust).filter(
+    (setting) => harmless.test(setting.key) || (isGuarded(setting) && !/^(filter|lfs)\./.test(setting.key)),
+  );
+  const promisor = settingOf(settings, "extensions.partialclone");
+  return { ...replayed(wanted), ...(promisor ? { [`remote.${promisor}.promisor`]: "true" } : {}) };
 }

@@ -1,3 +1,4 @@
+import { limits } from "../../../limits.ts";
 import type { Prepared } from "../../../machines/workspace/storage.ts";
 import { type PrepareRequest, WorkspaceError } from "../../provider.ts";
 import { build } from "./build.ts";
@@ -27,5 +28,19 @@ export async function prepare(
     record = await slot.write({ ...record, state: "ready", generation });
   }
   const { branch, baseCommit, path, rebuiltAt } = record;
-  return { binding: slot.binding, branch, baseCommit, path, ...(rebuiltAt === undefined ? {} : { rebuiltAt }) };
+  // A note can hold a name of any length, and any bytes.
+  const notes = (record.notes ?? []).slice(0, limits.checkoutNotesMax).map((note) =>
+    note
+      .slice(0, limits.lineCharsMax)
+      .replace(/\p{Cc}/gu, " ")
+      .toWellFormed(),
+  );
+  return {
+    binding: slot.binding,
+    branch,
+    baseCommit,
+    path,
+    ...(rebuiltAt === undefined ? {} : { rebuiltAt }),
+    ...(notes.length === 0 ? {} : { notes }),
+  };
 }

@@ -40,6 +40,8 @@ const WorkspaceRecord = Schema.Struct({
   baseRef: Schema.String,
   baseCommit: Schema.String,
   rebuiltAt: Schema.optionalKey(Schema.Finite),
+  /** What the branch was set to follow. */
+  upstream: Schema.optionalKey(Schema.Struct({ remote: Schema.String, merge: Schema.String })),
   copies: Schema.optionalKey(Schema.Array(Copy)),
   /** What a person should know of how the checkout was last made. */
   notes: Schema.optionalKey(Schema.Array(Schema.String)),
@@ -85,7 +87,7 @@ export interface Slot {
   readonly lock: string;
   /** The ref that holds a removed workspace's last commit, for when it is reopened. */
   readonly keepsake: string;
-  /** The branch of a workspace that names none. */
+  /** The branch of a workspace that names neither one nor a task. */
   readonly ownBranch: string;
   read(): Promise<Stored | null>;
   write<A extends Stored>(record: A): Promise<A>;

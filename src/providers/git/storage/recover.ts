@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import type { ProviderRequest } from "../../provider.ts";
 import { isUrl } from "../remote.ts";
-import { gitAt, noCommit, openRepository } from "../repository.ts";
+import { commonDirOf, noCommit, openRepository } from "../repository.ts";
 import { findGitDir } from "../source.ts";
 import { baseBehind } from "./base.ts";
 import { clonePath } from "./clone.ts";
@@ -15,7 +15,7 @@ export async function leftGitDirs(slot: Slot, request: ProviderRequest, signal: 
   if (named !== null && (await isUsable(named))) return [named];
   const source = await sourceGitDir(slot, request, signal);
   if (source === null) return [];
-  const commonDir = await gitAt(source, signal)(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+  const commonDir = await commonDirOf(source);
   const found = await ownGitDirs(commonDir, slot);
   return named === null ? found : found.filter((gitDir) => basename(gitDir) === basename(named));
 }

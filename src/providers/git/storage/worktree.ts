@@ -1,20 +1,24 @@
-import { rename } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
-import { deleteFile, deleteTree, exists, makeDirectory, namesIn, statOf } from "../../../disk.ts";
-import { commitOf, gitAt, reflogCommits } from "../repository.ts";
-import { type Git, lines, runGit, split, withOptions } from "../run.ts";
-import { disarm } from "./disarm.ts";
-import { markPreparing } from "./in-use.ts";
-import { link, ourPrefix } from "./links.ts";
+import { basename, join } from "node:path";
+import { deleteFile, deleteTree, exists, namesIn, statOf } from "../../../disk.ts";
+import { reflogCommits } from "../repository.ts";
+import { type Git, lines, runGit, withOptions } from "../run.ts";
+import { readSettings, type Settings } from "../settings.ts";
+import { disarming } from "./disarm.ts";
+import { ourPrefix } from "./links.ts";
 import { type Term, withLock } from "./lock.ts";
 import type { Slot, WorkspaceRecord } from "./record.ts";
 
 /** Git can fail on a worktree that another git is halfway through adding, so changes to them take turns. */
-export function withWorktrees<A>(commonDir: string, term: Term, work: (git: Git) => Promise<A>): Promise<A> {
+export function withWorktrees<A>(
+  commonDir: string,
+  term: Term,
+  work: (git: Git) => Promise<A>,
+  settings?: Settings,
+): Promise<A> {
   const git = withOptions(runGit, { signal: term.signal, env: { GIT_DIR: commonDir } });
   return withLock(join(commonDir, "moorline-lock"), term, async () => {
     await clearHalfWritten(commonDir);
-    return work(await disarm(git));
+    return work(withOptions(git, { config: disarming(settings ?? (await readSettings(git)), new Set()) }));
   });
 }
 
@@ -29,52 +33,31 @@ async function clearHalfWritten(commonDir: string): Promise<void> {
   );
 }
 
-/** Whether a worktree has `branch` checked out, other than one that this workspace had under another directory. */
-export async function isCheckedOut(git: Git, { key }: Slot, branch: string): Promise<boolean> {
-  return split(await git(["worktree", "list", "--porcelain"]), "\n\n")
-    .map((entry) => split(entry))
-    .some((entry) => entry.includes(`branch refs/heads/${branch}`) && !entry[0]?.endsWith(`/checkouts/${key}`));
-}
-
-/** Makes the branch, if need be, and the git directory. Call it within `withWorktrees`. */
-export async function register(git: Git, slot: Slot, record: WorkspaceRecord): Promise<void> {
-  const { gitDir, commonDir, branch, head } = record;
+/**
+ * Makes the git directory, and the branch if it is new. Call it within `withWorktrees`. Git gives it the sparse
+ * checkout and the own settings of the worktree whose git directory is `model`.
+ */
+export async function register(
+  git: Git,
+  slot: Slot,
+  record: WorkspaceRecord,
+  isNew: boolean,
+  model: string,
+): Promise<void> {
+  const { gitDir, commonDir, branch, head, upstream } = record;
   await deleteTree(slot.staging);
-  if (branch !== null && (await commitOf(git, `refs/heads/${branch}`)) === null) {
-    await deleteFile(join(commonDir, "refs/heads", `${branch}.lock`));
-    await git(["update-ref", "--create-reflog", `refs/heads/${branch}`, head, ""]);
-  }
+  if (isNew) await deleteFile(join(commonDir, "refs/heads", `${branch}.lock`));
   // Git names the git directory after the worktree. The plan has already asked who else is on the branch.
   const draft = join(slot.staging, basename(gitDir));
-  await git(["worktree", "add", "--quiet", "--force", "--no-checkout", "--", draft, branch ?? head]);
-}
-
-/**
- * Gives a git directory its checkout. The files are written aside and moved into place at once, unless `keepFiles`
- * says that they are there already.
- */
-export async function populate(
-  slot: Slot,
-  { gitDir, path }: WorkspaceRecord,
-  keepFiles: boolean,
-  signal: AbortSignal,
-): Promise<void> {
-  await markPreparing(gitDir);
-  await deleteTree(slot.staging);
-  await makeDirectory(slot.staging);
-  await deleteFile(join(gitDir, "index.lock"));
-  const git = await disarm(gitAt(gitDir, signal, slot.staging));
-  if (!(await exists(join(gitDir, "index")))) {
-    await git(["read-tree", "HEAD"], { config: { "core.sparseCheckout": "false" } });
+  const rest =
+    isNew && branch !== null
+      ? ["--no-track", "-b", branch, "--", draft, head]
+      : ["--force", "--", draft, branch ?? head];
+  const options = { env: { GIT_DIR: model }, config: { "core.logAllRefUpdates": "true" } };
+  await git(["worktree", "add", "--quiet", "--no-checkout", ...rest], options);
+  for (const [key, value] of Object.entries(upstream ?? {})) {
+    await git(["config", "--replace-all", "--", `branch.${branch}.${key}`, value]);
   }
-  if (keepFiles) {
-    await deleteTree(slot.staging);
-    return link(path, gitDir);
-  }
-  await git(["checkout-index", "--all", "--force", "--index"]);
-  await link(path, gitDir, slot.staging);
-  await makeDirectory(dirname(path));
-  await rename(slot.staging, path);
 }
 
 /** Deletes a worktree's git directory, and our branch. Safe to repeat. */
