@@ -15,9 +15,10 @@ export async function tracks({ repository, branch, baseRef }: RepositorySettings
   if (path.startsWith("../")) return false;
   if (!isAbsolute(repository)) return true;
   const { nullIfNo, runGit } = await import("../providers/git/run.ts");
+  const lookUp = ["-C", repository, "rev-parse", "--quiet", "--verify", "--end-of-options"];
   for (const ref of [branch, baseRef ?? "HEAD"]) {
     const object = `${ref}:${path.replace(/^(\.\/)+/, "")}`;
-    if (ref && (await nullIfNo(runGit(["-C", repository, "cat-file", "-e", object]))) !== null) return true;
+    if (ref && (await nullIfNo(runGit([...lookUp, object]))) !== null) return true;
   }
   return false;
 }

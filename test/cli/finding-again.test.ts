@@ -29,3 +29,12 @@ test("a refused base or branch does not stick to its task", async (context) => {
   expect((await shell.run(attempt(`--branch ${current}`))).stderr).toContain("checked out elsewhere");
   expect(await shell.text(attempt("--branch fix"))).toBe("fix\n");
 });
+
+test("a script of the repository runs on a branch that does not exist yet", async (context) => {
+  const { shell } = await withRemote(context);
+  sh(
+    shell.cwd,
+    "echo 'echo tracked' > seed/job.sh; echo 'echo outside' > job.sh; cd seed; git add .; git commit -qm Job",
+  );
+  expect(await shell.text("moorline run --task t --repo seed --branch new --wait -- sh job.sh")).toBe("tracked\n");
+});

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { delays } from "../../../src/limits.ts";
-import { git, makeProject, type Project, sh } from "../../support/git.ts";
+import { git, makeProject, type Project, sh, write } from "../../support/git.ts";
 import { sourceOf } from "../requests.ts";
 import { withPlainOperator } from "./operator.ts";
 import { failure, workspaceOf } from "./workspace.ts";
@@ -77,7 +77,8 @@ describe("work starts", () => {
     const server = createServer((socket) => socket.on("error", () => {}).resume());
     await once(server.listen(0, "127.0.0.1"), "listening");
     const limit = vi.spyOn(delays, "gitListMs", "get").mockReturnValue(200 as never);
-    onTestFinished(() => void [server.close(), limit.mockRestore()]);
+    onTestFinished(() => limit.mockRestore());
+    onTestFinished(() => void server.close());
     const project = after(`git remote set-url origin git://127.0.0.1:${(server.address() as AddressInfo).port}/a`);
     expect((await workspaceOf(project)).notes).toEqual([expect.stringContaining("could not be reached")]);
   });
@@ -87,6 +88,16 @@ describe("work starts", () => {
     const { path } = await workspaceOf(project, { source: sourceOf(`file://${project.root}/cut.git`) });
     expect(git(path, "log", "--format=%s")).toBe("Second");
   });
+});
+
+test("a new checkout with nothing to fetch starts six gits", async () => {
+  const project = after("git remote set-head origin main");
+  const { root } = project;
+  write(root, { "bin/git": `#!/bin/sh\necho $1 >> ${root}/started\nexec ${sh(root, "command -v git")} "$@"\n` });
+  sh(root, "chmod +x bin/git");
+  vi.stubEnv("PATH", `${root}/bin:${process.env.PATH}`);
+  await workspaceOf(project, { task: "fix" });
+  expect(sh(root, "sort started | xargs")).toBe("config config for-each-ref ls-remote read-tree worktree");
 });
 
 describe("a branch that is asked for", () => {
