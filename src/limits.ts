@@ -44,6 +44,10 @@ export const limits = {
   workspacesPerTaskMax: 32,
   tasksPerWorkspaceMax: 256,
   checkoutNotesMax: 10,
+  /** Ignored files that are copied into one checkout. */
+  copiedFilesMax: 10_000,
+  /** Of a task's id, in its branch's name. At four bytes each, it still fits in a file name. */
+  branchTaskCharsMax: 56,
   disposableGlobsMax: 64,
   risksKeptMax: 10,
   orphansPerSweepMax: 25,
@@ -52,9 +56,15 @@ export const limits = {
   gitOutputBytesMax: 256 * MiB,
   /** Commits of a base branch, touching the same files as a checkout, that are searched for its squash. */
   squashCandidatesMax: 1000,
+  /** A remote's newest pull requests, which are searched for a checkout's commits. */
+  pullRequestsSearchedMax: 1000,
+  /** Branches and pull requests that add to a checkout's commits, and are searched for in the base. */
+  continuationsMax: 20,
   repositoryDepthMax: 16,
   /** The patch that shows a workspace's change. */
   patchCharsMax: 4 * MiB,
+  /** The files, old and new, that are read to make it. */
+  comparedBytesMax: 64 * MiB,
   /** Runs that a worktree's lock names. One that fails is never finalized, and so never taken off. */
   runsInLockMax: 256,
 
@@ -139,6 +149,8 @@ export const delays = {
   /** How long after a provider's deadline we still wait for its answer. */
   providerGraceMs: 10 * second,
   gitRemoteMs: 2 * minute,
+  /** How long a new checkout waits for a remote to list its branches, before it goes by the last known ones. */
+  gitListMs: 20 * second,
   /** From TERM to KILL for a git that is no longer wanted. */
   gitStopMs: second,
   lockRetryMs: 50,
