@@ -257,6 +257,27 @@ export const transcriptLimits = {
   comparedLinesMax: 1000,
 } as const;
 
+/** The bounds of the Kubernetes driver. */
+export const kubernetesLimits = {
+  /** The size of a volume, unless a spec or a template gives one. */
+  storageBytes: 10 * 1024 * MiB,
+  pageSize: 250,
+  firstPollMs: 50,
+  lastPollMs: 2 * second,
+  /** The end of a call's time, which is kept for removing a pod that could not start. */
+  undoMs: 10 * second,
+  /** How long requests share their connections before the credentials for them are read again. */
+  poolMs: minute,
+  silenceMs: 30 * second,
+  /** How many times as long a connection may be silent while input may be waiting for the process to read it. */
+  blockedSilences: 10,
+  /** Output of one stream that its reader has not taken, before the connection is no longer read. */
+  unreadBytesMax: 256 * KiB,
+  /** Input is sent in pieces of this size. */
+  pieceBytesMax: 64 * KiB,
+  frameBytesMax: 4 * MiB,
+} as const;
+
 /** How the data directory's disk is watched. */
 export const diskLimits = {
   checkMs: 2 * second,

@@ -16,8 +16,9 @@ test("without its SDK a driver still loads, and says what to install", async () 
     import { daytonaDriver } from "./src/drivers/daytona.ts";
     import { dockerDriver } from "./src/drivers/docker/index.ts";
     import { e2bDriver } from "./src/drivers/e2b.ts";
-    for (const make of [dockerDriver, e2bDriver, daytonaDriver]) {
-      await make({ socketPath: "absent.sock", apiUrl: "absent:" })
+    import { kubernetesDriver } from "./src/drivers/kubernetes/index.ts";
+    for (const make of [dockerDriver, e2bDriver, daytonaDriver, kubernetesDriver]) {
+      await make({ socketPath: "absent.sock", apiUrl: "absent:", kubeconfig: "absent" })
         .list({ labels: {}, signal: new AbortController().signal })
         .catch((error) => console.log(error.reason, error.message.split("run: ")[1]));
     }`;
@@ -25,7 +26,7 @@ test("without its SDK a driver still loads, and says what to install", async () 
     cwd: project,
   });
   expect(stdout.trim().split("\n")).toEqual(
-    ["dockerode", "e2b", "@daytona/sdk"].map((name) => `sdk_missing npm install ${name}`),
+    ["dockerode", "e2b", "@daytona/sdk", "@kubernetes/client-node"].map((name) => `sdk_missing npm install ${name}`),
   );
 });
 

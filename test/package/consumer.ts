@@ -14,6 +14,7 @@ import {
 import { daytonaDriver } from "moorline/drivers/daytona";
 import { dockerDriver } from "moorline/drivers/docker";
 import { e2bDriver } from "moorline/drivers/e2b";
+import { kubernetesDriver } from "moorline/drivers/kubernetes";
 import { Moorline } from "moorline/effect";
 import { machines } from "moorline/machines";
 import { createTestKit } from "moorline/testing";
@@ -22,7 +23,7 @@ declare const databaseUrl: string;
 declare const provider: Provider;
 declare const unset: string | undefined;
 
-const drivers: Driver[] = [dockerDriver(), e2bDriver(), daytonaDriver()];
+const drivers: Driver[] = [dockerDriver(), e2bDriver(), daytonaDriver(), kubernetesDriver()];
 const hooks: Hooks = {
   onRunEnded: ({ runId, status }, { deliveryId }) => console.log(runId, status, deliveryId),
   arbiter: async ({ proposed }) => (proposed === "done" ? "in_review" : proposed),
