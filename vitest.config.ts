@@ -17,7 +17,7 @@ const slow = [
 export default defineConfig(({ mode }) => ({
   test: {
     include: mode === "slow" ? slow : ["test/**/*.test.ts"],
-    exclude: mode === "slow" ? [] : ["test/containers/**", ...slow],
+    exclude: mode === "slow" ? [] : ["test/{cluster,containers}/**", ...slow],
     globalSetup: ["test/support/global-setup.ts"],
     env: {
       NODE_COMPILE_CACHE: resolve("node_modules/.cache/tests"),

@@ -1,0 +1,85 @@
+// The example's two supervisors, in pods of the test cluster.
+import { randomUUID } from "node:crypto";
+import { cpSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { TestContext } from "vitest";
+import { admin, apply, kubectl } from "./access.ts";
+import { until } from "./daemons.ts";
+import { example } from "./example.ts";
+import { home, images } from "./layout.ts";
+import { databaseForPods } from "./servers.ts";
+
+const namespace = "moorline";
+const project = join(import.meta.dirname, "../../..");
+
+/** A supervisor that is ready. `url` is its pod's. */
+export interface Supervisor {
+  readonly name: string;
+  readonly url: string;
+}
+
+/** The example, with this checkout mounted in our image in place of the one that its Dockerfile would build. */
+function overlay(): string {
+  const directory = mkdtempSync(join(home, "overlay-"));
+  cpSync(example("."), join(directory, "example"), { recursive: true });
+  mkdirSync(join(directory, "app/node_modules/.bin"), { recursive: true });
+  symlinkSync("/checkout/src/main.ts", join(directory, "app/node_modules/.bin/moorline"));
+  const mounts = Object.entries({ checkout: project, app: join(directory, "app") });
+  const volumeMounts = mounts.map(([name]) => ({ name, mountPath: `/${name}`, readOnly: true }));
+  const spec = {
+    containers: [{ name: "supervisor", image: images.sandbox, volumeMounts }],
+    volumes: mounts.map(([name, path]) => ({ name, hostPath: { path } })),
+  };
+  const patches = [
+    {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata: { namespace, name: "supervisor" },
+      spec: { template: { spec } },
+    },
+    // Only for those mounts.
+    {
+      apiVersion: "v1",
+      kind: "Namespace",
+      metadata: { name: namespace, labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+    },
+  ].map((patch) => ({ patch: JSON.stringify(patch) }));
+  writeFileSync(join(directory, "kustomization.yaml"), JSON.stringify({ resources: ["example"], patches }));
+  return directory;
+}
+
+/** Waits until two supervisors are ready, neither of them one of these. */
+export function readySupervisors(...except: readonly Supervisor[]): Promise<Supervisor[]> {
+  return until("two supervisors", async () => {
+    const ready = (await admin().listNamespacedPod({ namespace })).items
+      .filter(({ metadata }) => !metadata?.deletionTimestamp && !except.some(({ name }) => name === metadata?.name))
+      .filter(({ status }) => status?.containerStatuses?.[0]?.ready)
+      .map(({ metadata, status }) => ({ name: metadata!.name!, url: `http://${status?.podIP}:7433` }));
+    return ready.length === 2 ? ready : null;
+  });
+}
+
+/** Deploys the example on a new database until the test ends. A lease's spec must name one of our `images`. */
+export async function deploySupervisors(context: TestContext): Promise<{ token: string; databaseUrl: string }> {
+  const [token, databaseUrl] = [randomUUID(), await databaseForPods(context)];
+  const stringData = { MOORLINE_TOKEN: token, MOORLINE_DATABASE_URL: databaseUrl };
+  await apply({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name: "supervisor" }, stringData });
+  await kubectl(["apply", "--kustomize", overlay()]);
+  context.onTestFinished(async () => {
+    await kubectl([
+      "delete",
+      "--cascade=foreground",
+      "--filename",
+      example("supervisors.yaml"),
+      "--filename",
+      example("sandboxes.yaml"),
+    ]);
+    await kubectl(["apply", "--filename", example("namespaces.yaml")]);
+  });
+  return { token, databaseUrl };
+}
+
+/** Deletes a supervisor's pod, and its data directory with it. Its Deployment makes another, under a new name. */
+export async function deleteSupervisor({ name }: Supervisor): Promise<void> {
+  await admin().deleteNamespacedPod({ namespace, name, gracePeriodSeconds: 1 });
+}
