@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Check } from "./driver-rules.ts";
-import { execute, expectBytes, expectEcho, printed, sh, staysPending } from "./exec-probe.ts";
+import { execute, expectBytes, expectEcho, finish, printed, sh, staysPending } from "./exec-probe.ts";
 
 const MiB = 2 ** 20;
 /** More than the buffers of any chain of pipes, sockets and proxies. */
@@ -24,7 +24,9 @@ export const execStreamRules: Readonly<Record<string, Check>> = {
 
   async "exec carries a large input and output at once"(probe) {
     const input = randomBytes(8 * MiB);
-    expectBytes("the output", (await execute(probe, (await probe.acquire())(), ["cat"], input)).stdout, input);
+    const execution = await probe.exec((await probe.acquire())(), ["cat"]);
+    // A slow network breaks no rule, so this gets the time of several calls.
+    expectBytes("the output", (await probe.inTime("the copy", finish(execution, input), 4)).stdout, input);
   },
 
   async "exec passes bytes on without waiting for a line or an end"(probe) {
