@@ -223,6 +223,28 @@ export const sandboxLimits = {
   toolCalls: { perSecond: 10, burst: 100 },
 } as const;
 
+/** The bounds of a driver's connection to a process that it started with `exec`. */
+export const execLimits = {
+  heartbeatMs: 5 * second,
+  /** After this many heartbeats with nothing heard, the connection is lost. */
+  silentBeatsMax: 6,
+  /** What each stream may have on its way, or waiting for its reader. */
+  windowBytes: 256 * KiB,
+  /** In one line of the relay. */
+  pieceBytes: 32 * KiB,
+  /** Daytona hangs up on a message of more than 64 KiB. */
+  messageCharsMax: 48 * KiB,
+  /** For the last output of a process that has exited, if something else keeps its outputs open. */
+  drainMs: 500,
+  /** How long a container's output that ends like the start of a mark is kept back. */
+  markWaitMs: 50,
+  /** How long the shell around a container's command stays after it, while the last output gets through. */
+  lingerMs: 10 * second,
+  /** Well within Daytona's shortest idle timer, which is a minute. */
+  keepAliveMs: 20 * second,
+  e2bKeepAliveMsMax: 5 * minute,
+} as const;
+
 /** The bounds of a run's transcript, and of what its log shows of an event. What is past one is cut. */
 export const transcriptLimits = {
   bytesMax: 64 * MiB,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Daytona, Sandbox } from "@daytona/sdk";
 import * as Schema from "effect/Schema";
 import { delays, limits } from "../limits.ts";
+import { notRunning } from "./connection.ts";
 import {
   createReasonOf,
   hasFailedMeanwhile,
@@ -11,11 +12,13 @@ import {
   type State,
   stateOf,
 } from "./daytona-answers.ts";
+import { execIn } from "./daytona-exec.ts";
 import {
   type AcquireCall,
   type Driver,
   type DriverCall,
   DriverError,
+  type Execution,
   type ListedResource,
   labelKeys,
   type ResourceCall,
@@ -56,7 +59,7 @@ const timers = {
 } as const;
 const pollMsMax = 2000;
 
-/** Sandboxes at Daytona, for hosted runs. A ref is a sandbox id. Needs the `@daytona/sdk` package. */
+/** Sandboxes at Daytona. A ref is a sandbox id. Needs the `@daytona/sdk` package. */
 export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
   const { apiKey, apiUrl, target } = options;
   const fail = failWith("Daytona", reasonOf);
@@ -174,6 +177,12 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     return found;
   }
 
+  async function exec(call: ResourceCall & { command: readonly string[] }): Promise<Execution> {
+    const sandbox = await take(call);
+    if (!sandbox || stateOf(sandbox) !== "running") throw notRunning(sandbox ? stateOf(sandbox) : "gone");
+    return execIn(sandbox, call);
+  }
+
   const driver: Driver = {
     name: "daytona",
     acquire: (call) => acquire(call).catch(fail),
@@ -187,6 +196,7 @@ export function daytonaDriver(options: DaytonaDriverOptions = {}): Driver {
     resume: (call) => resume(call).catch(fail),
     destroy: (call) => destroy(call).catch(fail),
     list: (query) => list(query).catch(fail),
+    exec: (call) => exec(call).catch(fail),
   };
   return fenced(driver, { stateDirectory: options.stateDirectory });
 }

@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema";
 import { limits } from "../limits.ts";
 import type { DriverFailureReason } from "../machines/lease/failure.ts";
 import { type AcquireCall, type Driver, DriverError, type ListedResource, type ResourceCall } from "./driver.ts";
+import { execIn } from "./e2b-exec.ts";
 import { fenced } from "./fence.ts";
 import { Pauses } from "./pauses.ts";
 import { hasLabels, refuseIfForeign, resourceName } from "./resource.ts";
@@ -22,7 +23,9 @@ export interface E2bDriverOptions {
   /** Defaults to E2B_API_KEY. */
   readonly apiKey?: string;
   readonly apiUrl?: string;
-  /** How long after each acquire or resume E2B pauses the sandbox. Defaults to an hour, which every plan allows. */
+  /** Where the sandboxes themselves are reached, if not at E2B's domain. */
+  readonly sandboxUrl?: string;
+  /** How long after its last acquire, resume or open `exec` E2B pauses a sandbox. Defaults to an hour. */
   readonly pauseAfterMs?: number;
   /** For every lease, unless its spec says otherwise. */
   readonly defaults?: E2bSpec;
@@ -32,13 +35,22 @@ export interface E2bDriverOptions {
 
 const hourMs = 3_600_000;
 
-/** Sandboxes at E2B, for hosted runs. A ref is a sandbox id. Needs the `e2b` package. */
+/** Sandboxes at E2B. A ref is a sandbox id. Needs the `e2b` package. */
 export function e2bDriver(options: E2bDriverOptions = {}): Driver {
-  const { apiKey, apiUrl, pauseAfterMs: timeoutMs = hourMs } = options;
-  const sandboxes = async () => (await loadSdk("e2b", () => import("e2b"))).Sandbox;
+  const { apiKey, apiUrl, sandboxUrl, pauseAfterMs: timeoutMs = hourMs } = options;
+  const load = () => loadSdk("e2b", () => import("e2b"));
+  const sandboxes = async () => (await load()).Sandbox;
   // A retried create can make twins. In debug mode, which E2B_DEBUG turns on, `kill` sends nothing and says it did.
   const connection = (signal?: AbortSignal) =>
-    ({ apiKey, apiUrl, signal, retries: 0, debug: false, requestTimeoutMs: limits.sandboxRequestMsMax }) as const;
+    ({
+      apiKey,
+      apiUrl,
+      sandboxUrl,
+      signal,
+      retries: 0,
+      debug: false,
+      requestTimeoutMs: limits.sandboxRequestMsMax,
+    }) as const;
   const fail = failWith("E2B", reasonOf);
   const pauses = new Pauses();
 
@@ -140,6 +152,7 @@ export function e2bDriver(options: E2bDriverOptions = {}): Driver {
       return (await (await sandboxes()).kill(call.ref, connection(call.signal)).catch(fail)) ? "destroyed" : "gone";
     },
     list,
+    exec: async (call) => execIn(await load(), connection(), timeoutMs, call).catch(fail),
     whenIdle: () => pauses.allOver(),
   };
   return fenced(driver, { stateDirectory: options.stateDirectory });

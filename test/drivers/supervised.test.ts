@@ -8,7 +8,7 @@ import { MockDaytona } from "./support/daytona.ts";
 import { MockE2b } from "./support/e2b.ts";
 import { expectOrphansSwept } from "./support/orphans.ts";
 import { scratch } from "./support/probe.ts";
-import { serve } from "./support/service.ts";
+import { reach, serve } from "./support/service.ts";
 
 const create = /^POST (\/v2\/sandboxes|\/sandbox)$/;
 
@@ -39,7 +39,7 @@ describe.each([
 
   async function connect(apiKey?: string) {
     const mock = await serve(makeMock());
-    return { mock, driver: make({ apiUrl: mock.apiUrl, apiKey: apiKey ?? mock.apiKey }) };
+    return { mock, driver: make({ ...reach(mock), apiKey: apiKey ?? mock.apiKey }) };
   }
 
   async function supervise(apiKey?: string) {

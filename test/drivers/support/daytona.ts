@@ -1,6 +1,9 @@
 import { randomUUID } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
 import { hasLabels } from "../../../src/drivers/resource.ts";
 import { MockService, type Reply, type Request, refusal } from "./service.ts";
+import { openTerminal } from "./terminal.ts";
 
 export interface DaytonaSandbox {
   readonly id: string;
@@ -8,7 +11,9 @@ export interface DaytonaSandbox {
   readonly labels: Record<string, string>;
   readonly createdAt: string;
   readonly toolboxProxyUrl: string;
-  readonly autoStopInterval: number;
+  autoStopInterval: number;
+  /** Only a request to refresh it counts here, though Daytona counts traffic too. */
+  activeAt: number;
   autoDeleteInterval: number;
   autoArchiveInterval: number;
   state: string;
@@ -23,7 +28,7 @@ export interface DaytonaSandbox {
 const isPending = ({ state, desiredState }: DaytonaSandbox): boolean =>
   state !== desiredState && state !== "error" && desiredState !== "archived";
 
-/** Daytona's control API, as far as the driver uses it. Its one snapshot is `default`. */
+/** Daytona, as far as the driver uses it. Its one snapshot is `default`. */
 export class MockDaytona extends MockService<DaytonaSandbox> {
   /** How many look-ups see a sandbox in mid-change before it arrives. */
   looksPerChange = 0;
@@ -42,6 +47,7 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
 
   protected handle(request: Request): Reply {
     const { line, headers, query } = request;
+    this.expire();
     if (headers.authorization !== `Bearer ${this.apiKey}`) return refusal(401, `Invalid ${headers.authorization}`);
     if (line === "POST /sandbox") return this.#create(request);
     if (line === "GET /sandbox") {
@@ -49,7 +55,8 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
       const { items, next } = this.page(({ labels }) => hasLabels(labels, wanted), query.get("cursor"));
       return { status: 200, body: { items, nextCursor: next ?? null } };
     }
-    const [, method, key = "", action = "", value] = /^(\w+) \/sandbox\/([^/]+)(\/\w+)?(?:\/(.+))?$/.exec(line) ?? [];
+    const [, method, key = "", action = "", value] =
+      /^(\w+) \/sandbox\/([^/]+)(\/[\w-]+)?(?:\/(.+))?$/.exec(line) ?? [];
     const sandbox = this.#find(key);
     if (!sandbox) return refusal(404, "Sandbox not found");
     switch (`${method}${action}`) {
@@ -63,12 +70,31 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
         return this.#change(sandbox, [sandbox.state], "destroyed");
       case "POST/recover":
         return this.#recover(sandbox);
+      case "POST/last-activity":
+        return { status: 201, body: Object.assign(sandbox, { activeAt: Date.now() }) };
       case "POST/autodelete":
         return { status: 200, body: Object.assign(sandbox, { autoDeleteInterval: Number(value) }) };
       case "POST/autoarchive":
         return { status: 200, body: Object.assign(sandbox, { autoArchiveInterval: Number(value) }) };
       default:
         return refusal(501, `The mock has no ${line}`);
+    }
+  }
+
+  protected override upgrade(incoming: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const [, id = ""] = /^\/([^/]+)\/process\/pty\/create-connect\?/.exec(incoming.url ?? "") ?? [];
+    const refuse = (status: string) => void socket.on("error", () => {}).end(`HTTP/1.1 ${status}\r\n\r\n`);
+    if (incoming.headers.authorization !== `Bearer ${this.apiKey}`) refuse("401 Unauthorized");
+    else if (this.sandboxes.get(id)?.state !== "started") refuse("400 Bad Request");
+    else openTerminal(this.machine(id), incoming, socket, head);
+  }
+
+  protected expire(): void {
+    for (const sandbox of this.sandboxes.values()) {
+      const { id, state, autoStopInterval, activeAt } = sandbox;
+      if (state !== "started" || autoStopInterval === 0 || Date.now() < activeAt + autoStopInterval * 60_000) continue;
+      Object.assign(sandbox, { state: "stopped", desiredState: "stopped" });
+      this.used(id)?.stop();
     }
   }
 
@@ -90,6 +116,7 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
       ...body,
       id: randomUUID(),
       createdAt: new Date().toISOString(),
+      activeAt: Date.now(),
       toolboxProxyUrl: this.apiUrl,
       state: this.looksPerChange === 0 ? "started" : "creating",
       desiredState: "started",
@@ -123,9 +150,10 @@ export class MockDaytona extends MockService<DaytonaSandbox> {
     const looks = this.#looks.get(id) ?? 0;
     const arrives = isChanging && looks >= this.looksPerChange;
     this.#looks.set(id, isChanging && !arrives ? looks + 1 : 0);
-    if (arrives) sandbox.state = desiredState;
+    if (arrives) Object.assign(sandbox, { state: desiredState, activeAt: Date.now() });
+    if (arrives && desiredState === "stopped") this.used(id)?.stop();
     if (sandbox.state !== "destroyed") return { status: 200, body: sandbox };
-    this.sandboxes.delete(id);
+    this.remove(id);
     return refusal(404, "Sandbox not found");
   }
 }

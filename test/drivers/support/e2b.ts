@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { hasLabels } from "../../../src/drivers/resource.ts";
+import { Envd } from "./envd.ts";
 import { MockService, type Reply, type Request, refusal } from "./service.ts";
 
 export interface E2bSandbox {
@@ -21,6 +23,7 @@ const present = ({ id, metadata, startedAt, endAt, state }: E2bSandbox) => ({
   sandboxID: id,
   templateID: "base",
   envdVersion: "0.5.7",
+  envdAccessToken: `token-${id}`,
   metadata,
   startedAt: new Date(startedAt),
   endAt: new Date(endAt),
@@ -28,16 +31,13 @@ const present = ({ id, metadata, startedAt, endAt, state }: E2bSandbox) => ({
   state: state === "running" ? "running" : "paused",
 });
 
-function save(sandbox: E2bSandbox, memory: boolean): void {
-  Object.assign(sandbox, { state: "paused", saved: [...sandbox.files], processes: memory ? sandbox.processes : [] });
-}
-
-/** E2B's control API, as far as the driver uses it. Its one template is `base`. */
+/** E2B, as far as the driver uses it. Its one template is `base`. */
 export class MockE2b extends MockService<E2bSandbox> {
   /** Off, a repeated create makes a twin. */
   honoursIdempotencyKeys = true;
   /** How long the plan lets a sandbox run without a pause. */
   lifeMsMax = 3_600_000;
+  readonly envd = new Envd();
   #onPause: ((finish: () => void) => void) | null = null;
   readonly #pauses = new Map<string, Promise<Reply>>();
 
@@ -52,7 +52,7 @@ export class MockE2b extends MockService<E2bSandbox> {
     const { line, headers, body } = request;
     if (headers["x-api-key"] !== this.apiKey) return refusal(401, `Invalid key ${String(headers["x-api-key"])}`);
     if (Number(body.timeout) * 1000 > this.lifeMsMax) return refusal(400, "The timeout is over the plan's limit");
-    this.#expire();
+    this.expire();
     if (line === "POST /v2/sandboxes") return this.#create(request);
     if (line === "GET /v2/sandboxes") return this.#list(request);
     const [, method, id = "", action = ""] = /^(\w+) (?:\/v2)?\/sandboxes\/([^/]+)(\/\w+)?$/.exec(line) ?? [];
@@ -63,7 +63,7 @@ export class MockE2b extends MockService<E2bSandbox> {
       case "GET":
         return { status: 200, body: present(sandbox) };
       case "DELETE":
-        this.sandboxes.delete(id);
+        this.remove(id);
         return { status: 204 };
       case "POST/pause": {
         if (sandbox.state === "paused") return refusal(409, "Already paused");
@@ -73,16 +73,39 @@ export class MockE2b extends MockService<E2bSandbox> {
       }
       case "POST/connect":
         return this.#connect(sandbox, request);
+      case "POST/timeout":
+        if (sandbox.state !== "running") return refusal(404, "Sandbox not found");
+        sandbox.endAt = this.#granted(sandbox, request);
+        return { status: 204 };
       default:
         return refusal(501, `The mock has no ${line}`);
     }
   }
 
-  #expire(): void {
+  protected override serveStream(incoming: IncomingMessage, outgoing: ServerResponse): boolean {
+    const { "e2b-sandbox-id": id, "x-access-token": token } = incoming.headers;
+    if (typeof id !== "string") return false;
+    if (this.sandboxes.get(id)?.state !== "running") outgoing.writeHead(502).end();
+    else if (token !== `token-${id}` && incoming.url !== "/health") outgoing.writeHead(401).end();
+    else this.envd.serve(this.machine(id), incoming, outgoing).catch(() => outgoing.destroy());
+    return true;
+  }
+
+  /** Real processes that a pause keeps are cut off, but not frozen. */
+  #save(sandbox: E2bSandbox, memory: boolean): void {
+    Object.assign(sandbox, { state: "paused", saved: [...sandbox.files], processes: memory ? sandbox.processes : [] });
+    this.used(sandbox.id)?.[memory ? "cutStreams" : "stop"]();
+  }
+
+  #granted({ startedAt }: E2bSandbox, { body }: Request): number {
+    return Math.min(Date.now() + Number(body.timeout) * 1000, startedAt + this.lifeMsMax);
+  }
+
+  protected expire(): void {
     for (const sandbox of this.sandboxes.values()) {
       if (sandbox.state !== "running" || Date.now() < sandbox.endAt) continue;
-      if (sandbox.autoPause) save(sandbox, sandbox.autoPauseMemory);
-      else this.sandboxes.delete(sandbox.id);
+      if (sandbox.autoPause) this.#save(sandbox, sandbox.autoPauseMemory);
+      else this.remove(sandbox.id);
     }
   }
 
@@ -93,18 +116,18 @@ export class MockE2b extends MockService<E2bSandbox> {
     sandbox.state = "pausing";
     if (await Promise.race([new Promise<void>(begin), closed.then(() => "hung up")])) {
       Object.assign(sandbox, { state: "paused", files: sandbox.saved ?? [], processes: [] });
-      if (!sandbox.saved) this.sandboxes.delete(sandbox.id);
+      this.used(sandbox.id)?.stop();
+      if (!sandbox.saved) this.remove(sandbox.id);
       return refusal(500, "The pause failed");
     }
-    save(sandbox, body.memory !== false);
+    this.#save(sandbox, body.memory !== false);
     return { status: 204 };
   }
 
-  #connect(sandbox: E2bSandbox, { body }: Request): Reply {
+  #connect(sandbox: E2bSandbox, request: Request): Reply {
     const now = Date.now();
     if (sandbox.state === "paused") Object.assign(sandbox, { state: "running", startedAt: now, endAt: now });
-    const granted = Math.min(now + Number(body.timeout) * 1000, sandbox.startedAt + this.lifeMsMax);
-    sandbox.endAt = Math.max(sandbox.endAt, granted);
+    sandbox.endAt = Math.max(sandbox.endAt, this.#granted(sandbox, request));
     return { status: 200, body: present(sandbox) };
   }
 

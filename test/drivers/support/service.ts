@@ -1,8 +1,12 @@
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders } from "node:http";
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { dirname } from "node:path";
+import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
+import { clearInterval, setInterval } from "node:timers";
 import { onTestFinished, vi } from "vitest";
+import { Machine } from "./machine.ts";
 
 export interface Request {
   /** The method and path, as in `POST /sandbox`. */
@@ -31,10 +35,15 @@ export abstract class MockService<Sandbox extends { readonly id: string }> {
   readonly sandboxes = new Map<string, Sandbox>();
   readonly requests: Request[] = [];
   pageSize = 2;
+  /** The PATH in sandboxes. */
+  path = `${dirname(process.execPath)}:${process.env.PATH}`;
+  readonly #machines = new Map<string, Machine>();
+  readonly #clock = setInterval(() => this.expire(), 100).unref();
   #frozenList: Sandbox[] | null = null;
   #port = 0;
   readonly #faults: Array<{ line: RegExp; fault: Fault }> = [];
-  readonly #server = createServer(async (incoming, outgoing) => {
+  readonly #server = createServer({ requestTimeout: 0 }, async (incoming, outgoing) => {
+    if (this.serveStream(incoming, outgoing)) return;
     const url = new URL(incoming.url ?? "", this.apiUrl);
     const body = JSON.parse((await text(incoming)) || "{}");
     const request = {
@@ -50,9 +59,45 @@ export abstract class MockService<Sandbox extends { readonly id: string }> {
       outgoing.writeHead(reply.status, { "content-type": "application/json", ...reply.headers });
       outgoing.end(JSON.stringify(reply.body));
     }
-  });
+  }).on("upgrade", (incoming, socket, head) => this.upgrade(incoming, socket, head));
 
   protected abstract handle(request: Request): Reply | Promise<Reply>;
+
+  /** Does what the service's own timers would have done by now. */
+  protected abstract expire(): void;
+
+  /** Takes a request that is for a sandbox's own daemon, and says whether it was. */
+  protected serveStream(_incoming: IncomingMessage, _outgoing: ServerResponse): boolean {
+    return false;
+  }
+
+  protected upgrade(_incoming: IncomingMessage, socket: Duplex, _head: Buffer): void {
+    socket.destroy();
+  }
+
+  /** A sandbox's files, processes and streams. */
+  machine(id: string): Machine {
+    const machine = this.#machines.get(id) ?? new Machine(this.path);
+    this.#machines.set(id, machine);
+    return machine;
+  }
+
+  /** The same, unless nothing has used them. */
+  protected used(id: string): Machine | undefined {
+    return this.#machines.get(id);
+  }
+
+  /** Ends a sandbox with all that is in it, as its service may at any time. */
+  remove(id: string): void {
+    this.sandboxes.delete(id);
+    this.#machines.get(id)?.destroy();
+    this.#machines.delete(id);
+  }
+
+  /** Breaks every stream, and leaves the processes running. */
+  cutStreams(): void {
+    for (const machine of this.#machines.values()) machine.cutStreams();
+  }
 
   get apiUrl(): string {
     return `http://127.0.0.1:${this.#port}`;
@@ -65,10 +110,19 @@ export abstract class MockService<Sandbox extends { readonly id: string }> {
     return this;
   }
 
+  /** Makes the service unreachable. Its sandboxes work on. */
   async close(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
     this.#server.closeAllConnections();
+    this.cutStreams();
     await closed;
+  }
+
+  /** Closes for good, and leaves nothing on this machine. */
+  async end(): Promise<void> {
+    clearInterval(this.#clock);
+    await this.close();
+    for (const id of this.#machines.keys()) this.remove(id);
   }
 
   /** Spoils the next request whose line matches. */
@@ -109,9 +163,13 @@ export async function serve<Mock extends MockService<{ readonly id: string }>>(m
   // It is on loopback, whatever proxy this machine uses.
   vi.stubEnv("no_proxy", "*");
   await mock.listen();
-  onTestFinished(() => mock.close());
+  onTestFinished(() => mock.end());
   return mock;
 }
 
 /** The options that point a driver at a mock. */
-export const reach = ({ apiUrl, apiKey }: { apiUrl: string; apiKey: string }) => ({ apiUrl, apiKey });
+export const reach = ({ apiUrl, apiKey }: { apiUrl: string; apiKey: string }) => ({
+  apiUrl,
+  apiKey,
+  sandboxUrl: apiUrl,
+});
