@@ -1,10 +1,21 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig({
+const on = (name: string, include: string) => ({
+  extends: false,
   test: {
-    include: ["test/containers/**/*.test.ts"],
-    globalSetup: ["test/support/global-setup.ts", "test/containers/global-setup.ts"],
+    name,
+    include: [include],
+    globalSetup: ["test/containers/global-setup.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
+  },
+});
+
+export default defineConfig({
+  test: {
+    globalSetup: ["test/support/global-setup.ts"],
+    // Tests spend most of their time waiting for an engine.
+    maxWorkers: 3,
+    projects: [on("docker", "test/containers/**/*.test.ts"), on("podman", "test/containers/*.test.ts")],
   },
 });

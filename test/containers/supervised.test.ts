@@ -9,7 +9,7 @@ import { inLockstep } from "../recovery/lockstep.ts";
 import { eventually, type Scene, type Start } from "../recovery/scene.ts";
 import { exampleAgent } from "../runner/rig.ts";
 import { git, sh } from "../support/git.ts";
-import { withLibraries } from "./engine.ts";
+import { withLibraries } from "./images.ts";
 
 const { socketPath, image } = inject("engine");
 const engine = new Docker(onlySocket(socketPath));

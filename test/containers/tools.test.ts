@@ -12,7 +12,7 @@ import type { Turn } from "../../src/runner/runners.ts";
 import { offerOf, toolsFor } from "../../src/tools/offer.ts";
 import { probeOf } from "../drivers/support/probe.ts";
 import { exampleAgent, oddAgent, type Rig, test } from "../runner/rig.ts";
-import { withLibraries } from "./engine.ts";
+import { withLibraries } from "./images.ts";
 
 const { socketPath, image } = inject("engine");
 const engine = new Docker(onlySocket(socketPath));

@@ -5,8 +5,9 @@ import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { findEngine } from "../../src/drivers/docker/engine.ts";
+import { addressOf, findEngine } from "../../src/drivers/docker/engine.ts";
 import { dockerDriver } from "../../src/drivers/docker/index.ts";
+import { registryOf } from "../../src/drivers/docker/pull.ts";
 import { probeOf, reasonOf, scratch } from "./support/probe.ts";
 
 describe("finding the engine", () => {
@@ -61,7 +62,40 @@ describe("finding the engine", () => {
   });
 });
 
-describe("where Docker differs from the Podman of the container tests", () => {
+describe("an engine over the network", () => {
+  const far = { DOCKER_HOST: "tcp://far.invalid" };
+
+  test.each([
+    [{ remote: true }, far, { host: "http://far.invalid", port: 2375 }],
+    [
+      { remote: true },
+      { ...far, DOCKER_TLS_VERIFY: "1", HOME: "/absent" },
+      { host: "https://far.invalid", port: 2376 },
+    ],
+    [{ remote: true, socketPath: "/own.sock" }, far, { socketPath: "/own.sock", host: undefined }],
+    [{ remote: { url: "tcp://own.invalid:1", tls: {} } }, far, { host: "https://own.invalid", port: "1" }],
+  ])("with %j and %j is at %j", (options, env, address) => {
+    expect(addressOf(options, env)).toMatchObject(address);
+  });
+
+  test.each([{}, { remote: { url: "far.invalid:2375" } }, { remote: { url: "ssh://far.invalid" } }])(
+    "is refused with %j",
+    (options) => {
+      expect(() => addressOf(options, far)).toThrow(expect.objectContaining({ reason: "engine_missing" }));
+    },
+  );
+});
+
+test.each([
+  ["node:24", "docker.io"],
+  ["team/agent:1.2", "docker.io"],
+  ["localhost/agent", "localhost"],
+  ["registry.invalid:5000/team/agent@sha256:0", "registry.invalid:5000"],
+])("the image %s comes from %s", (image, registry) => {
+  expect(registryOf(image)).toBe(registry);
+});
+
+describe("with an engine that refuses", () => {
   /** An engine that makes a container and then refuses to start it. */
   async function refusingEngine(status: number, message: string, SecurityOptions: string[] = []) {
     const socketPath = join(scratch(), "engine.sock");

@@ -19,8 +19,13 @@ export function stateOf({ State }: Docker.ContainerInspectInfo): "running" | "st
   return stoppedStatuses.includes(State.Status) ? "stopped" : "in_transition";
 }
 
+/** We do not trust the engine's certificate, or it does not trust ours. */
+const isTlsRefusal = (error: unknown): boolean =>
+  error instanceof Error && "code" in error && /CERT|UNKNOWN_CA|UNABLE_TO_VERIFY/.test(String(error.code));
+
 export function reasonOf(error: unknown): DriverFailureReason {
   if (statusOf(error) !== undefined && missingNames.some((text) => text.test(String(error)))) return "not_found";
+  if (isTlsRefusal(error)) return "unauthorized";
   // We may not use the engine's socket.
   return hasCode(error, "EACCES") ? "unauthorized" : usualReason(error);
 }

@@ -9,22 +9,25 @@ import { type DockerDriverOptions, DockerSpec } from "./options.ts";
 // Process 1 keeps the container up, reaps orphans as it waits, and leaves at once when it is asked to.
 const idle = "trap 'exit 0' TERM; while :; do sleep 86400 & wait $!; done";
 
-/** The request that makes a lease's container. */
+/** The request that makes a lease's container, and whether its image may be pulled. */
 export async function containerFor(
   call: AcquireCall,
   options: DockerDriverOptions,
   docker: Docker,
-): Promise<Docker.ContainerCreateOptions & { name: string }> {
+): Promise<Docker.ContainerCreateOptions & { name: string; Image: string; pull: boolean }> {
   const spec = readSpec(DockerSpec, options.defaults, call.spec);
   if (!spec.image) throw new DriverError("invalid_spec", "No image is named; set one in the spec or in the defaults.");
-  const owner = call.workspacePath === null ? null : statSync(call.workspacePath, { throwIfNoEntry: false });
+  const workspacePath = options.remote ? null : call.workspacePath;
+  const owner = workspacePath === null ? null : statSync(workspacePath, { throwIfNoEntry: false });
   if (owner === undefined) throw new DriverError("not_found", "The workspace to mount does not exist.");
-  if (options.mounts?.some(({ source }) => !existsSync(source)) && (await makesMissingSources(docker))) {
+  const lacksSource = !options.remote && options.mounts?.some(({ source }) => !existsSync(source));
+  if (lacksSource && (await makesMissingSources(docker))) {
     throw new DriverError("not_found", "The source of one of the driver's mounts does not exist.");
   }
   return {
     name: resourceName(call),
     Image: spec.image,
+    pull: spec.pull ?? false,
     Labels: call.labels,
     Entrypoint: ["/bin/sh", "-c"],
     Cmd: [idle],
@@ -38,7 +41,7 @@ export async function containerFor(
       Memory: spec.memoryBytes,
       PidsLimit: spec.pidsMax,
       Mounts: [
-        ...(call.workspacePath === null ? [] : workspaceMounts(call.workspacePath)),
+        ...(workspacePath === null ? [] : workspaceMounts(workspacePath)),
         ...(options.mounts ?? []).map(({ source, target, readOnly = false }) => bind(source, readOnly, target)),
       ],
     },

@@ -5,13 +5,41 @@ import { join, resolve } from "node:path";
 import type Docker from "dockerode";
 import { orNull } from "../../process/errors.ts";
 import { DriverError } from "../driver.ts";
+import type { DockerDriverOptions, RemoteEngine } from "./options.ts";
 
 const unix = "unix://";
+
+/** How dockerode reaches the engine that these options mean. */
+export function addressOf({ socketPath, remote }: DockerDriverOptions, env: NodeJS.ProcessEnv): Docker.DockerOptions {
+  if (typeof remote === "object") return overNetwork(remote);
+  if (socketPath) return onlySocket(resolve(socketPath));
+  if (!remote || !env.DOCKER_HOST?.startsWith("tcp://")) return onlySocket(findEngine(env));
+  const directory = env.DOCKER_CERT_PATH || env.DOCKER_CONFIG || join(env.HOME || homedir(), ".docker");
+  const pem = (name: string) => orNull(() => readFileSync(join(directory, `${name}.pem`), "utf8")) ?? undefined;
+  const isSecure = env.DOCKER_TLS_VERIFY || env.DOCKER_TLS;
+  return overNetwork({
+    url: env.DOCKER_HOST,
+    tls: isSecure ? { ca: pem("ca"), cert: pem("cert"), key: pem("key") } : undefined,
+  });
+}
+
+function overNetwork({ url, tls }: RemoteEngine): Docker.DockerOptions {
+  const address = URL.parse(url);
+  if (address?.protocol !== "tcp:" || !address.hostname) {
+    throw new DriverError("engine_missing", "The engine's address is not of the form tcp://HOST:PORT.");
+  }
+  const [protocol, usualPort] = tls ? (["https", 2376] as const) : (["http", 2375] as const);
+  const { ca, cert, key } = tls ?? {};
+  return { protocol, host: `${protocol}://${address.hostname}`, port: address.port || usualPort, ca, cert, key };
+}
 
 /** The engine's Unix socket, looked for as the `docker` command does, and then in the usual places. */
 export function findEngine(env: NodeJS.ProcessEnv, systemSocket = "/var/run/docker.sock"): string {
   if (env.DOCKER_HOST && !env.DOCKER_HOST.startsWith(unix)) {
-    throw new DriverError("engine_missing", "DOCKER_HOST is not a unix:// socket; give the driver a socketPath.");
+    throw new DriverError(
+      "engine_missing",
+      "DOCKER_HOST is not a unix:// socket; give the driver a socketPath, or set remote.",
+    );
   }
   const home = env.HOME || homedir();
   const named = env.DOCKER_HOST || contextHost(env.DOCKER_CONFIG || join(home, ".docker"), env.DOCKER_CONTEXT);

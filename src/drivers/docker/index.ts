@@ -2,15 +2,25 @@ import { extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type Docker from "dockerode";
 import { limits } from "../../limits.ts";
-import { type AcquireCall, type Driver, DriverError, type Launch, type ResourceCall } from "../driver.ts";
+import { notRunning } from "../connection.ts";
+import {
+  type AcquireCall,
+  type Driver,
+  DriverError,
+  type Execution,
+  type Launch,
+  type ResourceCall,
+} from "../driver.ts";
 import { fenced } from "../fence.ts";
 import { hasLabels, refuseIfForeign } from "../resource.ts";
 import { failWith, loadSdk, nullIfNotFound, statusOf } from "../sdk.ts";
 import { createReasonOf, reasonOf, stateOf } from "./answers.ts";
 import { containerFor } from "./container.ts";
-import { findEngine, onlySocket } from "./engine.ts";
+import { addressOf } from "./engine.ts";
+import { execIn } from "./execution.ts";
 import { holdsDeletedCheckout, refuseIfMoved, workspacePaths } from "./kept.ts";
 import type { DockerDriverOptions } from "./options.ts";
+import { pullImage } from "./pull.ts";
 import { type BridgeRequest, newDirectory, requestVariable } from "./request.ts";
 import { connectName } from "./tunnel-scripts.ts";
 
@@ -19,16 +29,17 @@ export type { DockerDriverOptions, DockerSpec } from "./options.ts";
 const thisFile = fileURLToPath(import.meta.url);
 const bridgeFile = join(thisFile, `../bridge${extname(thisFile)}`);
 
-/** Containers on this machine's Docker or Podman. A ref is a container id. Needs the `dockerode` package. */
+/** Containers on Docker or Podman. A ref is a container id. Needs the `dockerode` package. */
 export function dockerDriver(options: DockerDriverOptions = {}): Driver {
   const fail = failWith("Docker", reasonOf);
-  let socketPath = options.socketPath ? resolve(options.socketPath) : undefined;
+  const named = { ...options, socketPath: options.socketPath && resolve(options.socketPath) };
+  let known: Docker.DockerOptions | undefined;
   // Found once, since another engine would take this one's containers for gone.
-  const socket = (): string => (socketPath ??= findEngine(process.env));
+  const address = (): Docker.DockerOptions => (known ??= addressOf(named, process.env));
 
   async function engine(): Promise<Docker> {
     const sdk = await loadSdk("dockerode", () => import("dockerode"));
-    return new sdk.default(onlySocket(socket()));
+    return new sdk.default(address());
   }
 
   async function find(ref: string, abortSignal: AbortSignal) {
@@ -92,20 +103,28 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
     return start(call);
   }
 
-  async function acquire(call: AcquireCall): Promise<{ ref: string }> {
+  async function create(call: AcquireCall, hasPulled = false): Promise<string> {
     const docker = await engine();
-    const request = await containerFor(call, options, docker);
-    const ref = await docker.createContainer({ ...request, abortSignal: call.signal }).then(
+    const { pull, ...request } = await containerFor(call, options, docker);
+    return docker.createContainer({ ...request, abortSignal: call.signal }).then(
       ({ id }) => id,
       async (error: unknown) => {
         if (statusOf(error) === undefined) throw error;
         // For a name in use Docker answers 409, and Podman 500.
         const earlier = await find(request.name, call.signal);
+        if (!earlier && pull && !hasPulled && createReasonOf(error) === "image_missing") {
+          await pullImage(docker, request.Image, options, call.signal);
+          return create(call, true);
+        }
         if (!earlier) return failWith("Docker", createReasonOf)(error);
         if (hasLabels(earlier.info.Config.Labels ?? {}, call.labels)) return earlier.info.Id;
         throw new DriverError("invalid_spec", `Another container is named ${request.name}; remove it.`);
       },
     );
+  }
+
+  async function acquire(call: AcquireCall): Promise<{ ref: string }> {
+    const ref = await create(call);
     const state = await start({ ...call, ref }).catch(async (error: unknown) => {
       // Nobody sweeps up after a plain refusal, and it has never run.
       const isUnused =
@@ -143,7 +162,8 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
       throw new DriverError("invalid_spec", "The container was made for another workspace; use reuse_by_workspace.");
     }
     const directory = newDirectory();
-    const request: BridgeRequest = { socketPath: socket(), container: found.info.Id, command, env, cwd, directory };
+    const { socketPath = "" } = address();
+    const request: BridgeRequest = { socketPath, container: found.info.Id, command, env, cwd, directory };
     // An ACP agent is told this directory, so it must exist on both sides.
     return {
       command: [process.execPath, bridgeFile],
@@ -152,16 +172,23 @@ export function dockerDriver(options: DockerDriverOptions = {}): Driver {
     };
   }
 
+  async function exec(call: ResourceCall & { command: readonly string[] }): Promise<Execution> {
+    const found = await take(call);
+    if (found?.state !== "running") throw notRunning(found?.state ?? "gone");
+    return execIn(found.container, call.command, call.signal);
+  }
+
   const driver: Driver = {
     name: "docker",
-    local: true,
+    local: !options.remote,
     acquire: (call) => acquire(call).catch(fail),
     inspect: async ({ ref, signal }) => (await find(ref, signal).catch(fail))?.state ?? "gone",
     stop: (call) => stop(call).catch(fail),
     resume: (call) => resume(call).catch(fail),
     destroy: (call) => destroy(call).catch(fail),
     list: (query) => list(query).catch(fail),
-    launch: (call) => launch(call).catch(fail),
+    exec: (call) => exec(call).catch(fail),
+    ...(!options.remote && { launch: (call) => launch(call).catch(fail) }),
   };
   return fenced(driver, { stateDirectory: options.stateDirectory });
 }

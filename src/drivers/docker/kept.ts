@@ -13,7 +13,7 @@ export function workspacePaths(
   { Config, Mounts }: Docker.ContainerInspectInfo,
   options: DockerDriverOptions,
 ): string[] {
-  if (!Config.Labels?.[labelKeys.lease]) return [];
+  if (options.remote || !Config.Labels?.[labelKeys.lease]) return [];
   // Docker Desktop puts a prefix before the source.
   return Mounts.filter(({ Type, RW, Source, Destination }) => Type === "bind" && RW && Source.endsWith(Destination))
     .map(({ Destination }) => Destination)
