@@ -36,11 +36,10 @@ export class Connection {
 
   constructor(carrier: Carrier, signal: AbortSignal) {
     [this.#carrier, this.#signal] = [carrier, signal];
-    const stdin = new WritableStream<Uint8Array>({
-      write: (bytes) => this.#write(bytes),
-      close: () => void (this.#ending ?? carrier.endInput()),
-      abort: () => void (this.#ending ?? carrier.endInput()),
-    });
+    const close = (): void => {
+      if (!this.#ending) carrier.endInput();
+    };
+    const stdin = new WritableStream<Uint8Array>({ write: (bytes) => this.#write(bytes), close, abort: close });
     const [stdout, stderr] = [this.#output("stdout"), this.#output("stderr")];
     this.#execution = { stdin, stdout, stderr, exited: this.#exited.promise };
     void Promise.allSettled([this.#started.promise, this.#exited.promise]);
@@ -113,12 +112,17 @@ export class Connection {
   }
 
   #output(name: OutputName): ReadableStream<Uint8Array> {
-    const want = (): void => void (this.#ending ?? this.#carrier.wanted(name));
+    const want = (): void => {
+      if (!this.#ending) this.#carrier.wanted(name);
+    };
     return new ReadableStream<Uint8Array>(
       {
         start: (controller) => void this.#outputs.set(name, controller),
         pull: want,
-        cancel: () => void (this.#outputs.delete(name) && want()),
+        cancel: () => {
+          this.#outputs.delete(name);
+          want();
+        },
       },
       { highWaterMark: execLimits.windowBytes, size: (bytes) => bytes.length },
     );

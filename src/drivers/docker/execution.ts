@@ -33,7 +33,9 @@ export function follow(socket: Duplex, tag: string, signal: AbortSignal): Promis
         releasing.refresh();
       },
       // While we are not reading, silence is our own doing.
-      beat: () => void (socket.isPaused() && connection.heard()),
+      beat() {
+        if (socket.isPaused()) connection.heard();
+      },
       hangUp() {
         clearTimeout(releasing);
         socket.destroy();
@@ -47,8 +49,10 @@ export function follow(socket: Duplex, tag: string, signal: AbortSignal): Promis
   const unmarker = (name: OutputName): Unmarker =>
     new Unmarker(
       tag,
-      // What comes before the start is the engine's or the shell's complaint.
-      (bytes) => void ((hasStarted || name === "stderr") && !ended.has(name) && connection.push(name, bytes)),
+      (bytes) => {
+        // What comes before the start is the engine's complaint, though stderr can overtake the mark.
+        if ((hasStarted || name === "stderr") && !ended.has(name)) connection.push(name, bytes);
+      },
       (word) => {
         if (word === "run") {
           hasStarted = true;
