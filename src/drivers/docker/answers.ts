@@ -11,6 +11,8 @@ const missingNames = [
   /unable to find (user|group|network)/,
   /network \S+ not found/,
   /share net namespace|joining network namespace|join network of/,
+  // Docker, of the container whose network is to be joined. Our own are named by their ids.
+  /No such container: (?![0-9a-f]{64})/,
   /bind source path does not exist|error mounting .*no such file/,
 ];
 
