@@ -6,6 +6,8 @@ const on = (name: string, include: string) => ({
     name,
     include: [include],
     globalSetup: ["test/containers/global-setup.ts"],
+    // Tests spend most of their time waiting for an engine.
+    maxWorkers: 3,
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
@@ -14,8 +16,6 @@ const on = (name: string, include: string) => ({
 export default defineConfig({
   test: {
     globalSetup: ["test/support/global-setup.ts"],
-    // Tests spend most of their time waiting for an engine.
-    maxWorkers: 3,
     projects: [on("docker", "test/containers/**/*.test.ts"), on("podman", "test/containers/*.test.ts")],
   },
 });

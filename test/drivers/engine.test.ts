@@ -116,10 +116,13 @@ describe("with an engine that refuses", () => {
     return { made, removed, probe: probeOf(dockerDriver({ socketPath, defaults: { image: "any" } })) };
   }
 
-  test("a mistyped network is found out only at the start", async () => {
-    const { probe, removed } = await refusingEngine(404, "network mistyped not found");
-    expect([await reasonOf(probe.acquire()), removed.length]).toEqual(["not_found", 1]);
-  });
+  test.each(["network mistyped not found", "No such container: mistyped"])(
+    "%j comes only at the start",
+    async (text) => {
+      const { probe, removed } = await refusingEngine(404, text);
+      expect([await reasonOf(probe.acquire()), removed.length]).toEqual(["not_found", 1]);
+    },
+  );
 
   test.each([
     [["name=seccomp,profile=builtin"], "4321:4321"],
