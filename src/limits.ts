@@ -260,6 +260,28 @@ export const sandboxLimits = {
   toolCalls: { perSecond: 10, burst: 100 },
 } as const;
 
+/** The bounds of a driver's connection to a process that it started with `exec`. */
+export const execLimits = {
+  heartbeatMs: 5 * second,
+  /** After this many heartbeats with nothing heard, the connection is lost. */
+  silentBeatsMax: 6,
+  /** What each stream may have on its way, or waiting for its reader. */
+  windowBytes: 256 * KiB,
+  /** In one line of the relay. */
+  pieceBytes: 32 * KiB,
+  /** Daytona hangs up on a message of more than 64 KiB. */
+  messageCharsMax: 48 * KiB,
+  /** For the last output of a process that has exited, if something else keeps its outputs open. */
+  drainMs: 500,
+  /** How long a container's output that ends like the start of a mark is kept back. */
+  markWaitMs: 50,
+  /** How long the shell around a container's command stays after it, while the last output gets through. */
+  lingerMs: 10 * second,
+  /** Well within Daytona's shortest idle timer, which is a minute. */
+  keepAliveMs: 20 * second,
+  e2bKeepAliveMsMax: 5 * minute,
+} as const;
+
 /** The bounds of a run's transcript, and of what its log shows of an event. What is past one is cut. */
 export const transcriptLimits = {
   bytesMax: 64 * MiB,
@@ -292,6 +314,27 @@ export const transcriptLimits = {
   contextLines: 2,
   /** More changed lines than this are shown as all removed and all added, since comparing them is quadratic. */
   comparedLinesMax: 1000,
+} as const;
+
+/** The bounds of the Kubernetes driver. */
+export const kubernetesLimits = {
+  /** The size of a volume, unless a spec or a template gives one. */
+  storageBytes: 10 * 1024 * MiB,
+  pageSize: 250,
+  firstPollMs: 50,
+  lastPollMs: 2 * second,
+  /** The end of a call's time, which is kept for removing a pod that could not start. */
+  undoMs: 10 * second,
+  /** How long requests share their connections before the credentials for them are read again. */
+  poolMs: minute,
+  silenceMs: 30 * second,
+  /** How many times as long a connection may be silent while input may be waiting for the process to read it. */
+  blockedSilences: 10,
+  /** Output of one stream that its reader has not taken, before the connection is no longer read. */
+  unreadBytesMax: 256 * KiB,
+  /** Input is sent in pieces of this size. */
+  pieceBytesMax: 64 * KiB,
+  frameBytesMax: 4 * MiB,
 } as const;
 
 /** How the data directory's disk is watched. */
@@ -419,6 +462,7 @@ export const storeLimits = {
   /** How long after it was put an object that no chunk names is deleted. It outlasts any call to the host's store. */
   looseMs: hour,
   sweepBatchMax: 100,
+  exportPageBytes: 2 * MiB,
 } as const;
 
 /** The bounds of a workspace's export. A checkout that is past one is not saved, and keeps its sandbox. */

@@ -25,6 +25,7 @@ interface Queries {
   "runs/log": Route<Api["runs"]["log"]>;
   "runs/transcript": Route<Api["runs"]["transcript"]>;
   "tasks/path": Route<Api["tasks"]["path"], { taskId: string }>;
+  "tasks/export": Route<Api["tasks"]["export"]>;
   "tasks/diff": Route<Api["tasks"]["diff"], { taskId: string }>;
   "node/health": Route<Api["node"]["health"], Nothing>;
 }

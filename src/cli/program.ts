@@ -31,7 +31,7 @@ const moorline = Command.make("moorline").pipe(
     { group: "Start", commands: [demo, serve, run] },
     { group: "Look", commands: [status, list, explain, logs, transcript, kinds, doctor] },
     { group: "Act", commands: [approve, deny, signal, cancel, retry, resolve, discard, task, monitor] },
-    { group: "Workspaces", commands: [path, diff, inspect, gc, reopen, source] },
+    { group: "Workspaces", commands: [path, diff, fetchCheckout, inspect, gc, reopen, source] },
     { group: "Your own kinds", commands: [create, send] },
     { group: "Maintain", commands: [drain, resume, settings, host, migrate] },
   ]),

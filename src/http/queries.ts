@@ -104,6 +104,11 @@ export const queries: readonly Route[] = [
     ({ taskId }, { api, options }) => api.tasks.diff(taskId, options),
   ),
   query(
+    "/api/tasks/export",
+    { summary: "A page of the latest export of a task's checkout", input: ReadExport, output: ExportPage },
+    (input, { api, options }) => api.tasks.export(input, options),
+  ),
+  query(
     "/api/tools/list",
     { summary: "The tools to offer a run's model", input: OneRun, output: answers.Tools },
     ({ runId }, { api, options }) => api.tools.list(runId, options),

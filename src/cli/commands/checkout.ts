@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
+import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import { failure } from "../failure.ts";
-import { argument } from "../flags.ts";
+import { argument, optional, text } from "../flags.ts";
 import { handler } from "../invocation.ts";
 import { note, withProgress, write } from "../terminal.ts";
 import { inertLines, quote } from "../text.ts";
@@ -48,3 +49,27 @@ export const diff = Command.make(
   Command.withDescription("Print a task's whole change against its base, committed or not, as a patch"),
   Command.withExamples([{ command: "moorline diff fix-login | git apply" }]),
 );
+
+export const fetchCheckout = Command.make(
+  "fetch",
+  {
+    taskId,
+    directory: Argument.map(Argument.optional(argument("directory", "A new or empty one (default: named after the task)")), Option.getOrUndefined),
+    repo: optional(text("repo", "PATH_OR_URL", "Where to get its base from, if this machine cannot reach the source's")),
+  },
+  handler(async ({ taskId, directory = taskId.replaceAll(/[^\p{L}\p{N}_-]+/gu, "-"), repo }, cli) => {
+    const first = await cli.client.get("tasks/export", { taskId });
+    const { saved } = first;
+    async function* read() {
+      for (let page = first; ; page = await cli.client.get("tasks/export", { taskId, offset: page.nextOffset, digest: saved.digest })) {
+        yield Buffer.from(page.data, "base64");
+        if (page.data === "" || page.nextOffset >= saved.bytes) return;
+      }
+    }
+    const signal = new AbortController().signal;
+    const fetching = fetchExport({ saved, read, repository: repo ?? first.repository, directory, signal });
+    const fetched = await withProgress(`Fetching ${taskId}`, fetching);
+    if (!cli.json) for (const line of fetched.notes) note(line);
+    await cli.print({ taskId, ...fetched }, fetched.path);
+  }),
+).pipe(Command.withDescription("Make a checkout here from the export of a task that works in remote sandboxes"));

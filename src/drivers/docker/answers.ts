@@ -11,6 +11,8 @@ const missingNames = [
   /unable to find (user|group|network)/,
   /network \S+ not found/,
   /share net namespace|joining network namespace|join network of/,
+  // Docker, of the container whose network is to be joined. Our own are named by their ids.
+  /No such container: (?![0-9a-f]{64})/,
   /bind source path does not exist|error mounting .*no such file/,
 ];
 
@@ -19,8 +21,13 @@ export function stateOf({ State }: Docker.ContainerInspectInfo): "running" | "st
   return stoppedStatuses.includes(State.Status) ? "stopped" : "in_transition";
 }
 
+/** We do not trust the engine's certificate, or it does not trust ours. */
+const isTlsRefusal = (error: unknown): boolean =>
+  error instanceof Error && "code" in error && /CERT|UNKNOWN_CA|UNABLE_TO_VERIFY/.test(String(error.code));
+
 export function reasonOf(error: unknown): DriverFailureReason {
   if (statusOf(error) !== undefined && missingNames.some((text) => text.test(String(error)))) return "not_found";
+  if (isTlsRefusal(error)) return "unauthorized";
   // We may not use the engine's socket.
   return hasCode(error, "EACCES") ? "unauthorized" : usualReason(error);
 }

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Operation } from "../../actors/gateway.ts";
 import type { Reader } from "../../actors/unit-of-work.ts";
-import { refusal } from "../../errors.ts";
+import { MoorlineError, refusal } from "../../errors.ts";
 import { delays } from "../../limits.ts";
 import { Id } from "../../machines/core/text.ts";
 import { describeFailure } from "../../machines/workspace/failure.ts";
@@ -21,15 +21,28 @@ export const TaskPath = Schema.Struct({ ...owner, path: Text, host: Schema.NullO
 /** `patch` applies to the commit `base`. With `truncated`, some of the change was left out. */
 export const TaskDiff = Schema.Struct({ ...owner, base: Text, patch: Text, truncated: Schema.Boolean });
 
-/** The ways from a task to its work. Both are refused as `unavailable` by a node on another machine than the checkout. */
+/** With the `digest` of the first page, a later one is refused if it would be of another export. */
+export const ReadExport = Schema.Struct({
+  taskId: Id,
+  offset: Schema.optional(between(0, exportLimits.bytesMax)),
+  digest: Schema.optional(Id),
+});
+
+/** `data` is in base64. The last page has a `nextOffset` of `saved.bytes`. */
+export const ExportPage = Schema.Struct({ ...owner, repository: Text, saved: Saved, data: Text, nextOffset: Schema.Int });
+
+/** The ways from a task to its work. They are refused as `unavailable` by a node on another machine than the checkout. */
 export interface Checkouts {
   /** Where the task's checkout is. It asks no provider. */
   readonly path: Operation<typeof Id, typeof TaskPath.Type>;
   /** The checkout's whole change against its base, committed or not. It changes nothing, and a run may be at work. */
   readonly diff: Operation<typeof Id, typeof TaskDiff.Type>;
+  /** A page of the latest export of a checkout that lives in sandboxes. `moorline fetch` makes a checkout of it. */
+  readonly export: Operation<typeof ReadExport, typeof ExportPage.Type>;
 }
 
-export function makeCheckouts({ gateway, config, node, providers }: Toolbox): Checkouts {
+export function makeCheckouts(tools: Toolbox): Checkouts {
+  const { gateway, config, node, providers, shelf, streams } = tools;
   const checkoutOf = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
     const { binding } = (yield* read(reader, "task", taskId)).context;
     if (binding === null)
@@ -51,6 +64,8 @@ export function makeCheckouts({ gateway, config, node, providers }: Toolbox): Ch
 
   const path = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
     const { workspaceId, context, storage } = yield* checkoutOf(taskId, reader);
+    if (isInSandbox(context))
+      return yield* refusal("unsupported", `the checkout of task ${taskId} lives in its runs' sandboxes; fetch it to have one here`);
     if (storage.path === undefined)
       return yield* refusal("unsupported", `the provider ${context.place.provider} gives its checkouts no path`);
     return { taskId, workspaceId, path: storage.path, host: context.host };
@@ -63,17 +78,10 @@ export function makeCheckouts({ gateway, config, node, providers }: Toolbox): Ch
     const provider = providers.get(name);
     if (provider === undefined || isDisabled(node.settings, name, tenant))
       return yield* refusal("unavailable", `the provider ${name} is disabled, or this node does not have it`);
-    const asked = provider.diff({
-      tenant,
-      workspace: workspaceId,
-      operationId: randomUUID(),
-      generation: context.generation,
-      deadline: Date.now() + delays.providerCallMs,
-      run: null,
-      agent: null,
-      source: originOf(context),
-      binding: storage.binding,
-    });
+    const about = { source: originOf(context), generation: context.generation };
+    const asked = Effect.flatMap(request(tools, about, { tenant, id: workspaceId }, randomUUID()), (base) =>
+      provider.diff({ ...base, binding: storage.binding }),
+    );
     const { base, patch, truncated } = yield* Effect.mapError(asked, (failure) =>
       failure.reason === "unsupported_operation"
         ? refusal("unsupported", `the provider ${name} cannot show a change`)
@@ -82,5 +90,22 @@ export function makeCheckouts({ gateway, config, node, providers }: Toolbox): Ch
     return { taskId, workspaceId, base, patch, truncated };
   });
 
-  return { path: gateway.query(Id, path), diff: gateway.query(Id, diff) };
+  const readExport = Effect.fnUntraced(function* ({ taskId, offset = 0, digest }: typeof ReadExport.Type, reader: Reader) {
+    const { tenant } = reader;
+    const { workspaceId: id, context } = yield* checkoutOf(taskId, reader);
+    if (!isInSandbox(context))
+      return yield* refusal("unsupported", `the checkout of task ${taskId} is in no sandbox, so it has no export; ask for its path`);
+    const saved = yield* Effect.tryPromise({
+      try: () => shelf.latest({ tenant, workspace: id }),
+      catch: (error) => (error instanceof MoorlineError ? error : refusal("unreadable", "the export's record is damaged")),
+    });
+    if (saved === null) return yield* refusal("busy", `no run of task ${taskId} has yet ended and been exported`);
+    if ((digest ?? saved.digest) !== saved.digest)
+      return yield* refusal("conflict", `task ${taskId} has been exported again meanwhile; start again`);
+    const bytes = yield* streams.read({ tenant, kind: "workspace", id }, saved.blob, offset, storeLimits.exportPageBytes);
+    const { repository } = context.place;
+    return { taskId, workspaceId: id, repository, saved, data: bytes.toString("base64"), nextOffset: offset + bytes.length };
+  });
+
+  return { path: gateway.query(Id, path), diff: gateway.query(Id, diff), export: gateway.query(ReadExport, readExport) };
 }
