@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { sourceFor } from "../src/cli/repository.ts";
+import { sourceFor } from "../src/cli/source.ts";
 import type { Explanation } from "../src/kinds/index.ts";
 import { findProcesses } from "../src/process/end.ts";
 import type { Ledger, WorkKind } from "./ledger.ts";

@@ -11,7 +11,7 @@ import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import { version } from "../http/version.ts";
 import { approve, deny, signal } from "./commands/answering.ts";
-import { diff, path } from "./commands/checkout.ts";
+import { diff, fetchCheckout, path } from "./commands/checkout.ts";
 import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing.ts";
 import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";

@@ -6,7 +6,7 @@ import { KindInfo } from "../api/kinds.ts";
 import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
 import { ReadLog, ReadTranscript } from "../kinds/run/inputs.ts";
-import { TaskDiff, TaskPath } from "../kinds/task/checkout.ts";
+import { ExportPage, ReadExport, TaskDiff, TaskPath } from "../kinds/task/checkout.ts";
 import { httpLimits } from "../limits.ts";
 import type { Kind } from "../machines/core/protocols.ts";
 import { Id } from "../machines/core/text.ts";

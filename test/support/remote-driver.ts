@@ -191,7 +191,8 @@ export function remoteDriver(given: RemoteDriverOptions): RemoteDriver {
         await reach(resourceName(call)).make(call.labels);
         return { ref: resourceName(call) };
       },
-      inspect: async ({ ref }) => (fs.existsSync(join(reach(ref).path, "stopping")) ? "in_transition" : reach(ref).state),
+      inspect: async ({ ref }) =>
+        fs.existsSync(join(reach(ref).path, "stopping")) ? "in_transition" : reach(ref).state,
       stop: change("stop", "stopped"),
       resume: change("start", "running"),
       destroy: change("remove", "destroyed"),

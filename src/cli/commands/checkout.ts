@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
+import * as Option from "effect/Option";
+import { fetchExport } from "../../providers/git/export/fetch.ts";
 import { failure } from "../failure.ts";
 import { argument, optional, text } from "../flags.ts";
 import { handler } from "../invocation.ts";
@@ -54,14 +56,23 @@ export const fetchCheckout = Command.make(
   "fetch",
   {
     taskId,
-    directory: Argument.map(Argument.optional(argument("directory", "A new or empty one (default: named after the task)")), Option.getOrUndefined),
-    repo: optional(text("repo", "PATH_OR_URL", "Where to get its base from, if this machine cannot reach the source's")),
+    directory: Argument.map(
+      Argument.optional(argument("directory", "A new or empty one (default: named after the task)")),
+      Option.getOrUndefined,
+    ),
+    repo: optional(
+      text("repo", "PATH_OR_URL", "Where to get its base from, if this machine cannot reach the source's"),
+    ),
   },
   handler(async ({ taskId, directory = taskId.replaceAll(/[^\p{L}\p{N}_-]+/gu, "-"), repo }, cli) => {
     const first = await cli.client.get("tasks/export", { taskId });
     const { saved } = first;
     async function* read() {
-      for (let page = first; ; page = await cli.client.get("tasks/export", { taskId, offset: page.nextOffset, digest: saved.digest })) {
+      for (
+        let page = first;
+        ;
+        page = await cli.client.get("tasks/export", { taskId, offset: page.nextOffset, digest: saved.digest })
+      ) {
         yield Buffer.from(page.data, "base64");
         if (page.data === "" || page.nextOffset >= saved.bytes) return;
       }

@@ -4,13 +4,17 @@ import * as Schema from "effect/Schema";
 import type { Operation } from "../../actors/gateway.ts";
 import type { Reader } from "../../actors/unit-of-work.ts";
 import { MoorlineError, refusal } from "../../errors.ts";
-import { delays } from "../../limits.ts";
+import { exportLimits, storeLimits } from "../../limits.ts";
 import { Id } from "../../machines/core/text.ts";
 import { describeFailure } from "../../machines/workspace/failure.ts";
 import { originOf } from "../../machines/workspace/judge.ts";
+import { isInSandbox } from "../../machines/workspace/protocol.ts";
+import { Saved } from "../../machines/workspace/saved.ts";
+import { between } from "../../scalars.ts";
 import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { isDisabled } from "../workspace/providers.ts";
+import { request } from "../workspace/requests.ts";
 
 const { String: Text } = Schema;
 const owner = { taskId: Text, workspaceId: Text };
@@ -29,7 +33,13 @@ export const ReadExport = Schema.Struct({
 });
 
 /** `data` is in base64. The last page has a `nextOffset` of `saved.bytes`. */
-export const ExportPage = Schema.Struct({ ...owner, repository: Text, saved: Saved, data: Text, nextOffset: Schema.Int });
+export const ExportPage = Schema.Struct({
+  ...owner,
+  repository: Text,
+  saved: Saved,
+  data: Text,
+  nextOffset: Schema.Int,
+});
 
 /** The ways from a task to its work. They are refused as `unavailable` by a node on another machine than the checkout. */
 export interface Checkouts {
@@ -65,7 +75,10 @@ export function makeCheckouts(tools: Toolbox): Checkouts {
   const path = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
     const { workspaceId, context, storage } = yield* checkoutOf(taskId, reader);
     if (isInSandbox(context))
-      return yield* refusal("unsupported", `the checkout of task ${taskId} lives in its runs' sandboxes; fetch it to have one here`);
+      return yield* refusal(
+        "unsupported",
+        `the checkout of task ${taskId} lives in its runs' sandboxes; fetch it to have one here`,
+      );
     if (storage.path === undefined)
       return yield* refusal("unsupported", `the provider ${context.place.provider} gives its checkouts no path`);
     return { taskId, workspaceId, path: storage.path, host: context.host };
@@ -90,22 +103,45 @@ export function makeCheckouts(tools: Toolbox): Checkouts {
     return { taskId, workspaceId, base, patch, truncated };
   });
 
-  const readExport = Effect.fnUntraced(function* ({ taskId, offset = 0, digest }: typeof ReadExport.Type, reader: Reader) {
+  const readExport = Effect.fnUntraced(function* (
+    { taskId, offset = 0, digest }: typeof ReadExport.Type,
+    reader: Reader,
+  ) {
     const { tenant } = reader;
     const { workspaceId: id, context } = yield* checkoutOf(taskId, reader);
     if (!isInSandbox(context))
-      return yield* refusal("unsupported", `the checkout of task ${taskId} is in no sandbox, so it has no export; ask for its path`);
+      return yield* refusal(
+        "unsupported",
+        `the checkout of task ${taskId} is in no sandbox, so it has no export; ask for its path`,
+      );
     const saved = yield* Effect.tryPromise({
       try: () => shelf.latest({ tenant, workspace: id }),
-      catch: (error) => (error instanceof MoorlineError ? error : refusal("unreadable", "the export's record is damaged")),
+      catch: (error) =>
+        error instanceof MoorlineError ? error : refusal("unreadable", "the export's record is damaged"),
     });
     if (saved === null) return yield* refusal("busy", `no run of task ${taskId} has yet ended and been exported`);
     if ((digest ?? saved.digest) !== saved.digest)
       return yield* refusal("conflict", `task ${taskId} has been exported again meanwhile; start again`);
-    const bytes = yield* streams.read({ tenant, kind: "workspace", id }, saved.blob, offset, storeLimits.exportPageBytes);
+    const bytes = yield* streams.read(
+      { tenant, kind: "workspace", id },
+      saved.blob,
+      offset,
+      storeLimits.exportPageBytes,
+    );
     const { repository } = context.place;
-    return { taskId, workspaceId: id, repository, saved, data: bytes.toString("base64"), nextOffset: offset + bytes.length };
+    return {
+      taskId,
+      workspaceId: id,
+      repository,
+      saved,
+      data: bytes.toString("base64"),
+      nextOffset: offset + bytes.length,
+    };
   });
 
-  return { path: gateway.query(Id, path), diff: gateway.query(Id, diff), export: gateway.query(ReadExport, readExport) };
+  return {
+    path: gateway.query(Id, path),
+    diff: gateway.query(Id, diff),
+    export: gateway.query(ReadExport, readExport),
+  };
 }

@@ -43,9 +43,13 @@ function perform(far: FarSide, entity: Entity, outcome: string, event: AnyEvent)
   const ref = (params as Partial<RunCalls["reach"]["params"]>).sandbox?.ref;
   if (kind === "run" && ref !== undefined) {
     const found = far.boxes[ref]?.state ?? "gone";
-    const dead = { ...far, runners: far.runners.filter((runner) => runner !== (entity.context as RunContext).runner?.id) };
+    const dead = {
+      ...far,
+      runners: far.runners.filter((runner) => runner !== (entity.context as RunContext).runner?.id),
+    };
     if (outcome === "finds its sandbox gone") return [{ ...dead, boxes: without(far.boxes, ref) }, event];
-    if (outcome === "finds its sandbox stopped") return found === "gone" ? null : [drive(dead, { type: "stop", lease: "", ref }), event];
+    if (outcome === "finds its sandbox stopped")
+      return found === "gone" ? null : [drive(dead, { type: "stop", lease: "", ref }), event];
     if (found !== "running") return null;
     if (event.type.endsWith(".adrift")) return [far, event];
   }

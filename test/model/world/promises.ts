@@ -68,7 +68,9 @@ export function checkAlways(state: State): void {
   }
 
   for (const run of atWork(state).filter(({ context }) => context.inSandbox)) {
-    const unsaved = Object.values(far.boxes).flatMap(({ work }) => work).find((other) => other !== run.id);
+    const unsaved = Object.values(far.boxes)
+      .flatMap(({ work }) => work)
+      .find((other) => other !== run.id);
     promise(unsaved === undefined, `${run.id} started without the work of ${unsaved}`);
   }
 

@@ -13,7 +13,13 @@ const reusing = { leases: [terms("reuse_by_environment")], disposition: saveDisp
 const warm = { leases: [terms("reuse_by_workspace")], disposition: saveDisposition("keep_running") };
 const passing = { leases: [terms("ephemeral")], disposition: saveDisposition("destroy"), retries: 1 };
 
-const remote = { ...passing, leases: [{ ...terms("ephemeral"), driver: "remote" }], execution: "acp", retries: 0, source } as const;
+const remote = {
+  ...passing,
+  leases: [{ ...terms("ephemeral"), driver: "remote" }],
+  execution: "acp",
+  retries: 0,
+  source,
+} as const;
 
 export const stories: Readonly<Record<string, Story>> = {
   "two tasks share a sandbox": {

@@ -1,9 +1,9 @@
-import type { WarmAgent } from "../../../machines/lease/protocol.ts";
-import type { RunSpec } from "../../../machines/run/protocol.ts";
 import { limits } from "../../../limits.ts";
 import { toNew } from "../../../machines/core/protocols.ts";
+import type { WarmAgent } from "../../../machines/lease/protocol.ts";
+import type { RunSpec } from "../../../machines/run/protocol.ts";
 import { newRun } from "../../../machines/run/protocol.ts";
-import { agent, runSpec, host, setup, terms, warmAgent } from "../samples.ts";
+import { agent, host, runSpec, setup, terms, warmAgent } from "../samples.ts";
 import { find, type World } from "../world.ts";
 import { admit, cancel, firstLease, hold, open, report, resolve, retry, source, tell } from "./run-commands.ts";
 import { facets, type Scene } from "./scene.ts";
@@ -92,7 +92,17 @@ export const remoteScenes: readonly Scene[] = [
   {
     ...about,
     name: "a remote run whose sandbox has chattered",
-    opening: [toNew("run", { ...newRun({ id: "r", task: "t", agent, key: null, spec: runSpec({ execution: "acp", leases }) }), chatter: limits.chatterMax }, { type: "open" }), admit],
+    opening: [
+      toNew(
+        "run",
+        {
+          ...newRun({ id: "r", task: "t", agent, key: null, spec: runSpec({ execution: "acp", leases }) }),
+          chatter: limits.chatterMax,
+        },
+        { type: "open" },
+      ),
+      admit,
+    ],
     commands: { "its lease is ready": commands()["its lease is ready"] },
     facets: facets("run", ({ outcome }) => outcome?.reason === "sandbox_misbehaved"),
   },
