@@ -12,7 +12,7 @@ import { type Provider, WorkspaceError } from "../providers/provider.ts";
 import { annexOf, checkLinks, type Layout, link, lostAnnex, nearestReal, type WorkPart, workParts } from "./annex.ts";
 import { isShielded, nearestWith, shield } from "./barrier.ts";
 
-const ownParts = [...workParts, "postgres", "runners", "logs"];
+const ownParts = [...workParts, "postgres", "runners", "programs", "logs"];
 
 /** Makes a data directory, unless it is there. */
 export async function makeDataDir(dataDir: string): Promise<void> {

@@ -15,6 +15,7 @@ const scratch = mkdtempSync(join(tmpdir(), "moorline-bundled-"));
 const run = promisify(execFile);
 const hosts = { cjs: join(scratch, "host.cjs"), esm: join(scratch, "host.mjs") };
 let notices = "";
+let bridged = "";
 
 beforeAll(async () => {
   const copy = join(scratch, "package");
@@ -25,8 +26,10 @@ beforeAll(async () => {
   symlinkSync(join(root, "node_modules"), join(copy, "node_modules"));
   cpSync(join(import.meta.dirname, "bundled-host.js"), join(copy, "host.js"));
   const PATH = [join(root, "node_modules", ".bin"), dirname(process.execPath), process.env.PATH].join(delimiter);
-  await run("scripts/build", ["--noCheck"], { cwd: copy, env: { ...process.env, PATH } });
+  const options = { cwd: copy, env: { ...process.env, PATH } };
+  await run("scripts/build", ["--noCheck"], options);
   notices = readFileSync(join(copy, "dist", "embedded", "NOTICES.txt"), "utf8");
+  bridged = (await run("sh", ["-c", "echo nonsense | node dist/runner/program/bridge.js"], options)).stdout;
 
   const common = { entryPoints: [join(copy, "host.js")], bundle: true, platform: "node" as const };
   // What esbuild needs for any CommonJS dependency in an ES module.
@@ -64,4 +67,8 @@ test.for(["cjs", "esm"] as const)(
 test("the package carries the licences of what it embeds", () => {
   expect(notices).toMatch(/^elkjs .*EPL[^]*Eclipse Public License/m);
   expect(notices).toMatch(/^@agentclientprotocol\/sdk .*[^]*Apache License/m);
+});
+
+test("the bridge is still where a runner of the first release looks for it", () => {
+  expect(JSON.parse(bridged)).toMatchObject({ error: { code: -32700 } });
 });

@@ -71,6 +71,14 @@ test("on Node 20.9 an agent asks for approval, stays warm, and is handed over by
   expect(log("a")).toContain(log("b"));
 });
 
+test("an agent is not told that it is in the porter's directory, nor how the porter knows its place", async () => {
+  const { use, log } = await openSite();
+  const launch = { command: ["env"], env: {}, cwd: "/" };
+  await use(async (sandbox) => ended(sandbox, await start(sandbox, [], { launch })));
+  expect(log()).toMatch(/^HOME=/m);
+  expect(log()).not.toMatch(/^(PWD|MOORLINE_IN_SANDBOX)=/m);
+});
+
 test.for(["here", "in a sandbox"])("output %s is read by offset, byte for byte", async (place) => {
   const { box, use } = await openSite();
   const [path, pipe, bytes] = [join(box.home, "file"), join(box.home, "pipe"), randomBytes(3 << 20)];

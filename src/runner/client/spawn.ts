@@ -65,7 +65,8 @@ async function start(program: string, directory: string, identity: TurnIdentity,
   signal.throwIfAborted();
   const child = spawnProcess(process.execPath, [...nodeFlags, program, "runner", JSON.stringify(identity)], {
     cwd: directory,
-    env: { ...inheritedEnvironment(), [sandboxVariable]: process.env[sandboxVariable] },
+    // A sandbox has nothing to hide from its runner, and its Node may need a variable in order to start.
+    env: process.env[sandboxVariable] ? process.env : inheritedEnvironment(),
     detached: true,
     stdio: ["ignore", "pipe", "pipe"],
   });

@@ -21,7 +21,8 @@ export interface PorterStart {
 /** The porter: it carries out one node's calls, over stdin and stdout, until that node hangs up or falls silent. */
 export async function serve({ digest, bytes, heartbeatMs }: PorterStart): Promise<void> {
   const home = process.cwd();
-  const environment = { ...process.env } as Record<string, string>;
+  // The shell that started us set these, and some agents would believe `PWD` over their real directory.
+  const { PWD: _here, OLDPWD: _earlier, ...environment } = process.env as Record<string, string>;
   process.env[sandboxVariable] = "1";
   const installProgram = () => install({ digest, bytes: () => bytes }, join(home, programsFolder));
 
