@@ -107,3 +107,14 @@ test("a plain command prints, calls tools and exits", async () => {
   const broken = await run(kit, { taskId: "other", command: ["make"], env: { BROKEN: "1" } });
   expect(broken).toMatchObject({ status: "failed", exitCode: 1 });
 });
+
+test("a script plays on a fake driver that has exec, and the driver gets that back afterwards", async () => {
+  const exec = vi.fn(() => Promise.reject(new Error("The real command would have run.")));
+  const driver = { ...fakeDriver("docker"), exec };
+  const kit = await startKit({ drivers: [driver], secrets: () => "made-up-key" });
+  await kit.script(() => ({ answer: `The driver has exec: ${"exec" in driver}` }));
+  expect(await run(kit, production)).toMatchObject({ status: "succeeded", log: "The driver has exec: false" });
+  expect(exec).not.toHaveBeenCalled();
+  await kit.close();
+  await expect(driver.exec()).rejects.toThrow("real command");
+});

@@ -36,7 +36,10 @@ export async function startScripting(
   const stage = await openStage(directory, script);
   const server = createServer(nodeListener(createHandler(client, { token: randomUUID() })));
   await once(server.listen(0, "127.0.0.1"), "listening");
+  const execs = drivers.map((driver) => [driver, driver.exec?.bind(driver)] as const);
   for (const driver of drivers) {
+    // A script is in this process, which a stand-in inside a sandbox could not reach.
+    delete driver.exec;
     driver.launch = async ({ tenant, run, launch: { env, cwd } }) => {
       const stored = database.run(readPayload, { tenant, kind: "run", id: run ?? "", name: "input" });
       const { acp } = (await Effect.runPromise(stored)) as StoredInput;
@@ -46,7 +49,10 @@ export async function startScripting(
   return {
     toolsUrl: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`,
     close() {
-      for (const driver of drivers) delete driver.launch;
+      for (const [driver, exec] of execs) {
+        delete driver.launch;
+        if (exec) driver.exec = exec;
+      }
       stage.close();
       server.close().closeAllConnections();
     },
