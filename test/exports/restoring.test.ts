@@ -52,7 +52,7 @@ describe("a new sandbox finds", () => {
           "git show stash@{1}^3:s stash@{0}:a.txt",
           "1\none\n2",
         ],
-        ["touch e f; git add -N e f; rm f", "git status --short e f", "A e\n D f"],
+        ["touch e f; git add -N e f; rm f", "git status --short --no-renames e f", "A e\n D f"],
         ["touch $own/index.lock", "git add e; git status --short e", "A  e"],
       ],
     ],

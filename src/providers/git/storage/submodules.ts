@@ -9,7 +9,8 @@ type Places = Pick<WorkspaceRecord, "path" | "gitDir">;
 /** A submodule and its git directory name each other by relative paths, which break when only one of them moves. */
 export async function relinkSubmodules(was: Places, now: Places, signal: AbortSignal): Promise<void> {
   const modules = join(now.gitDir, "modules");
-  if (relative(was.gitDir, was.path) === relative(now.gitDir, now.path) || !(await exists(modules))) return;
+  const links = ({ path, gitDir }: Places) => `${relative(gitDir, path)}\0${relative(path, gitDir)}`;
+  if (links(was) === links(now) || !(await exists(modules))) return;
   for (const { path: name } of await findRepositories(modules, new Set(), signal)) {
     const [before, gitDir] = [join(was.gitDir, "modules", name), join(modules, name)];
     const setting = ["config", "--file", join(gitDir, "config"), "core.worktree"];
