@@ -5,7 +5,7 @@ import { sourceOf } from "../providers/requests.ts";
 import { squashMerge } from "../support/git.ts";
 import { rigOf } from "./rig.ts";
 
-const verdictOf = (inspection: Inspection) => ({ ...inspection, path: null, fingerprint: null });
+const verdictOf = (inspection: Inspection) => ({ ...inspection, binding: null, path: null, fingerprint: null });
 
 async function after(script: string) {
   const rig = rigOf();

@@ -14,6 +14,12 @@ test.for<[name: string, script: string, code: string, subject: string]>([
     "unknown",
     "repository",
   ],
+  [
+    "an LFS object that is stored elsewhere",
+    "git config lfs.storage $root/lfs; save c 'oid sha256:1'",
+    "local_data",
+    "lfs.storage",
+  ],
   ["a checkout that is no longer a worktree", "rm .git; git init -q", "missing", "workspaces"],
 ])("%s fails the export, and is named", async ([, script, code, subject]) => {
   const box = await rigOf().open();

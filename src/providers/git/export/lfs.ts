@@ -1,5 +1,7 @@
-import { join } from "node:path";
-import { namesIn } from "../../../disk.ts";
+import { join, resolve } from "node:path";
+import { isWithin, namesIn } from "../../../disk.ts";
+import type { Repository } from "../repository.ts";
+import { lines, nullIfNo } from "../run.ts";
 
 /** The path of an object under a git directory. */
 export function lfsPath(id: string): string {
@@ -16,6 +18,14 @@ export function pointerTo(id: string, size: number): string {
 export function readPointer(text: string): { id: string; size: number } | null {
   const [, id, size] = /^version \S+\noid sha256:([\da-f]{64})\nsize (\d+)\n$/.exec(text) ?? [];
   return id === undefined ? null : { id, size: Number(size) };
+}
+
+/** Whether commits add LFS files while `lfs.storage` keeps their objects outside the repository, and so out of an export. */
+export async function addsToOuterStore({ git, commonDir }: Repository, revisions: readonly string[]): Promise<boolean> {
+  const store = await nullIfNo(git(["config", "--type=path", "lfs.storage"]));
+  if (store === null || isWithin(resolve(commonDir, store), commonDir)) return false;
+  const search = ["log", "-1", "--format=%H", "--no-patch", "--text", "--no-textconv", "-G^oid sha256:", "--stdin"];
+  return (await git(search, { input: lines(revisions) })) !== "";
 }
 
 /** The objects in a repository's LFS store. */

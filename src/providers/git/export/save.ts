@@ -12,6 +12,7 @@ import { TooLarge, writeExport } from "./container.ts";
 import { findingsOf } from "./findings.ts";
 import { type Bytes, type Entry, type Item, type Manifest, type Staged, shown, under } from "./format.ts";
 import { gitItems, rememberedBy, stagedElsewhere } from "./git-items.ts";
+import { addsToOuterStore } from "./lfs.ts";
 import { changesBetween, gitlinkMode, indexOfCommit, readIndex } from "./staging.ts";
 import { treeItems } from "./tree-items.ts";
 import { contentsOf, Unsavable } from "./walk.ts";
@@ -67,8 +68,10 @@ export async function saveCheckout(
       places: { tree: top, own: gitDir, common: repository.commonDir },
       risks: found.risks,
     };
-    const bodyOf = (entry: Entry) =>
-      entry.kind === "file" ? fileOf(manifest, entry) : packOf(repository, tipsOf(manifest, staged), floor);
+    const revisions = [...tipsOf(manifest, staged), ...(floor ? [`^${floor}`] : [])];
+    if (await addsToOuterStore(repository, revisions))
+      throw new Unsavable([risk("local_data", "the objects in lfs.storage")]);
+    const bodyOf = (entry: Entry) => (entry.kind === "file" ? fileOf(manifest, entry) : packOf(repository, revisions));
     const entries = [manifest, { kind: "pack" } as const, ...staged, ...items];
     for await (const piece of writeExport(entries, bodyOf, bytesMax)) await write(piece);
 
@@ -116,14 +119,10 @@ async function floorOf(repository: Repository, { url, baseCommit }: Original): P
 }
 
 /** History is taken as the commits have it, whatever grafts or a shallow fetch make of it. */
-function packOf({ git }: Repository, tips: readonly string[], floor: string | null): Bytes {
+function packOf({ git }: Repository, revisions: readonly string[]): Bytes {
   const env = { GIT_SHALLOW_FILE: devNull, GIT_GRAFT_FILE: devNull };
   const flags = ["--quiet", "--stdout", "--revs", "--delta-base-offset", "--no-use-bitmap-index", "--threads=1"];
-  return streamGit(
-    withOptions(git, { env }),
-    ["pack-objects", ...flags],
-    lines([...tips, ...(floor ? [`^${floor}`] : [])]),
-  );
+  return streamGit(withOptions(git, { env }), ["pack-objects", ...flags], lines(revisions));
 }
 
 async function* fileOf({ places }: Manifest, { area, path, size }: Extract<Item, { kind: "file" }>): Bytes {
