@@ -78,7 +78,9 @@ export async function* contentsOf(path: Buffer, size: number): AsyncGenerator<Bu
   const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     for (let left = size; left > 0; ) {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(left, pieceBytes)));
+      const buffer = Buffer.allocUnsafe(Math.min(left, pieceBytes));
+      // Node 20.9 reads nothing unless it is told the length.
+      const { bytesRead } = await file.read(buffer, 0, buffer.length, null);
       if (bytesRead === 0) throw new Error("the file has become shorter");
       left -= bytesRead;
       yield buffer.subarray(0, bytesRead);
