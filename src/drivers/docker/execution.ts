@@ -26,7 +26,8 @@ export function follow(socket: Duplex, tag: string, signal: AbortSignal): Promis
   const connection: Connection = new Connection(
     {
       write: (bytes) => new Promise((resolve) => socket.write(bytes, () => resolve())),
-      endInput: () => void socket.end(),
+      // Ending a TLS socket in the midst of a read discards the records that have come and are not yet decrypted.
+      endInput: () => void setImmediate(() => socket.end()),
       wanted() {
         if (!socket.isPaused() || !hasRoom()) return;
         socket.resume();

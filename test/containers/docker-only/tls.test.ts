@@ -19,6 +19,12 @@ const url = `tcp://127.0.0.1:${door.port}`;
 
 for (const { name, run } of driverConformance(() => dockerDriver({ remote: { url, tls }, defaults }))) test(name, run);
 
+test("no output is lost when input ends just as it arrives", async () => {
+  const probe = probeOf(dockerDriver({ remote: { url, tls }, defaults }));
+  const call = await probe.acquire();
+  for (let round = 0; round < 20; round++) expect(await printed(probe, call(), "echo quick")).toBe("quick\n");
+});
+
 test("the engine is found as the docker command finds it", async () => {
   const certificates = scratch();
   const files = { "ca.pem": "ca.pem", "cert.pem": "client.pem", "key.pem": "client.key" };
