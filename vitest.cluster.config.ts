@@ -9,8 +9,8 @@ export default defineConfig({
     // Some files disturb the one node. Within a file, tests mostly wait for it, and may do so together.
     maxWorkers: 1,
     isolate: false,
-    maxConcurrency: 8,
-    testTimeout: 180_000,
+    maxConcurrency: 12,
+    testTimeout: 300_000,
     hookTimeout: 180_000,
   },
 });

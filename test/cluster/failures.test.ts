@@ -1,16 +1,18 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { describe, expect, type TestContext, test } from "vitest";
 import { podTemplate } from "../../examples/kubernetes/sandbox.ts";
+import { placeOf } from "../../src/drivers/kubernetes/claim.ts";
 import type { KubernetesDriverOptions } from "../../src/drivers/kubernetes/index.ts";
 import { printed } from "../../src/testing/exec-probe.ts";
 import { reasonOf } from "../drivers/support/probe.ts";
-import { admin, apply, writeKubeconfig } from "./harness/access.ts";
-import { until } from "./harness/daemons.ts";
+import { admin, apply, kubectl, writeKubeconfig } from "./harness/access.ts";
+import { until, writeConfig } from "./harness/daemons.ts";
 import { probeWith, withPodSpec } from "./harness/driver.ts";
 import { leftIn, newNamespace, supervisorKubeconfig } from "./harness/example.ts";
-import { images } from "./harness/layout.ts";
+import { adminKubeconfig, images } from "./harness/layout.ts";
 
 interface Attempt {
   readonly options?: KubernetesDriverOptions;
@@ -145,4 +147,31 @@ test.concurrent("a wrong token, or a namespace with no role, is unauthorized", a
     expect(await reasonOf(probe.acquire(), "a-wrong-token")).toBe("unauthorized");
     expect(await reasonOf(probe.list(), "a-wrong-token")).toBe("unauthorized");
   }
+});
+
+test.concurrent("a server whose certificate is not trusted is unauthorized", async (context) => {
+  const withoutAuthority = readFileSync(await supervisorKubeconfig(), "utf8").replace(
+    "certificate-authority",
+    "unused",
+  );
+  const probe = await probeWith(context, { kubeconfig: writeConfig("distrusting.kubeconfig", withoutAuthority) });
+  expect(await reasonOf(probe.list())).toBe("unauthorized");
+});
+
+test.concurrent("a namespace that does not exist is not found, by one who may know", async (context) => {
+  const probe = await probeWith(context, { kubeconfig: adminKubeconfig, namespace: "missing" });
+  expect(await reasonOf(probe.acquire())).toBe("not_found");
+});
+
+test.concurrent("a sandbox whose volume was taken away has failed, and can be destroyed", async (context) => {
+  const probe = await probeWith(context);
+  const call = await probe.acquire();
+  await probe.driver.stop(call());
+  const claim = () => admin().readNamespacedPersistentVolumeClaim(placeOf(call().ref));
+  const name = (await claim()).spec!.volumeName!;
+  await admin().deletePersistentVolume({ name });
+  await kubectl(["patch", "persistentvolume", name, "--patch", '{"metadata": {"finalizers": null}}']);
+  await until("the claim to be lost", async () => (await claim()).status?.phase === "Lost");
+  expect(await reasonOf(probe.driver.resume(call()))).toBe("resource_failed");
+  expect(await probe.driver.destroy(call())).toBe("destroyed");
 });
