@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { chmod, cp, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { withLibraries } from "../../containers/engine.ts";
+import { withLibraries } from "../../containers/images.ts";
 import { run } from "./daemons.ts";
 import { home, images } from "./layout.ts";
 
