@@ -1,5 +1,6 @@
 import { kubernetesLimits } from "../../limits.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
+import { notRunning } from "../connection.ts";
 import { type AcquireCall, type Driver, DriverError, type Execution, type ResourceCall } from "../driver.ts";
 import { fenced } from "../fence.ts";
 import { hasLabels, resourceName } from "../resource.ts";
@@ -87,11 +88,13 @@ export function kubernetesDriver(options: KubernetesDriverOptions = {}): Driver 
   async function exec(call: ResourceCall & { readonly command: readonly string[] }): Promise<Execution> {
     const api = await apiFor(call.signal);
     const place = placeOf(call.ref);
-    const pod = (await new Sandbox(api, place, call).take())?.pod;
-    if (!pod || stateOf(pod) !== "running") throw new DriverError("in_transition", "The sandbox is not running.");
+    const found = await new Sandbox(api, place, call).take();
+    if (!found?.pod) throw notRunning(found ? "stopped" : "gone");
+    const { pod } = found;
+    if (stateOf(pod) !== "running") throw notRunning(stateOf(pod));
     async function isCutOff(): Promise<boolean> {
       const now = await new Api(api.connection, AbortSignal.timeout(silenceMs)).pod(place);
-      return !now || now.metadata?.uid !== pod?.metadata?.uid || stateOf(now) !== "running";
+      return !now || now.metadata?.uid !== pod.metadata?.uid || stateOf(now) !== "running";
     }
     return execute((...how) => openSocket(api, place, ...how), call.command, call.signal, { silenceMs, isCutOff });
   }
