@@ -6,8 +6,8 @@ import { endProcesses } from "../../src/process/end.ts";
 import { registryIn, type Service, socketIn } from "./engine.ts";
 import { Forwarder } from "./forward.ts";
 
-/** A service that nobody stops leaves by itself after this long without a call. */
-const idleSeconds = 600;
+/** A service that nobody stops leaves by itself after this long without a call. It has none while Docker is tested. */
+const idleSeconds = 3600;
 
 // crun cannot use a hybrid cgroup layout, and the default limits are above what some machines allow.
 const configuration = (directory: string): string => `
