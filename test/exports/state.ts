@@ -54,7 +54,12 @@ export function stateOf(top: string) {
       top,
       "cd $(git rev-parse --git-dir); grep -rs '' rebase-* sequencer *_HEAD MERGE_* BISECT_* | grep -v ^FETCH | sort",
     ),
-    status: ask(top, "git status --porcelain=v2 --branch --untracked-files=all"),
+    // Cached times can hide an edit, and are not saved. An index that is older than its files makes git read them all.
+    status: ask(
+      top,
+      `old=$(mktemp); cp "$(git rev-parse --git-path index)" $old; touch -t 200001010000 $old
+       GIT_INDEX_FILE=$old git status --porcelain=v2 --branch --untracked-files=all; rm $old`,
+    ),
   };
 }
 
