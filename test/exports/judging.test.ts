@@ -2,8 +2,9 @@ import { renameSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import type { Inspection } from "../../src/machines/workspace/storage.ts";
 import { sourceOf } from "../providers/requests.ts";
-import { squashMerge } from "../support/git.ts";
+import { sh, squashMerge, write } from "../support/git.ts";
 import { rigOf } from "./rig.ts";
+import { filesOf } from "./state.ts";
 
 const verdictOf = (inspection: Inspection) => ({ ...inspection, binding: null, path: null, fingerprint: null });
 
@@ -16,7 +17,7 @@ async function after(script: string) {
 
 describe("an export is judged as the git provider judges its checkout", () => {
   test.for<[name: string, script: string, codes: string[]]>([
-    ["untouched, but for disposable files", "mkdir node_modules; touch node_modules/i", []],
+    ["untouched, but for disposable files", "mkdir node_modules; touch node_modules/i; ln -s /elsewhere .env", []],
     ["with converted line endings", "save .gitattributes '*.txt eol=crlf'; push; rm a.txt; git checkout -q a.txt", []],
     ["after an amend that was pushed", "save c 1; git commit -q --amend -m Better; push", []],
     ["with an unpushed commit", "save c 1", ["unpushed_commit"]],
@@ -74,4 +75,18 @@ test("another branch keeps nothing once it is squashed, nor a file once it is de
   expect((await rig.judge(stored)).risks).toEqual([{ code: "ignored_file", subject: "dist/a" }]);
   const source = { ...sourceOf(rig.origin), disposable: ["dist/"] };
   expect(await rig.judge(stored, { source })).toMatchObject({ localOnlyData: false, risks: [] });
+});
+
+test("the diff of an export turns its base into its files, less those that are ignored or encrypted", async () => {
+  const { rig, box, stored } = await after(
+    `save c 1; echo 2 >> a.txt; git add a.txt; echo 3 >> a.txt; rm -r src; printf '\\0\\377' > src; chmod +x c
+     ln -s c link; echo secret > .env; echo 'key filter=git-crypt' > .gitattributes; echo secret > key`,
+  );
+  const { base, patch, truncated } = await rig.diff(stored);
+  expect({ base, truncated }).toEqual({ base: box.baseCommit, truncated: true });
+  expect(patch).toMatch(/^Left out: key\n/);
+  write(rig.root, { patch });
+  sh(rig.repository, "git apply ../patch");
+  box.run("rm .env key");
+  expect(filesOf(rig.repository)).toEqual(filesOf(box.path));
 });

@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 import * as Schema from "effect/Schema";
 import { expect } from "vitest";
 import type { Saved } from "../../src/machines/workspace/saved.ts";
-import { fetchExport, judgeExport, verifyExport } from "../../src/providers/git/export/index.ts";
+import { diffExport, fetchExport, judgeExport, verifyExport } from "../../src/providers/git/export/index.ts";
 import { gitProvider } from "../../src/providers/git/index.ts";
 import type { PrepareRequest, RemoveRequest } from "../../src/providers/provider.ts";
 import type { Caller } from "../../src/sandbox/calls.ts";
@@ -105,6 +105,7 @@ export function rigOf(project: Project = makeProject(), settings: Changes = {}) 
     open,
     verify,
     judge: (stored: Stored, changes?: Changes) => judgeExport(opening(stored, changes)),
+    diff: (stored: Stored) => diffExport(opening(stored)),
     fetch: ({ saved, bytes }: Stored, directory = join(root, "laptop"), repository = origin) =>
       fetchExport({ saved, read: () => streamOf(bytes), repository, directory, signal: never }),
   };

@@ -3,6 +3,7 @@ import { isWithin, textOf } from "../../../disk.ts";
 import { limits } from "../../../limits.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
 import { assess } from "../inspection/assess.ts";
+import { fateOf } from "../inspection/fate.ts";
 import type { Spared } from "../inspection/fingerprint.ts";
 import { privateRisks, unfinishedRisks } from "../inspection/git-dir.ts";
 import { remoteUrls } from "../inspection/remotes.ts";
@@ -32,13 +33,13 @@ export async function findingsOf(repository: Repository, original: Original, ind
   const spared: Spared = new Map();
   try {
     const base = { remote: null, local: [], start: repository.head };
-    const risks = (await assess(repository, { top, url, disposable, base, spared })).risks.filter(
+    const risks = (await assess(repository, { top, url, disposable, base, spared, isCopy: async () => false })).risks.filter(
       (it) => !isPassing(it),
     );
     return { risks, spared, submodules: await idleSubmodules(repository, original, index, risks) };
   } catch {
     repository.signal?.throwIfAborted();
-    const risks = [...(await unfinishedRisks(repository)), ...(await privateRisks(repository))];
+    const risks = [...(await unfinishedRisks(repository)), ...(await privateRisks(repository, fateOf(repository, top)))];
     return { risks, spared: new Map(), submodules: [] };
   }
 }

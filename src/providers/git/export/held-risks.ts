@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { makeDirectory } from "../../../disk.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
@@ -57,6 +57,11 @@ function treeRisk({ index }: Opened, item: Item): Risk | null {
   if (submodule !== undefined) return risk("submodule", shown(submodule));
   const nested = /^(.*?)\/\.git(\/|$)/s.exec(path)?.[1];
   if (nested !== undefined) return risk("nested_repository", shown(nested));
+  // A link holds no data, but one to another file of the checkout may have been meant for a commit.
+  if (kind === "link" && !index.has(path)) {
+    const leadsOut = posix.isAbsolute(item.target) || /^\.\.(\/|$)/.test(posix.join(posix.dirname(path), item.target));
+    if (item.standing === "ignored" || leadsOut) return null;
+  }
   if (!index.has(path))
     return risk("standing" in item && item.standing === "ignored" ? "ignored_file" : "untracked", shown(path));
 

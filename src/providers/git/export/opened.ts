@@ -9,7 +9,7 @@ import type { ProviderRequest } from "../../provider.ts";
 import { withLogin } from "../credential.ts";
 import { localFailure } from "../failure.ts";
 import { isUrl } from "../remote.ts";
-import { openRepository, type Repository } from "../repository.ts";
+import type { Repository } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
 import { checkRepository } from "../source.ts";
 import { syncClone } from "../storage/clone.ts";
@@ -78,10 +78,7 @@ export function withOpened<A>(
     within({ deadline: request.deadline, signal }, async (term) => {
       const url = await checkRepository({ repository: urlOf(request.source.repository) });
       await makeDirectory(directory);
-      const clone = await openRepository(
-        await syncClone(await realpath(directory), request.tenant, url, term),
-        term.signal,
-      );
+      const { repository: clone } = await syncClone(await realpath(directory), request.tenant, url, term);
       return withScratch(clone, (scratch) => open(read(), { url, clone, scratch }, use));
     }),
   ).catch((error: unknown) => {
