@@ -72,7 +72,8 @@ async function cachesAmong({ top, tracked, submodules }: Files, status: Status, 
 async function isCacheTag(path: string): Promise<boolean> {
   if (!(await statOf(path))?.isFile()) return false;
   const file = await open(path);
-  const { buffer } = await file.read(Buffer.alloc(cacheSignature.length)).finally(() => file.close());
+  const buffer = Buffer.alloc(cacheSignature.length);
+  await file.read(buffer, 0, buffer.length, 0).finally(() => file.close());
   return buffer.toString() === cacheSignature;
 }
 
