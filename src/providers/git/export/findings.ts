@@ -33,13 +33,16 @@ export async function findingsOf(repository: Repository, original: Original, ind
   const spared: Spared = new Map();
   try {
     const base = { remote: null, local: [], start: repository.head };
-    const risks = (await assess(repository, { top, url, disposable, base, spared, isCopy: async () => false })).risks.filter(
-      (it) => !isPassing(it),
-    );
+    const risks = (
+      await assess(repository, { top, url, disposable, base, spared, isCopy: async () => false })
+    ).risks.filter((it) => !isPassing(it));
     return { risks, spared, submodules: await idleSubmodules(repository, original, index, risks) };
   } catch {
     repository.signal?.throwIfAborted();
-    const risks = [...(await unfinishedRisks(repository)), ...(await privateRisks(repository, fateOf(repository, top)))];
+    const risks = [
+      ...(await unfinishedRisks(repository)),
+      ...(await privateRisks(repository, fateOf(repository, top))),
+    ];
     return { risks, spared: new Map(), submodules: [] };
   }
 }
