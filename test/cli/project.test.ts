@@ -42,7 +42,7 @@ test("three tasks work side by side in a Node project, and their checkouts go on
 
   const tasks = ["fix-login", "add-search", "tidy"];
   const work = (task: string) =>
-    `npm test && echo ${task} > ${task}.txt && git add -A && git commit -qm ${task} && git push -q`;
+    `npm test && echo ${task} > ${task}.txt && git add -A && git commit -qm ${task} && git push -qu origin HEAD`;
   const flags = "--repo .. --copy .env --setup 'npm ci --offline --no-audit' --cooldown 0s --wait";
   await Promise.all(tasks.map((task) => inProject(`run --task ${task} ${flags} -- sh -c '${work(task)}'`)));
 

@@ -15,7 +15,7 @@ export function describeFinalizationFailure({ failure, unsaved = [] }: RunContex
   if (failure === "arbiter_failed") return "the host's arbiter failed";
   if (failure === "monitor_wait_authority_lost")
     return "it yielded to a monitor that has fired without waking its successor";
-  return [describeFailure(failure), ...unsaved.map(describeRisk)].join(". ");
+  return [describeFailure(failure), ...unsaved.map((risk) => describeRisk(risk, { acceptPushed: true }))].join(". ");
 }
 
 type Waiting = (view: View<RunContext, RunTag>) => Wait | null;

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { isClean } from "../../machines/workspace/judge.ts";
 import { sandboxProvider } from "../../machines/workspace/protocol.ts";
 import type { Inspection } from "../../machines/workspace/storage.ts";
+import { diffExport } from "../../providers/git/export/diff.ts";
 import { judgeExport } from "../../providers/git/export/judge.ts";
 import { noCommit } from "../../providers/git/repository.ts";
 import type { InspectRequest, Provider } from "../../providers/provider.ts";
@@ -43,6 +44,7 @@ export function exportProvider(shelf: Shelf, directory: string): Provider {
       pullRequestHints: true,
       ancestry: true,
       local: false,
+      diff: true,
     },
     prepare: async (request) => ({
       binding: request.workspace,
@@ -50,6 +52,11 @@ export function exportProvider(shelf: Shelf, directory: string): Provider {
       baseCommit: (await shelf.latest(request))?.baseCommit ?? noCommit,
     }),
     inspect,
+    async diff(request, signal) {
+      const saved = await shelf.latest(request);
+      if (saved === null) return { binding: request.binding, base: noCommit, patch: "", truncated: false };
+      return diffExport({ directory, request, saved, read: () => shelf.read(request, saved.blob), signal });
+    },
     async remove(request, signal) {
       const { binding } = request;
       const found = request.discard || (await shelf.latest(request)) === null ? null : await inspect(request, signal);
