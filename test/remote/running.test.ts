@@ -27,17 +27,18 @@ test("a command runs inside its sandbox, with its secrets masked, and leaves not
   expect(run).toMatchObject({ status: "succeeded", exitCode: 0 });
   expect(await s.log(run.id)).toBe(`${(await s.sandboxOf(run.id)).home}\n***\n`);
   expect(await s.leaseRests(run.id)).toMatchObject({ resource: "destroyed" });
-  expect(readdirSync(s.root, { recursive: true }).filter((path) => /^node-.*(runners|logs)/.test(`${path}`))).toEqual(
-    [],
-  );
+  expect(
+    readdirSync(s.root, { recursive: true, encoding: "utf8" }).filter((path) => /^node-.*(runners|logs)/.test(path)),
+  ).toEqual([]);
 });
 
 test("cut streams and replaced nodes lose no line and start nothing twice", async () => {
   const s = await site();
   const id = await s.start({ command: counting });
   const sandbox = await s.said(id, "\n3\n");
-  for (const upset of [() => sandbox.cut(), () => s.replaceNode(), () => sandbox.cut(), () => s.replaceNode()]) {
-    await upset();
+  for (const upset of ["cut", "replace", "cut", "replace"]) {
+    if (upset === "cut") sandbox.cut();
+    else await s.replaceNode();
     const { length } = await s.log(id);
     await eventually(async () => (await s.log(id)).length > length + 20);
   }

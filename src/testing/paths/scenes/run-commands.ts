@@ -1,3 +1,4 @@
+import type { Message } from "../../../machines/core/entity.ts";
 import { to, toNew } from "../../../machines/core/protocols.ts";
 import type { WarmAgent } from "../../../machines/lease/protocol.ts";
 import type { RunEvent, RunSpec, Verdict } from "../../../machines/run/protocol.ts";
@@ -6,20 +7,22 @@ import { agent, host, runSpec } from "../samples.ts";
 import type { World } from "../world.ts";
 import { find } from "../world.ts";
 import { facets } from "./scene.ts";
-export const tell = (event: RunEvent) => to("run", "r", event);
+export const tell = (event: RunEvent): Message => to("run", "r", event);
 
-export const open = (spec: Partial<RunSpec>, retryOf: string | null = null) =>
+export const open = (spec: Partial<RunSpec>, retryOf: string | null = null): Message =>
   toNew("run", newRun({ id: "r", task: "t", agent, key: null, spec: runSpec(spec), retryOf }), { type: "open" });
 
 export const admit = tell({ type: "admit", mode: "standard", spent: 0, binding: null });
 
-export const report = (verdict: Verdict) =>
+export const report = (verdict: Verdict): Message =>
   tell({ type: "report", digest: verdict, verdict, status: "succeeded", disposition: null });
 
-export const firstLease = (world: World) => find(world, "run", "r")?.context.leases[0]?.id ?? "l";
+export const firstLease = (world: World): string => find(world, "run", "r")?.context.leases[0]?.id ?? "l";
 
-export const leaseReady = (warm: WarmAgent | null) => (world: World) =>
-  tell({ type: "lease.ready", lease: firstLease(world), ref: "box", host, generation: 1, warm });
+export const leaseReady =
+  (warm: WarmAgent | null) =>
+  (world: World): Message =>
+    tell({ type: "lease.ready", lease: firstLease(world), ref: "box", host, generation: 1, warm });
 
 export const source = { id: "app", branch: null, checkout: "node" } as const;
 
@@ -29,7 +32,7 @@ export const retry = tell({ type: "retry" });
 
 export const resolve = tell({ type: "resolve" });
 
-export const retired = (withWorkspace: boolean) => tell({ type: "host.retired", withWorkspace });
+export const retired = (withWorkspace: boolean): Message => tell({ type: "host.retired", withWorkspace });
 
 export const hold = tell({ type: "hold", reason: "it may be alive" });
 
