@@ -59,7 +59,7 @@ export const makeProposing: (
       by: Taker | null,
     ) => {
       const { tenant } = unit;
-      const isInHand = changed.some((row) => row.keep || epochs.has(fullKey(row)));
+      const isInHand = changed.some((row) => row.keep || (row.take && epochs.has(fullKey(row))));
       const written = recent.noteWritten(unit, xid, isInHand);
       return () => {
         for (const row of changed) {
@@ -80,10 +80,9 @@ export const makeProposing: (
     const propose: Proposing["propose"] = (unit, hasTurn) =>
       Effect.callback((resume) => {
         const rows = unit.rows();
-        const isOutdated = (row: CommitRow) =>
-          (recent.get(row.tenant, row)?.row.version ?? 0) > (row.expected ?? Infinity);
-        const outdated = rows.find(isOutdated);
-        const behind = turns.obstacle(rows.map(fullKey), hasTurn) ?? (outdated && fullKey(outdated));
+        const keys = rows.map(fullKey);
+        const isOutdated = (key: string, index: number) => recent.versionAt(key) > (rows[index]?.expected ?? Infinity);
+        const behind = turns.obstacle(keys, hasTurn) ?? keys.find(isOutdated);
         if (behind !== undefined) return resume(Effect.succeed({ behind }));
 
         const changed = rows.filter(isChange);
@@ -94,7 +93,7 @@ export const makeProposing: (
           if (place) row.take = true;
           return place ?? [];
         });
-        const answered = turns.write(changed.map(fullKey));
+        const answered = turns.write(changed.length === rows.length ? keys : changed.map(fullKey));
         const needsAnswer = unit.claimed === undefined || places.length > 0;
         const { clockOffset } = unit;
         const proposal = {

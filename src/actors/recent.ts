@@ -23,6 +23,11 @@ export class Recent {
     return this.#entities.get(fullKey({ tenant, kind, id }));
   }
 
+  /** The version that is remembered under a full key, or 0. */
+  versionAt(key: string): number {
+    return this.#entities.get(key)?.row.version ?? 0;
+  }
+
   /** A slow read does not replace a later version. */
   note<F extends Remembered | Found<Entity | Unreadable>>(tenant: string, found: F): F {
     const { kind, id, version } = found.row;
@@ -43,7 +48,7 @@ export class Recent {
       const { kind, id, version, status, since } = entity;
       const known = this.get(tenant, entity)?.row;
       const created = before === null ? moment.now : known?.version === before.version ? known.created : undefined;
-      this.forget({ tenant, kind, id });
+      if (known !== undefined) this.forget({ tenant, kind, id });
       if (created === undefined) return [];
       const row = { kind, id, version, status, since, created, schedule: null, watched: false, written_by };
       return this.note(tenant, { entity, row, circumstances, isInHand });

@@ -7,8 +7,8 @@ import * as Semaphore from "effect/Semaphore";
  * refused, so it waits for that write instead, in a queue for the entity, and is then decided again.
  */
 export class Turns {
-  /** For each entity that is being written, a latch that opens when the write has been answered. */
-  readonly #writing = new Map<string, Latch.Latch>();
+  /** For each entity that is being written, that write. Its latch is made by the first to wait for it. */
+  readonly #writing = new Map<string, { answered: Latch.Latch | null }>();
   readonly #queues = new Map<string, { readonly turn: Semaphore.Semaphore; waiting: number }>();
 
   /** An entity among these that the step must wait for. One that has its turn jumps every queue. */
@@ -18,11 +18,11 @@ export class Turns {
 
   /** Returns the means to say that the write has been answered. */
   write(keys: readonly string[]): () => void {
-    const answered = Latch.makeUnsafe();
-    for (const key of keys) this.#writing.set(key, answered);
+    const write = { answered: null as Latch.Latch | null };
+    for (const key of keys) this.#writing.set(key, write);
     return () => {
       for (const key of keys) this.#writing.delete(key);
-      answered.openUnsafe();
+      write.answered?.openUnsafe();
     };
   }
 
@@ -37,7 +37,10 @@ export class Turns {
       ({ turn }) =>
         turn.withPermit(
           Effect.andThen(
-            Effect.suspend(() => this.#writing.get(key)?.await ?? Effect.void),
+            Effect.suspend(() => {
+              const write = this.#writing.get(key);
+              return write === undefined ? Effect.void : (write.answered ??= Latch.makeUnsafe()).await;
+            }),
             step,
           ),
         ),

@@ -24,6 +24,7 @@ export class Waiters {
   }
 
   tell(key: Key, status: string, written?: readonly Found[]): void {
+    if (this.#byEntity.size === 0) return;
     for (const waiter of this.#byEntity.get(fullKey(key)) ?? []) waiter(status, written);
   }
 

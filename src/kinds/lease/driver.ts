@@ -36,19 +36,34 @@ export function callDriver<A>(
 ): Effect.Effect<A, DriverFailureReason> {
   const driver = drivers.get(name);
   if (driver === undefined) return Effect.fail("unavailable");
-  const ask = async (signal: AbortSignal) => {
-    const answer = await call(driver, { deadline: Date.now() + config.driverTimeoutMs, signal });
-    if (!isAnswer(answer)) throw new DriverError("invalid_answer");
-    return answer;
-  };
-  return Effect.tryPromise({ try: ask, catch: (error) => error }).pipe(
-    Effect.timeoutOrElse({ duration: config.driverTimeoutMs, orElse: () => Effect.fail(new DriverError("timeout")) }),
-    Effect.mapError((error) => {
+  // With a plain timer, since a timeout of Effect's takes two more fibers for each call.
+  return Effect.callback((resume) => {
+    const controller = new AbortController();
+    const withdraw = () => {
+      clearTimeout(timer);
+      controller.abort();
+    };
+    const fail = (error: unknown) => {
+      if (controller.signal.aborted) return;
+      clearTimeout(timer);
       const reason = reasonOf(error);
       node.report(error, { during: `driver ${name}: ${operation}`, ...about }, driverFailures[reason].message);
-      return reason;
-    }),
-  );
+      resume(Effect.fail(reason));
+    };
+    const timer = setTimeout(() => {
+      fail(new DriverError("timeout"));
+      controller.abort();
+    }, config.driverTimeoutMs);
+    const ask = async () => call(driver, { deadline: Date.now() + config.driverTimeoutMs, signal: controller.signal });
+    ask()
+      .then((answer) => {
+        if (!isAnswer(answer)) return fail(new DriverError("invalid_answer"));
+        clearTimeout(timer);
+        resume(Effect.succeed(answer));
+      })
+      .catch(fail);
+    return Effect.sync(withdraw);
+  });
 }
 
 export function labelsOf({ node }: Toolbox, tenant: string, lease: string): Record<string, string> {

@@ -78,7 +78,7 @@ async function answerOne({ link, marks }: Use, token: string, handle: Handle): P
   const taken = await callerOn(link, marks)("tools.take", { token }, { result: Taken, output });
   if (taken === null) return;
 
-  const init = { method: "POST", headers: mcpHeaders(taken.headers), body };
+  const init = { method: "POST", headers: mcpHeaders(taken.headers), body: body as Uint8Array<ArrayBuffer> };
   const request = orNull(() => new Request("http://localhost/mcp", init));
   const response = request
     ? await handle(request).catch(() => new Response(null, { status: 500 }))
