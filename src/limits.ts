@@ -361,8 +361,8 @@ export const pathLimits = {
 
 /** How a node paces its own work. */
 export const pacing = {
-  claimBatchMax: 250,
-  commitBatchMax: 250,
+  claimBatchMax: 500,
+  commitBatchMax: 500,
   /** The payloads of one shared commit, unless it has only one step. */
   commitPayloadCharsMax: 8 * MiB,
   committers: 2,
