@@ -12,7 +12,7 @@ const point = (cli: Invocation, words: string) => cli.command(words, cli.json ? 
 /** Makes the commands that a sentence quotes reach the supervisor and tenant that it came from. */
 export function pointedReason(cli: Invocation, reason: string): string {
   return reason.replaceAll(
-    /"moorline ((?:discard \w+ \w+|deny \w+|host retire [\w.-]+|settings drop-hook \w+|source edit (?:[\w.-]+|'[^"]+') --accept-pushed)(?: --write-off)?)"/g,
+    /"moorline ((?:discard \w+ \w+|deny \w+ --approval=[\w-]+|host retire [\w.-]+|settings drop-hook \w+|source edit (?:[\w.-]+|'[^"]+') --accept-pushed)(?: --write-off)?)"/g,
     (_, words: string) => `"${point(cli, words)}"`,
   );
 }

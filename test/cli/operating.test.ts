@@ -43,6 +43,26 @@ test("run --acp gives the agent its prompt and permissions, and the next run its
   expectRefusal(await shell.run("moorline run --task acp --prompt hello -- true"), 2, /--prompt needs --acp/);
 });
 
+test("under ask, run --wait prints a command that answers one request, and a signal and --continue go on from there", async () => {
+  const run = (flags: string) => `run --task ask --acp ${flags} --wait -- ${exampleAgent.join(" ")}`;
+  const waiting = shell.start(`moorline ${run("--permissions ask --prompt 'edit a\x1b[2J one\nedit b two'")}`);
+  const offered = (title: string) =>
+    eventually(() => waiting.output.stderr.split(`asks: ${title}`)[1]!.match(/: (moorline approve .*)/)![1]!);
+  const approve = await offered("Edit a");
+  expect(await shell.text(approve)).toBe("Approved: Edit a\\x1b[2J\n");
+  const deny = (await offered("Edit b")).replace("approve", "deny");
+  expectRefusal(await shell.run(approve), 1, /not waiting for that approval/);
+  expect(await shell.text(deny)).toBe("Denied: Edit b\n");
+  const { code, stdout, stderr } = await waiting.ended;
+  expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/edited a.*may not edit b/s) });
+  expect(stderr).not.toContain("\x1b");
+
+  expect(await shell.json("signal --task ask --key ci --text green")).toMatchObject({ replayed: false });
+  expect(await shell.text(`moorline ${run("--continue --prompt history")}`)).toMatch(
+    /^turn 2: A signal came for your task.*\nturn 3: history$/m,
+  );
+});
+
 test("resolve lifts a hold, which frees the task", async () => {
   const runId = await heldRun("held");
   await host.runs.fail({ runId, detail: "boom" });

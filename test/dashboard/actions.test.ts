@@ -1,8 +1,10 @@
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { agent as exampleAgent } from "../../src/demo/installation.ts";
 import type { Kind } from "../../src/index.ts";
 import { limits } from "../../src/limits.ts";
 import { waiting } from "../monitors/agent.ts";
+import { managed } from "../runs/managed.ts";
 import { type Scenario, scenario } from "../runs/scenario.ts";
 import { finished, removed } from "../workspaces/checkout.ts";
 import { launch, openTab, serve, token } from "./browser.ts";
@@ -13,7 +15,7 @@ beforeAll(async () => {
 });
 afterAll(() => browser.close());
 
-async function signIn(s: Scenario) {
+async function signIn(s: Pick<Scenario, "api">) {
   const { url } = await serve(s.api);
   const page = await openTab(browser, url);
   await page.goto(`${url}#token=${token}`);
@@ -83,6 +85,21 @@ test("Clear calls a wake off", async () => {
   await s.advance("2h");
   expect(await s.monitor()).toMatchObject({ status: "cleared" });
   expect(await s.runCount()).toBe(1);
+});
+
+test("Approve and Deny each answer the request that is shown", async () => {
+  const { kit, start, ended } = await managed({ drivers: [] });
+  const acp = { prompt: "edit a.txt <b>one</b>\nedit b.txt two", permissions: "ask" } as const;
+  const id = await start({ command: exampleAgent, leases: undefined, acp });
+  const { page, url } = await signIn({ api: kit.moorline });
+  await page.goto(`${url}#/run?id=${id}`);
+  for (const [label, change] of Object.entries({ Approve: "<b>one</b>", Deny: "two" })) {
+    await page.locator("dd > pre").getByText(change, { exact: true }).waitFor();
+    await page.getByRole("button", { name: label, exact: true }).click();
+    await page.getByText(`${label} was accepted.`).waitFor();
+  }
+  expect((await ended(id)).answer).toMatch(/edited a.txt\s+may not edit b.txt/);
+  await page.getByRole("button", { name: "Approve" }).waitFor({ state: "detached" });
 });
 
 test("the overview says that more is stuck than it shows, for as long as that is so", async () => {

@@ -104,6 +104,77 @@ describe("a signal is not lost with the run that was woken for it", () => {
     await send(s, "b");
     expect(await keysFor(s, await s.owner())).toEqual(["a", "b"]);
   });
+
+  test("if that is cancelled, and the next run takes the task for done", async () => {
+    const onWake = hookOf<"onWake">();
+    const s = await agent({ hooks: { onWake } });
+    const startWoken = () => s.start({ agent: "ada", key: onWake.mock.lastCall![0].startKey });
+    await send(s, "a");
+    await s.complete(s.first);
+    await s.cancel(await startWoken());
+    await s.finish({ agent: "ada" });
+    expect(await s.task()).toMatchObject({ status: "in_progress", unreadSignals: 1 });
+    const woken = await startWoken();
+    expect(await keysFor(s, woken)).toEqual(["a"]);
+    await s.complete(woken);
+    expect(await s.task()).toMatchObject({ status: "done", unreadSignals: 0 });
+    expect(onWake).toHaveBeenCalledTimes(2);
+  });
+
+  test("if that clears its monitor and then fails", async () => {
+    const s = await waiting();
+    await send(s, "a");
+    const woken = await s.owner();
+    await s.set(woken, null, { idempotencyKey: "off" });
+    await s.fail(woken);
+    expect(await keysFor(s, await s.owner())).toEqual(["a"]);
+  });
+
+  test("if that is retried", async () => {
+    const s = await waiting({}, {}, { retries: 1 });
+    await send(s, "a");
+    await s.fail(await s.owner());
+    await s.advance("10m");
+    expect(await keysFor(s, await s.owner())).toEqual(["a"]);
+    await s.complete(await s.owner());
+    expect(await s.task()).toMatchObject({ status: "done", unreadSignals: 0, runs: [{}, {}, {}] });
+  });
+
+  test("if the task is taken from that, and it never ends", async () => {
+    const s = await waiting();
+    await send(s, "a");
+    await s.settled(s.api.tasks.release("t"));
+    await send(s, "b");
+    expect(await s.runCount()).toBe(3);
+    expect(await keysFor(s, await s.owner())).toEqual(["a", "b"]);
+  });
+
+  test("if the host never starts that, having finished the task, and later reopens it", async () => {
+    const onWake = hookOf<"onWake">();
+    const s = await agent({ hooks: { onWake } });
+    await send(s, "a");
+    await s.complete(s.first);
+    for (const status of ["done", "todo"] as const) await s.settled(s.api.tasks.update({ taskId: "t", status }));
+    await send(s, "b");
+    expect(onWake.mock.calls.map(([{ signals }]) => signals.map(({ key }) => key))).toEqual([["a"], ["a", "b"]]);
+  });
+
+  test("if there is none, since the task's last run has been pruned", async () => {
+    const s = await agent({ keepHistory: "10 days" });
+    await s.complete(s.first, { verdict: "needs_review" });
+    await s.advance("11 days", 2);
+    await send(s, "a");
+    expect(await s.task()).toMatchObject({ status: "blocked", blockedBecause: expect.stringMatching(/^a signal came/) });
+    await s.finish({ agent: "ada" });
+    expect(await keysFor(s, await s.owner())).toEqual(["a"]);
+  });
+});
+
+test("a signal does not bring the notes of a monitor that is over", async () => {
+  const s = await waiting();
+  await s.api.monitors.clear({ taskId: "t" });
+  await send(s, "a");
+  expect((await s.run(await s.owner())).wake).toMatchObject({ reason: "signalled", notes: "" });
 });
 
 describe("sending", () => {
@@ -131,6 +202,15 @@ describe("sending", () => {
     expect(await refusal(send(s, "one more"))).toMatch(/^limit_exceeded/);
     await s.complete(s.first);
     expect(await keysFor(s, await s.owner())).toHaveLength(limits.signalsUnreadMax);
+  });
+
+  test("keeps a payload that Postgres could not hold as text, and refuses such a text", async () => {
+    const s = await waiting();
+    const payload = { "\0": "half \ud83d", b: 1 };
+    expect(await refusal(send(s, "odd", { text: "\0" }))).toMatch(/^invalid_input/);
+    await send(s, "odd", { payload });
+    expect(await s.context(await s.owner())).toMatchObject({ run: { signals: [{ payload }] } });
+    expect(await send(s, "odd", { payload: { b: 1, "\0": "half \ud83d" } })).toMatchObject({ replayed: true });
   });
 
   test("commits and rolls back with the host's transaction", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import type { Options } from "../../src/index.ts";
+import { operatorOf } from "../http/server.ts";
 import { hookOf } from "../monitors/agent.ts";
 import { eventually, managed } from "./managed.ts";
 import { refusal, type Start } from "./scenario.ts";
@@ -26,7 +27,7 @@ test("a request is shown, reaches the hook, outlasts a restart, and takes one an
   const { kit, runId, request, ended } = await asking(["Edit a.ts", "Edit b.ts"], { hooks: { onApproval } });
   const { id: approvalId } = await request("Edit a.ts");
   expect((await kit.moorline.status()).stuck).toMatchObject([
-    { id: runId, wait: { reason: expect.stringContaining("Edit a.ts"), fix: `moorline approve ${runId}` } },
+    { id: runId, wait: { reason: expect.stringContaining("Edit a.ts"), fix: `moorline approve ${runId} --approval=${approvalId}` } },
   ]);
   await kit.restart();
   expect((await request("Edit a.ts")).id).toBe(approvalId);
@@ -52,6 +53,32 @@ test("a request is denied at its time limit", async () => {
   expect(await refusal(kit.moorline.runs.approve({ runId, approvalId }))).toMatch(/^conflict: .* has expired$/);
   const { events } = await kit.moorline.runs.transcript({ runId });
   expect(events).toContainEqual(expect.objectContaining({ type: "permission", decision: "denied", by: "timeout" }));
+});
+
+test("a request takes no answer past its time limit, though no node was up to deny it", async () => {
+  const { kit, runId, request } = await asking(["Edit a.ts"]);
+  const { id: approvalId } = await request("Edit a.ts");
+  await kit.restart({ supervise: false });
+  await kit.advance("1h");
+  expect(await refusal(kit.moorline.runs.approve({ runId, approvalId }))).toMatch(/^conflict: .* has expired$/);
+});
+
+test("over HTTP a request is answered, whatever its title holds, and a signal is sent", async () => {
+  const { kit, runId, request, ended, nth } = await asking(["Edit \0 \ud83d", "Edit b.ts"]);
+  const { post } = operatorOf(kit.moorline);
+  const signal = { taskId: "t", key: "ci", payload: { passed: true } };
+  expect(await post("/api/signals/send", signal)).toMatchObject({ status: 200, body: { replayed: false } });
+  expect(await post("/api/signals/send", { ...signal, payload: 1 })).toMatchObject({ status: 409 });
+
+  const { id: approvalId } = await request("Edit \ufffd \ufffd");
+  const { seen } = await kit.moorline.explain({ kind: "run", id: runId });
+  expect(await post("/api/runs/approve", { runId, approvalId })).toMatchObject({ status: 200 });
+  await request("Edit b.ts");
+  expect(await post("/api/runs/approve", { runId, seen })).toMatchObject({ status: 409 });
+  await kit.script(({ prompt }) => ({ answer: prompt }));
+  expect(await post("/api/runs/deny", { runId })).toMatchObject({ status: 200 });
+  expect(await ended(runId)).toMatchObject({ answer: "true,false" });
+  expect((await nth(2)).answer).toContain('{"passed":true}');
 });
 
 test("a request goes with its run", async () => {

@@ -1,4 +1,5 @@
 import * as Command from "effect/cli/Command";
+import { failure } from "../failure.ts";
 import { json, optional, runId, taskId, text } from "../flags.ts";
 import { handler } from "../invocation.ts";
 import { inert } from "../text.ts";
@@ -11,6 +12,7 @@ const answer = (name: "approve" | "deny", done: string) =>
       // The request that is named in the answer is the one that was answered, even if another has come since.
       const { approval } = await cli.client.explain("run", input.runId);
       const approvalId = input.approvalId ?? approval?.id;
+      if (approvalId === undefined) throw failure(`run ${input.runId} is not waiting for an approval`);
       const answered = await cli.client.post(`runs/${name}`, { runId: input.runId, approvalId });
       await cli.print(answered, answered.replayed ? `${done} already.` : `${done}: ${inert(approval?.title ?? "")}`);
     }),

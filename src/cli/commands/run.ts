@@ -10,7 +10,7 @@ import { pointed } from "../render.ts";
 import { checkedRepository, tracks } from "../repository.ts";
 import { sourceFor } from "../source.ts";
 import { note, withProgress } from "../terminal.ts";
-import { inert } from "../text.ts";
+import { quote } from "../text.ts";
 import { showLog } from "./looking.ts";
 import { runFlags } from "./run-flags.ts";
 
@@ -128,7 +128,8 @@ async function announceApprovals(cli: Invocation, runId: string, signal: AbortSi
     );
     if (approval === null || approval.id === told) continue;
     told = approval.id;
-    note(`The agent asks: ${inert(approval.title)}. Answer with: ${cli.command(`approve ${runId}`)}, or deny`);
+    const answer = cli.command(`approve ${runId} --approval=${quote(approval.id)}`);
+    note(`The agent asks: ${approval.title}. Allow it with this, or the same with deny: ${answer}`);
   }
 }
 

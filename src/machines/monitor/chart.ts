@@ -7,7 +7,7 @@ import type { MonitorEvent, MonitorMeta } from "./protocol.ts";
 import { MonitorContext, WakeReason } from "./protocol.ts";
 import { ineligibility, startKey } from "./rules.ts";
 
-type Internal = { type: "wake"; reason: WakeReason } | { type: "abandon" } | { type: "answered" } | { type: "review" };
+type Internal = { type: "wake"; reason: WakeReason; unscheduled: boolean } | { type: "abandon" } | { type: "answered" } | { type: "review" };
 
 export const chart = setup({
   types: {} as {
@@ -37,8 +37,16 @@ export const chart = setup({
       event.key !== null &&
       event.key === context.signals.readBy,
     canBeWoken: ({ context: { task } }) => task?.hasRun === true && task.owner === null && !isFinished(task.status),
-    isSignalled: and(["hasNewSignals", "canBeWoken", not("isAwake")]),
-    hasWake: ({ context }) => context.wake !== null,
+    // A woken run that the task was taken from may never end, so it is not waited for.
+    isSignalled: and(["hasNewSignals", "canBeWoken", not(stateIn({ wake: "sent" }))]),
+    wasLeftWithoutSignals: and([
+      not("isAwake"),
+      ({ context: { signals }, event }) => signals.sent > signals.read && "key" in event && event.key !== signals.readBy,
+    ]),
+    isNewsTooLate: ({ context: { wake, task } }) => wake?.reason === "signalled" && task !== null && isFinished(task.status),
+    // An agent clears its monitor, and not what others have sent it.
+    mayCallOff: ({ context: { wake, signals }, event }) =>
+      wake !== null && event.type === "clear" && (event.run === null || signals.sent === signals.read),
     wasAnswered: ({ event }) => event.type === "run.ended" && event.fate !== "lost",
     mayDeliverAgain: ({ context }) => (context.wake?.delivery ?? Infinity) < limits.wakeDeliveriesMax,
     isWokenRun: ({ context, event }) => "key" in event && event.key === startKey(context),
@@ -58,8 +66,9 @@ export const raiseWithin = (internal: Internal): MonitorAction =>
 export const review = raiseWithin({ type: "review" });
 
 /** Every wake carries the signals that have gathered, so they ask for no other. */
-export const wakeUp = (reason: WakeReason): MonitorAction =>
+export const wakeUp = (reason: WakeReason, unscheduled = false): MonitorAction =>
   chart.enqueueActions(({ context: { signals }, enqueue }) => {
-    enqueue.assign({ signals: { ...signals, sent: signals.came } });
-    enqueue(raiseWithin({ type: "wake", reason }));
+    const wakes = signals.wakes + (reason === "signalled" ? 1 : 0);
+    enqueue.assign({ signals: { ...signals, sent: signals.came, wakes } });
+    enqueue(raiseWithin({ type: "wake", reason, unscheduled }));
   });

@@ -57,20 +57,30 @@ export const MonitorContext = Schema.Struct({
   /** Counts triggers, over the task's whole life. */
   attempts: Schema.Int,
   clearedBecause: Schema.NullOr(Schema.String),
-  wake: Schema.NullOr(Schema.Struct({ key: Schema.String, reason: WakeReason, delivery: Schema.Int })),
+  wake: Schema.NullOr(
+    Schema.Struct({
+      key: Schema.String,
+      reason: WakeReason,
+      delivery: Schema.Int,
+      /** Signals alone caused it, so the notes of a schedule that is over do not go with it. */
+      unscheduled: Schema.optionalKey(Schema.Boolean),
+    }),
+  ),
   yields: Schema.Array(Yield),
   /** Counts of its task's signals: all that have come, those that a wake has been sent for, and those that a run has answered. */
   signals: Schema.Struct({
     came: Schema.Int,
     sent: Schema.Int,
     read: Schema.Int,
+    /** How many wakes they have caused, which keeps the keys of those apart. */
+    wakes: Schema.Int,
     /** The key of the run that was last woken with any. */
     readBy: Schema.NullOr(Schema.String),
   }),
 });
 export type MonitorContext = typeof MonitorContext.Type;
 
-export const noSignals: MonitorContext["signals"] = { came: 0, sent: 0, read: 0, readBy: null };
+export const noSignals: MonitorContext["signals"] = { came: 0, sent: 0, read: 0, wakes: 0, readBy: null };
 
 export function newMonitor(id: string): MonitorContext {
   return {
@@ -95,7 +105,7 @@ export type MonitorEvent =
   | { type: "task.changed"; task: TaskView }
   | { type: "yield"; run: string; agent: string }
   | { type: "weigh"; run: string }
-  | { type: "run.admitted"; key: string | null; agent: string }
+  | { type: "run.admitted"; run: string; key: string | null; agent: string }
   | { type: "run.ended"; run: string; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
   | { type: "undeliverable" };
 

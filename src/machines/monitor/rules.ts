@@ -49,14 +49,14 @@ export function startKey({ wake }: MonitorContext): string | null {
 export function deliver(context: MonitorContext, moment: Moment): Message | null {
   const { id, agent, attempts, schedule } = context;
   if (context.wake === null) return null;
-  const { key, reason } = context.wake;
+  const { key, reason, unscheduled } = context.wake;
   const wake: StoredWake = {
     taskId: id,
     agent,
     key,
     startKey: startKey(context) ?? key,
     reason,
-    notes: schedule?.notes ?? "",
+    notes: unscheduled ? "" : (schedule?.notes ?? ""),
     attempt: attempts,
   };
   return announce(moment, "onWake", [wake.startKey, moment.now], wake) ?? to("task", id, { type: "wake", wake });

@@ -27,9 +27,14 @@ const markRead = chart.enqueueActions(({ context: { id, signals }, event, enqueu
   enqueue.assign({ signals: { ...signals, read: signals.sent, readBy: null } });
 });
 
+const sendAgain = chart.assign(({ context: { signals } }) => ({
+  signals: { ...signals, sent: signals.read, readBy: null },
+}));
+
 /**
  * A task's signals wake it once, when it is next free. They are read only when the run that was given them has
- * reported, so those of a run that is lost or cancelled come again with the next wake.
+ * reported, so those of a run that is lost or cancelled come again with the next wake. If another run starts first,
+ * that wake follows it.
  */
 export const signalsRegion = chart.createStateConfig({
   initial: "none",
@@ -42,10 +47,13 @@ export const signalsRegion = chart.createStateConfig({
         // A monitor that is scheduled fires instead, so that it does not wake the task again.
         {
           guard: and(["isSignalled", not("isScheduled")]),
-          actions: [assign({ agent: ({ context }) => context.task?.assignee ?? null }), wakeUp("signalled")],
+          actions: [assign({ agent: ({ context }) => context.task?.assignee ?? null }), wakeUp("signalled", true)],
         },
       ],
-      on: { "run.ended": { guard: "hasAnsweredSignals", actions: markRead } },
+      on: {
+        "run.ended": { guard: "hasAnsweredSignals", actions: markRead },
+        "run.admitted": { guard: "wasLeftWithoutSignals", actions: sendAgain },
+      },
     },
   },
 });

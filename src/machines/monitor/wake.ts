@@ -2,11 +2,20 @@ import { assign } from "xstate";
 import { ignore, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { chart, raiseWithin, review } from "./chart.ts";
+import type { MonitorContext } from "./protocol.ts";
 import { deliver, escalate, shortened, startKey } from "./rules.ts";
 
-const giveUpWaking = (reason: string) =>
+const noRun = ({ wake }: MonitorContext) =>
+  wake?.reason === "signalled"
+    ? "a signal came, and no run could be started for it; start one, and the signal follows"
+    : "the monitor fell due, and no run could be started";
+
+const allLost = ({ wake }: MonitorContext) =>
+  `every run woken by ${wake?.reason === "signalled" ? "a signal" : "the monitor"} was lost before it reported`;
+
+const giveUpWaking = (reason: (context: MonitorContext) => string) =>
   chart.enqueueActions(({ context, event, enqueue }) =>
-    enqueue({ type: "send", params: escalate(context, event, reason, false) }),
+    enqueue({ type: "send", params: escalate(context, event, reason(context), false) }),
   );
 
 const callOff = chart.enqueueActions(({ context, enqueue }) => {
@@ -26,19 +35,19 @@ export const wakeRegion = chart.createStateConfig({
     wake: {
       target: ".sent",
       actions: assign({
-        wake: ({ context: { id, number, signals }, event: { reason } }) => {
+        wake: ({ context: { id, number, signals }, event: { reason, unscheduled } }) => {
           const recovery =
             reason === "timed_out" || reason === "attempts_spent"
               ? ":recovery"
               : reason === "signalled"
-                ? `:signal-${signals.sent}`
+                ? `:signal-${signals.wakes}`
                 : "";
-          return { key: `task-wake:${shortened(id)}:${number}${recovery}`, reason, delivery: 1 };
+          return { key: `task-wake:${shortened(id)}:${number}${recovery}`, reason, delivery: 1, ...(unscheduled && { unscheduled }) };
         },
       }),
     },
     abandon: ".idle",
-    clear: { guard: "hasWake", target: ".idle", actions: callOff },
+    clear: { guard: "mayCallOff", target: ".idle", actions: callOff },
     "run.ended": [
       { guard: ({ context, event }) => event.key === null || event.key !== startKey(context), ...ignore },
       { guard: ({ event }) => event.fate === "retried", ...ignore },
@@ -49,7 +58,7 @@ export const wakeRegion = chart.createStateConfig({
         target: ".sent",
         actions: assign({ wake: ({ context: { wake } }) => wake && { ...wake, delivery: wake.delivery + 1 } }),
       },
-      { target: ".idle", actions: giveUpWaking("every run woken by the monitor was lost before it reported") },
+      { target: ".idle", actions: giveUpWaking(allLost) },
     ],
   },
   states: {
@@ -57,11 +66,14 @@ export const wakeRegion = chart.createStateConfig({
     sent: {
       meta: { wait: ({ context }) => `its wake is out, and no run with the key ${startKey(context)} has the task yet` },
       entry: [giveSignals, send(({ context, event }) => deliver(context, event))],
+      // The host will start no run for a task that is finished, and this wake would stand in the way of any later one.
+      always: { guard: "isNewsTooLate", target: "idle" },
       on: {
         "run.admitted": {
           guard: "isWokenRun",
           target: "taken",
           actions: assign({
+            task: ({ context: { task }, event }) => task && { ...task, owner: event.run },
             yields: ({ context: { yields, number }, event }) =>
               yields.map((entry) =>
                 entry.fate === "fired" && entry.number === number && entry.agent === event.agent
@@ -70,7 +82,7 @@ export const wakeRegion = chart.createStateConfig({
               ),
           }),
         },
-        undeliverable: { target: "idle", actions: giveUpWaking("the monitor fell due, and no run could be started") },
+        undeliverable: { target: "idle", actions: giveUpWaking(noRun) },
       },
     },
     taken: { meta: { wait: "the run that it woke has not yet reported" } },

@@ -31,8 +31,6 @@ export const answerAgain = chart.enqueueActions(({ context: { id, approval }, ev
   if (approval?.id !== event.approval)
     return refuseAs("conflict", `run ${id} is not waiting for that approval; look again`);
   if (approval.answer === (event.type === "approve" ? "approved" : "denied")) return enqueue("ignore");
-  refuseAs(
-    "conflict",
-    `that request of run ${id} has ${approval.answer === "expired" ? "expired" : `been ${approval.answer}`}`,
-  );
+  const answer = approval.answer ?? "expired";
+  refuseAs("conflict", `that request of run ${id} has ${answer === "expired" ? answer : `been ${answer}`}`);
 });

@@ -56,8 +56,11 @@ export const chart = setup({
     foundWarmAgent: ({ context }) => context.warm !== null,
     wasInterrupted: ({ event }) => event.type === "watch.starting" && event.interrupted !== null,
     awaitsApproval: ({ context }) => context.approval?.answer === null,
+    // The timer may be late, or not set, as while no node is up or the sandbox is out of reach.
     isWaitingRequest: ({ context: { approval }, event }) =>
-      approval?.answer === null && (("approval" in event && event.approval) || approval.id) === approval.id,
+      approval?.answer === null &&
+      event.now < approval.expiresAt &&
+      (("approval" in event && event.approval) || approval.id) === approval.id,
     hasExited: ({ context }) => context.exit !== null,
     runnerIsAlive: ({ event }) => event.type === "examine.done" && event.evidence.runner === "alive",
     hasSurvivors: ({ event }) => event.type === "terminate.done" && event.survivors.length > 0,

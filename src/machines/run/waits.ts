@@ -44,10 +44,11 @@ export const runWaits = {
   setup: until(({ setup }) => `its checkout is being set up, with: ${setup?.command}`),
   host: until(() => "its host has not yet reported"),
   agent: until(() => "its agent is at work"),
+  // Its commands name the request, so that one that is pasted late, or twice, cannot answer the next.
   approval: ({ context: { id, approval } }) => ({
-    reason: `its agent asks a person to allow: ${approval?.title}. Approve that, or run "moorline deny ${id}".`,
+    reason: `its agent asks a person to allow: ${approval?.title}. Approve that, or run "moorline deny ${id} --approval=${approval?.id}".`,
     stuck: true,
-    fix: ["approve", id],
+    fix: ["approve", id, `--approval=${approval?.id}`],
   }),
   launch: ({ context: { id, launchFailure } }) => ({
     reason: driverFailures[launchFailure ?? "unavailable"].message,

@@ -41,7 +41,7 @@ const admitNext = chart.enqueueActions(({ context, event, enqueue }) => {
         binding: context.binding,
         conversation: context.conversation,
       }),
-      context.monitored ? to("monitor", context.id, { type: "run.admitted", key, agent }) : null,
+      context.monitored ? to("monitor", context.id, { type: "run.admitted", run, key, agent }) : null,
     ],
   });
   if (context.status !== "in_review") enqueue.raise(move(event, "in_progress"));
