@@ -50,11 +50,14 @@ export const readChunks: Statement<Key & { name: string; from: number; to: numbe
     ) c`,
 };
 
-/** Deletes an entity's streams: with `upTo`, those whose names sort no later than it; and never those in `except`. */
-export const dropStreams: Statement<Key & { upTo: string | null; except: readonly string[] }, null> = {
+/** One stream, or all whose names sort before this. */
+export type StreamChoice = { readonly only: string } | { readonly before: string };
+
+/** Deletes an entity's streams, or a choice of them. */
+export const dropStreams: Statement<Key | (Key & StreamChoice), null> = {
   sql: (s) => `
     delete from ${s}.chunks
-    where ${owned} and name <= coalesce(${field("upTo")}, name) and not ${arg}->'except' ? name`,
+    where ${owned} and name = coalesce(${field("only")}, name) and coalesce(name < ${field("before")}, true)`,
 };
 
 /** Notes objects before they are put, so that a crash cannot leak them. */

@@ -36,6 +36,10 @@ test("a host's store has the bytes of logs and exports, through an outage", asyn
   state.isDown = true;
   const id = await s.start({ sourceId: "app", command: shell("echo mine | tee notes.txt"), disposition: "destroy" });
   await eventually(() => state.failures > 1);
+  // The next node finds the command finished, and still waits to store its log.
+  await s.replaceNode();
+  const { failures } = state;
+  await eventually(() => state.failures > failures + 1);
   state.isDown = false;
   expect(await s.ended(id)).toMatchObject({ status: "succeeded" });
   await s.replaceNode();

@@ -1,6 +1,8 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { setTimeout } from "node:timers/promises";
+import { expect, test, vi } from "vitest";
+import { delays } from "../../src/limits.ts";
 import { query } from "../support/database.ts";
 import { sh, squashMerge } from "../support/git.ts";
 import { eventually, reusable, shell, site } from "./site.ts";
@@ -94,10 +96,34 @@ test("an export that fails keeps the sandbox, stopped, and holds the next run ba
 
   sh(s.root, `mv away ${origin}`);
   await s.replaceNode();
+  // One retry is called off while the sandbox starts, so the run never hears of that start.
+  const [mayStart, { resume }] = [Promise.withResolvers<void>(), s.driver];
+  const resumed = vi.spyOn(s.driver, "resume").mockImplementation((call) => mayStart.promise.then(() => resume(call)));
+  await s.api.retry({ kind: "run", id });
+  await eventually(() => resumed.mock.calls.length > 0);
+  await s.api.runs.cancel(id);
+  mayStart.resolve();
+  expect(await s.leaseRests(id)).toMatchObject({ resource: "stopped" });
+
   await s.api.retry({ kind: "run", id });
   await s.ended(next);
   expect([await s.log(next), (await s.run(id)).status]).toEqual([asLeft, "succeeded"]);
   await eventually(() => sandbox.state === "gone");
+});
+
+test("an export that is cut every time is shown as stuck, and can be called off", async () => {
+  let beforeEachCall = async () => {};
+  const s = await site({}, { hooks: { gitCredentials: () => beforeEachCall().then(() => null) } });
+  const id = await inApp(s, "echo worked; sleep 600");
+  const sandbox = await s.said(id, "worked");
+  // Each connection lasts long enough to count as sound.
+  beforeEachCall = () => setTimeout(delays.soundConnectionMs).then(() => sandbox.cut());
+  await s.api.runs.cancel(id);
+  await s.stuck(id, /cannot be reached/);
+  await eventually(async () => (await s.run(id)).wait?.reason.includes("being exported"));
+  await s.api.runs.cancel(id);
+  expect(await s.run(id)).toMatchObject({ status: "cancelled", wait: { fix: ["retry", "run", id] } });
+  expect(await s.leaseRests(id)).toMatchObject({ resource: "stopped" });
 });
 
 test("if its sandbox vanishes, the next run has the last export, and is told", async () => {

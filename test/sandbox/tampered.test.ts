@@ -60,6 +60,10 @@ const cases: Record<string, readonly [Answer, (sandbox: Sandbox) => Promise<unkn
   "a result of another shape": [exited({ reason: "because" }), watch],
   "a result too large to keep": [exited({ signal: "S".repeat(1 << 20) }), watch],
   "an answer too large to keep": [exited({ answer: "a".repeat(1 << 20) }), watch],
+  "an approval whose id is too long for a key": [
+    reply({ type: "approval", request: { id: "i".repeat(4000), title: "", tool: "edit", input: null, diff: [] } }),
+    watch,
+  ],
   "bytes where none belong": [(id) => [encode("data", id, Buffer.alloc(1))], watch],
   "more bytes than were asked for": [(id) => [encode("data", id, Buffer.alloc(11))], read],
   "frames with no bytes": [(id) => times(10, encode("data", id)), read],

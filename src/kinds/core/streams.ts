@@ -26,7 +26,7 @@ export interface Streams {
   readonly append: (owner: Key, additions: readonly Addition[]) => Fx<boolean>;
   /** Fewer than `bytesMax` only at the stream's end. */
   readonly read: (owner: Key, name: string, offset: number, bytesMax: number) => Fx<Buffer>;
-  readonly drop: (owner: Key, which?: { readonly upTo: string; readonly except: readonly string[] }) => Fx<void>;
+  readonly drop: (owner: Key, which?: sql.StreamChoice) => Fx<void>;
   /** Deletes the objects in the host's store that nothing names. What fails is left for the next time. */
   readonly sweep: Fx<void>;
 }
@@ -115,7 +115,7 @@ export function makeStreams(tools: Pick<Toolbox, "config" | "database" | "node">
       }
       return Buffer.concat(parts);
     }),
-    drop: (owner, which) => Effect.andThen(run(sql.dropStreams, { ...owner, upTo: null, except: [], ...which }), sweep),
+    drop: (owner, which) => Effect.andThen(run(sql.dropStreams, { ...owner, ...which }), sweep),
     sweep,
   };
 }

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
 import type { Fx } from "../../errors.ts";
-import { limits, runnerLimits, storeLimits, transcriptLimits } from "../../limits.ts";
+import { limits, pacing, runnerLimits, storeLimits, transcriptLimits } from "../../limits.ts";
 import { transcriptPath } from "../../runner/transcript/file.ts";
 import type { Output } from "../../sandbox/output.ts";
 import { toStorable } from "../../scalars.ts";
@@ -72,6 +73,14 @@ export function makeCopier(streams: Streams, owner: Key, output: Output, logPath
       }
     }),
   };
+}
+
+/** The agent works on while the database or the host's store is away, and its output waits in its files. */
+export function patiently<A>(copying: Fx<A>): Fx<A> {
+  return Effect.retry(copying, {
+    while: ({ retryable, code }) => retryable || code === "unavailable",
+    schedule: Schedule.spaced(pacing.lastRecheckMs),
+  });
 }
 
 /** The end of a stored log, without Moorline's own remarks, as text that a snapshot can hold. */

@@ -78,8 +78,17 @@ function troubleOf(tools: Toolbox, where: Where, attempt: Attempt, fault: Sandbo
   );
 }
 
-/** Does `work` in a sandbox. If a connection that had been sound is cut, it is done again, so it must be safe to repeat. */
-export function inSandbox<A>(tools: Toolbox, where: Where, attempt: Attempt, work: Work<A, Sandbox>): Fx<A | Adrift> {
+/**
+ * Does `work` in a sandbox. After a cut it is done once more, so it must be safe to repeat. Only work that `waits` for
+ * news outlasts any number of cuts: any other may be one that the sandbox will never finish, which its run must hear of.
+ */
+export function inSandbox<A>(
+  tools: Toolbox,
+  where: Where,
+  attempt: Attempt,
+  work: Work<A, Sandbox>,
+  { waits = false } = {},
+): Fx<A | Adrift> {
   const once = (onConnected: () => void) =>
     connect(tools, where, attempt).pipe(
       Effect.tap(() => Effect.sync(onConnected)),
@@ -93,8 +102,9 @@ export function inSandbox<A>(tools: Toolbox, where: Where, attempt: Attempt, wor
       let connectedAt = Infinity;
       const outcome = yield* once(() => (connectedAt = tools.node.uptime()));
       if (!isSandboxFault(outcome)) return outcome;
-      const wasSound = tools.node.uptime() - connectedAt >= (isFirst ? 0 : delays.soundConnectionMs);
-      if (wasSound && outcome instanceof SandboxError && outcome.reason === "unreachable") continue;
+      const lastedMs = tools.node.uptime() - connectedAt;
+      const mayRepeat = isFirst ? lastedMs >= 0 : waits && lastedMs >= delays.soundConnectionMs;
+      if (mayRepeat && outcome instanceof SandboxError && outcome.reason === "unreachable") continue;
       return { type: "adrift", reason: yield* troubleOf(tools, where, attempt, outcome) } as const;
     }
   });
@@ -105,16 +115,22 @@ export function atPlace<A>(
   where: Where | undefined,
   attempt: Attempt,
   work: Work<A, Place>,
+  options?: { readonly waits: boolean },
 ): Fx<A | Adrift> {
   const { dataDir } = tools.config;
   if (where === undefined)
     return Effect.scoped(work({ runners: runnersIn(dataDir), output: localOutput, directory: dataDir, sandbox: null }));
-  return inSandbox(tools, where, attempt, (sandbox) =>
-    work({
-      runners: sandbox.runners,
-      output: sandbox.output,
-      directory: posix.join(sandbox.home, ".moorline"),
-      sandbox,
-    }),
+  return inSandbox(
+    tools,
+    where,
+    attempt,
+    (sandbox) =>
+      work({
+        runners: sandbox.runners,
+        output: sandbox.output,
+        directory: posix.join(sandbox.home, ".moorline"),
+        sandbox,
+      }),
+    options,
   );
 }

@@ -14,9 +14,10 @@ import { relatives } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { logPath } from "./log-files.ts";
 import type { Copier } from "./output.ts";
-import { makeCopier } from "./output.ts";
+import { makeCopier, patiently } from "./output.ts";
 import type { Place } from "./place.ts";
 import { atPlace } from "./place.ts";
+
 /** Calls a runner. That it is gone is an answer. Any other failure is a defect, and restarts the actor. */
 export function callRunner<A>(call: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, "gone"> {
   return Effect.catch(Effect.tryPromise({ try: call, catch: (error) => error }), (error) =>
@@ -102,7 +103,8 @@ export function runnerHandlers(
         Effect.fnUntraced(function* (place) {
           const { tenant, id } = attempt;
           const seen = yield* examine(place.runners, required(runner), id);
-          yield* drain(place, attempt);
+          // One that has finished is not watched again, so it waits for the store here.
+          yield* seen.exit ? patiently(copierOf(tools, place, attempt).drain) : drain(place, attempt);
           const { exit = null, payloads } = seen.exit ? withoutAnswer(seen.exit) : {};
           const evidence = { ...(sandbox?.wasStopped ? afterStop(seen) : seen), exit };
           const [found] = yield* relatives(yield* tools.gateway.reader({ tenant }), "task", [task]);

@@ -1,11 +1,8 @@
 import * as Effect from "effect/Effect";
-import * as Schedule from "effect/Schedule";
 import type { Attempt, Handlers, WithPayloads } from "../../actors/hosted.ts";
 import { diskFaultOf } from "../../causes.ts";
 import { diskProblems } from "../../disk-health.ts";
-import type { Fx } from "../../errors.ts";
 import { MoorlineError } from "../../errors.ts";
-import { pacing } from "../../limits.ts";
 import type { Result } from "../../machines/core/chart.ts";
 import type { RunCalls } from "../../machines/run/calls.ts";
 import type { Runner } from "../../machines/run/runner.ts";
@@ -15,7 +12,7 @@ import { toStorable } from "../../scalars.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { approvalPayload } from "./agent-view.ts";
 import type { CannotStart } from "./launch.ts";
-import { lastLines } from "./output.ts";
+import { lastLines, patiently } from "./output.ts";
 import type { Place } from "./place.ts";
 import { atPlace } from "./place.ts";
 import { callRunner, copierOf, examine, required, withoutAnswer } from "./runner.ts";
@@ -57,13 +54,6 @@ const begin = Effect.fnUntraced(function* (
     : null;
 });
 
-/** The agent works on while the database or the host's store is away, and its output waits in its files. */
-const patiently = <A>(copying: Fx<A>): Fx<A> =>
-  Effect.retry(copying, {
-    while: ({ retryable, code }) => retryable || code === "unavailable",
-    schedule: Schedule.spaced(pacing.lastRecheckMs),
-  });
-
 /** The calls that wait for a turn's news, and meanwhile copy its output to the store. */
 export function watchingHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "watch" | "setUp"> {
   const nextNews = Effect.fnUntraced(function* (
@@ -95,6 +85,7 @@ export function watchingHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "watc
             ),
           );
         }),
+        { waits: true },
       ),
 
     setUp: (params, attempt) =>
@@ -118,6 +109,7 @@ export function watchingHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "watc
             lastLines: yield* lastLines(tools.streams, { tenant, kind: "run", id }),
           } as const;
         }),
+        { waits: true },
       ),
   };
 }

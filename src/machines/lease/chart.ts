@@ -23,7 +23,9 @@ export const chart = setup({
   guards: {
     isFromHolder: ({ context, event }) => "run" in event && event.run === context.holder.run,
     isFromHeir: ({ context, event }) => event.type === "settle" && event.run === context.heir?.run,
-    isFromThisGeneration: ({ context, event }) => event.type === "restart" && event.generation === context.generation,
+    // A run that ended during a restart was never told the generation that came of it.
+    isRestartOwed: ({ context: { generation, holder, settlement }, event }) =>
+      event.type === "restart" && event.run === holder.run && (event.generation === generation || settlement !== null),
     isSettled: ({ context }) => context.settlement !== null,
     isHopeless: ({ context: { failure, attempts } }) =>
       failure !== null && (driverFailures[failure].remedy === "fix" || attempts >= limits.acquireAttemptsMax),

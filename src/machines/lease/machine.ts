@@ -29,7 +29,7 @@ const noteSettlement = chart.assign(({ context, event }) =>
 );
 /** A restart is a passage from the holder to itself, so it waits out a late stop, and raises the generation, as any does. */
 const restart = [
-  { guard: not("isFromThisGeneration"), ...ignore },
+  { guard: not("isRestartOwed"), ...ignore },
   { guard: not("isDiscarded"), actions: chart.assign(({ context }) => ({ heir: context.holder, settlement: null })) },
 ] as const;
 const adopt = chart.assign(({ context, event }) =>
@@ -51,7 +51,15 @@ const writeOff = { target: "#lease.destroyed", actions: [giveUp, end("unknown")]
 const acquiring = chart.createStateConfig({
   initial: "creating",
   meta: { wait: leaseWaits.acquiring },
-  on: { discard: { guard: "hasFailed", actions: giveUp }, write_off: writeOff, restart: ignore },
+  on: {
+    discard: { guard: "hasFailed", actions: giveUp },
+    write_off: writeOff,
+    // It is being started already. A run that had let go of it meanwhile wants it after all.
+    restart: [
+      { guard: not("isRestartOwed"), ...ignore },
+      { guard: not("isDiscarded"), actions: assign({ settlement: null }) },
+    ],
+  },
   states: {
     creating: {
       entry: {

@@ -2,6 +2,7 @@ import { and, assign, not, stateIn } from "xstate";
 import { ignore, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { chart, forgoExport } from "./chart.ts";
+import { nextTrouble } from "./sandbox.ts";
 import { endMessages, endStatus, giveBack, hasLetGo, owesExport, saveDisposition, tellOfLoss } from "./settlement.ts";
 import { describeFinalizationFailure, runWaits } from "./waits.ts";
 
@@ -21,23 +22,38 @@ const end = chart.enqueueActions(({ context, event, enqueue, check }) => {
   }
 });
 
+const startOver = chart.enqueueActions(({ context, event, enqueue }) => {
+  if (event.type !== "retry") return;
+  const changes = {
+    exported: (context.workspace === null || context.inSandbox !== undefined) && context.exported,
+    attempts: 0,
+    ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
+  };
+  enqueue.assign(changes);
+  if (hasLetGo(context)) enqueue({ type: "send", params: giveBack({ ...context, ...changes }) });
+});
+
+/** Its lease has stopped the sandbox, and only it knows the generation. Earlier troubles no longer count. */
+const noteStopped = chart.assign({ trouble: ({ event }) => nextTrouble(undefined, "stopped", "retry", event.now) });
+
 export const ended = chart.createStateConfig({
   initial: "unreported",
   tags: "ended",
   meta: { wait: runWaits.owedExport },
   on: {
-    retry: {
-      guard: and([not(stateIn({ custody: "verifying" })), "mayFinalizeAgain"]),
-      target: "finalizing",
-      actions: [
-        assign(({ context, event }) => ({
-          exported: (context.workspace === null || context.inSandbox !== undefined) && context.exported,
-          attempts: 0,
-          ...(event.disposition ? { exportDisposition: saveDisposition(event.disposition) } : {}),
-        })),
-        send(({ context }) => (hasLetGo(context) ? giveBack(context) : null)),
-      ],
-    },
+    retry: [
+      {
+        guard: ({ context }) => context.inSandbox !== undefined && owesExport(context) && hasLetGo(context),
+        description: "Its work is in its stopped sandbox",
+        target: "finalizing.saving.adrift",
+        actions: [startOver, noteStopped],
+      },
+      {
+        guard: and([not(stateIn({ custody: "verifying" })), "mayFinalizeAgain"]),
+        target: "finalizing",
+        actions: startOver,
+      },
+    ],
     // An operator writes off an export that will never succeed, and the leases are settled as if it had.
     discard: {
       guard: ({ context }) => owesExport(context),

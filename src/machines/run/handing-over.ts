@@ -42,7 +42,13 @@ export const handingOver = chart.createStateConfig({
     waiting: {
       description: "Takes over an earlier run's warm agent",
       on: {
-        "handover.done": { target: "#watching", actions: assign({ runner: ({ event }) => event.runner }) },
+        "handover.done": {
+          target: "#watching",
+          actions: assign(({ context, event: { runner } }) => ({
+            runner,
+            ...(context.wasStopped && { wasStopped: false }),
+          })),
+        },
         "handover.abandoned": { target: "#evicting", actions: startAfresh },
         "handover.stranded": "examining",
         "handover.refused": {

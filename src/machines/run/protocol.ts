@@ -124,7 +124,7 @@ export const RunContext = Schema.Struct({
   wasStopped: Schema.optionalKey(Schema.Boolean),
   /** Its processes have been ended, or given up. */
   isStill: Schema.optionalKey(Schema.Literal(true)),
-  /** Counts checkpoints, and requests that were taken back, which a hostile runner could send without end. */
+  /** Counts checkpoints, losses, and requests that were taken back, which a hostile runner could send without end. */
   chatter: Schema.optionalKey(Schema.Int),
 
   startedAt: Ms,

@@ -44,5 +44,5 @@ export function nextTrouble(last: Trouble | undefined, reason: TroubleReason, du
 /** Waiting will not help. A disk that fills under a runner may clear, and is no reason to end its agent. */
 export function isBeyondHelp({ reason, garbage }: Trouble, hasRunner: boolean): boolean {
   if (reason === "disk_full" || reason === "read_only") return !hasRunner;
-  return reason === "gone" || reason === "node_missing" || garbage >= limits.garbageMax;
+  return reason === "gone" || reason === "node_missing" || (reason === "garbage" && garbage >= limits.garbageMax);
 }

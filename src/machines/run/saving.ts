@@ -1,4 +1,4 @@
-import { assign, not } from "xstate";
+import { and, assign, not } from "xstate";
 import { ignore, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { workspaceFailure } from "../workspace/failure.ts";
@@ -52,8 +52,8 @@ export const saving = chart.createStateConfig({
           { target: "#giving_up", actions: noteFailure },
         ],
         "save.adrift": { target: "adrift", actions: noteTrouble("save") },
-        // It is ending already, and its work is still wanted.
-        cancel: { guard: not("hasResult"), ...ignore },
+        // It is ending already, and its work is still wanted. Once the export has met trouble, a cancel calls it off.
+        cancel: { guard: and([not("hasResult"), not({ type: "wasAdriftIn", params: { call: "save" } })]), ...ignore },
       },
     },
     adrift: {

@@ -83,7 +83,9 @@ export const settingUp = chart.createStateConfig({
         "setUp.lost": {
           target: "stopping",
           actions: assign(({ context: { setup }, event }) =>
-            event.started && (setup?.starts ?? 0) >= limits.setupStartsMax ? { outcome: setupLost } : {},
+            (setup?.starts ?? 0) >= (event.started ? limits.setupStartsMax : limits.chatterMax)
+              ? { outcome: setupLost }
+              : {},
           ),
         },
         "setUp.unreachable": { target: "waiting_to_launch", actions: noteLaunchWait },

@@ -62,7 +62,7 @@ export const watching = chart.createStateConfig({
     "watch.asked": { target: "watching", reenter: true, actions: [countChatter, noteRequest] },
     "watch.withdrawn": { target: "watching", reenter: true, actions: [countChatter, dropRequest] },
     "watch.exited": { description: "The agent has finished", target: "#concluding", actions: recordExit },
-    "watch.lost": "examining",
+    "watch.lost": { target: "examining", actions: countChatter },
     "watch.unreachable": { target: "waiting_to_launch", actions: noteLaunchWait },
     "watch.unresponsive": { target: "#stopping", actions: conclude(noProgress) },
     "watch.failed": { target: "#stopping", actions: failToStart },

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import { runnerLimits, sandboxLimits } from "../../limits.ts";
+import { Id } from "../../machines/core/text.ts";
 import { Agreement } from "../../machines/handover/agreement.ts";
 import {
   ApprovalRequest,
@@ -37,7 +38,8 @@ const results = {
       request: NullOr(
         Struct({
           ...ApprovalRequest.fields,
-          id: small(Schema.String),
+          // It is part of a key in Postgres, and of the command that answers it.
+          id: Id,
           title: small(Schema.String),
           tool: small(Schema.String),
         }),
