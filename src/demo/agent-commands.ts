@@ -1,7 +1,10 @@
+import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentContext, McpServer, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 
@@ -38,6 +41,15 @@ const commands: Readonly<Record<string, Command>> = {
   async "wait-for"(file, { session, signal }) {
     while (!existsSync(resolve(session.cwd, file))) await sleep(20, undefined, { signal });
     return `found ${file}`;
+  },
+  async sh(script, context) {
+    const { session, signal } = context;
+    const child = spawn("sh", ["-ec", script], { cwd: session.cwd, signal, stdio: ["ignore", "pipe", "inherit"] });
+    const relay = async () => {
+      for await (const line of createInterface({ input: child.stdout })) await say(line, context);
+    };
+    await Promise.all([once(child, "close"), relay()]);
+    return `exit ${child.exitCode ?? child.signalCode}`;
   },
   async edit(rest, context) {
     const [file, text] = firstWord(rest);

@@ -45,6 +45,10 @@ export class Fleet {
     [this.#kit, this.#docker, this.moorline] = [kit, docker, kit.moorline];
   }
 
+  get database(): { readonly databaseUrl: string; readonly schema: string } {
+    return this.#kit.options;
+  }
+
   async startNode(): Promise<FleetNode> {
     const { socketPath, nodeImage } = inject("engine");
     const network = await new Forwarder({ path: socketPath }).listen();

@@ -19,6 +19,15 @@ export const identity = {
   GIT_COMMITTER_EMAIL: "a@example.com",
 };
 
+export async function logOf(api: Moorline, runId: string): Promise<string> {
+  let text = "";
+  for (let offset = 0; ; ) {
+    const page = await api.runs.log({ runId, offset });
+    if (page.nextOffset === offset) return text;
+    [text, offset] = [text + page.text, page.nextOffset];
+  }
+}
+
 /** Sandboxes, a repository, and one node at a time, each with a new name and an empty disk. */
 export async function site(given: Partial<RemoteDriverOptions> = {}, options: Partial<Options> = {}) {
   const root = temporaryDirectory();
@@ -50,14 +59,7 @@ export async function site(given: Partial<RemoteDriverOptions> = {}, options: Pa
   };
   const start = async (input: Start) =>
     (await api.runs.start({ taskId: "t", leases: [{ driver: "remote" }], ...input })).runId;
-  const log = async (runId: string) => {
-    let text = "";
-    for (let offset = 0; ; ) {
-      const page = await api.runs.log({ runId, offset });
-      if (page.nextOffset === offset) return text;
-      [text, offset] = [text + page.text, page.nextOffset];
-    }
-  };
+  const log = (runId: string) => logOf(api, runId);
   const sandboxOf = async (id: string) => driver.sandbox((await run(id)).leases[0]!.ref!);
   return {
     root,

@@ -3,6 +3,8 @@ import { randomUUID } from "node:crypto";
 import { cpSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "vitest";
+import type { ProcessIdentity } from "../../../src/machines/run/runner.ts";
+import { findProcesses, signal } from "../../../src/process/end.ts";
 import { admin, apply, kubectl } from "./access.ts";
 import { until } from "./daemons.ts";
 import { example } from "./example.ts";
@@ -82,4 +84,23 @@ export async function deploySupervisors(context: TestContext): Promise<{ token: 
 /** Deletes a supervisor's pod, and its data directory with it. Its Deployment makes another, under a new name. */
 export async function deleteSupervisor({ name }: Supervisor): Promise<void> {
   await admin().deleteNamespacedPod({ namespace, name, gracePeriodSeconds: 1 });
+}
+
+/** Ends a supervisor with no chance to let its claims go, and returns once its pod has gone. None takes its place. */
+export async function killSupervisor(supervisor: Supervisor): Promise<void> {
+  // Frozen, it cannot act on the TERM that comes before the KILL.
+  const processes = findProcesses({ marker: { name: "HOSTNAME", value: supervisor.name } });
+  if (processes.length === 0) throw new Error(`${supervisor.name} has no process.`);
+  for (const each of processes) signal(each, "SIGSTOP");
+  await deleteSupervisor(supervisor);
+  await kubectl(["scale", "-n", namespace, "deployment/supervisor", "--replicas=1"]);
+  await until("its pod to go", async () =>
+    (await admin().listNamespacedPod({ namespace })).items.every(({ metadata }) => metadata?.name !== supervisor.name),
+  );
+}
+
+/** The `host` in the identities of its pod's processes, and so in its claims. */
+export async function hostOf({ name }: Supervisor): Promise<ProcessIdentity["host"]> {
+  const script = 'require("/checkout/src/process/identity.ts").self().host';
+  return (await kubectl(["exec", "-n", namespace, name, "--", "node", "--print", script])).trim();
 }
