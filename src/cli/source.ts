@@ -1,6 +1,4 @@
-import { stat } from "node:fs/promises";
-import { basename, isAbsolute } from "node:path";
-import { fileURLToPath } from "node:url";
+import { basename } from "node:path";
 import { digest } from "../machines/core/digest.ts";
 import type { RepositorySettings } from "../providers/git/source.ts";
 import { failure } from "./failure.ts";
@@ -50,39 +48,16 @@ async function isSameRepository(
   workspace: { readonly id: string; readonly path: string | null },
 ): Promise<boolean> {
   if (known === given) return true;
-  const [was, now] = [known, given].map((it) => (it.startsWith("file:///") ? fileURLToPath(it) : it)) as [
-    string,
-    string,
-  ];
-  if (!isAbsolute(was) || !isAbsolute(now)) return addressOf(was) === addressOf(now);
-  if (!isLocal) return false;
-  const [old, current, own] = await Promise.all([was, now, workspace.path ?? ""].map(sharedGitDir));
+  const [{ identityOf }, { exists, namesIn }] = await Promise.all([
+    import("../providers/git/identity.ts"),
+    import("../disk.ts"),
+  ]);
+  const [old, current, own] = await Promise.all(
+    [known, given, workspace.path ?? ""].map((repository) => identityOf(repository, isLocal)),
+  );
   if (!current) return false;
   if (current.id === old?.id || current.id === own?.id) return true;
   // The project moved with our directory in it, and the provider will mend the links.
-  const { exists, namesIn } = await import("../disk.ts");
-  const isCarried = !old && workspace.path !== null && !(await exists(workspace.path));
-  return isCarried && (await namesIn(`${current.path}/worktrees`)).some((name) => name.includes(`-${workspace.id}-`));
-}
-
-/** What all of a repository's worktrees share. Its `id` is the same through any link or mount. */
-async function sharedGitDir(repository: string): Promise<{ path: string; id: string } | null> {
-  const [{ findGitDir }, { commonDirOf }] = await Promise.all([
-    import("../providers/git/source.ts"),
-    import("../providers/git/repository.ts"),
-  ]);
-  const gitDir = await findGitDir(repository);
-  if (gitDir === null) return null;
-  const path = await commonDirOf(gitDir);
-  const { dev, ino } = await stat(path, { bigint: true });
-  return { path, id: `${dev}:${ino}` };
-}
-
-/** A URL less what only says how to get there: `git@host:app.git` is `https://host/app`. */
-function addressOf(url: string): string {
-  const parsed = url.includes("://") && URL.canParse(url) ? new URL(url) : null;
-  const [, host = "", path = url] = parsed
-    ? [url, parsed.host, parsed.pathname]
-    : (/^(?:[^@/]*@)?([^:/]+):(.*)/.exec(url) ?? []);
-  return `${host.toLowerCase()}/${path.replace(/^\/+|(\.git)?\/*$/g, "")}`;
+  if (old || current.commonDir === null || workspace.path === null || (await exists(workspace.path))) return false;
+  return (await namesIn(`${current.commonDir}/worktrees`)).some((name) => name.includes(`-${workspace.id}-`));
 }

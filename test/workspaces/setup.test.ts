@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import type { Moorline, Options } from "../../src/index.ts";
 import { eventually, managed } from "../runs/managed.ts";
 import { refusal, type Start } from "../runs/scenario.ts";
-import { makeProject } from "../support/git.ts";
+import { makeProject, sh } from "../support/git.ts";
 
 type Source = Partial<Parameters<Moorline["sources"]["define"]>[0]>;
 
@@ -46,6 +46,16 @@ test("it runs once for each new or rebuilt checkout, before the agent, into the 
   rmSync(first.workspacePath!, { recursive: true });
   expect(await s.finish()).toMatchObject({ status: "succeeded", checkoutRebuilt: true });
   expect(s.pids()).toHaveLength(3);
+});
+
+test.for([install, null])("where a checkout started is in its first run's log, once (set-up: %s)", async (setup) => {
+  const s = await withSetup("", { setup });
+  sh(s.repository, "git commit -q --allow-empty -m Mine; mv ../origin.git ../away");
+  const logged = async () => s.log((await s.finish({ command: ["echo", "working"] })).id);
+  const log = await logged();
+  expect(log).toMatch(/Could not fetch from origin, so its last known tips.*\n.*main is 1 commit ahead.*working\n$/s);
+  expect(log.match(/Could not fetch/g)).toHaveLength(1);
+  expect(await logged()).toBe("working\n");
 });
 
 test("its failure fails the run with its last lines, less secrets, and the next run tries again", async () => {

@@ -9,15 +9,14 @@ import { toEnsured } from "../../machines/core/protocols.ts";
 import { LeaseTerms } from "../../machines/lease/protocol.ts";
 import { newRun, RunSpec } from "../../machines/run/protocol.ts";
 import { saveDisposition, startMessages } from "../../machines/run/settlement.ts";
-import { Binding, newTask } from "../../machines/task/protocol.ts";
+import { newTask } from "../../machines/task/protocol.ts";
 import { serialize } from "../../scalars.ts";
 import { toolDefinitions } from "../../tools/definitions.ts";
-import { read, relatives } from "../core/read.ts";
-import { unsupportedBy } from "../source/commands.ts";
-import { isDisabled } from "../workspace/providers.ts";
+import { read } from "../core/read.ts";
 import type { RunAnswer } from "./answer.ts";
 import { runAnswer } from "./answer.ts";
 import { LeaseRequest, StartRun } from "./inputs.ts";
+import { checkSource } from "./source.ts";
 import type { StoredInput } from "./stored-input.ts";
 
 type Start = typeof StartRun.Type;
@@ -101,21 +100,6 @@ function contradiction({
   return hopeless ? "disposition: keep_running needs a lease with a reusable policy" : null;
 }
 
-/** A task that has its workspace keeps that one's provider, mode and strategy, whatever the source's are by now. */
-const checkSource = Effect.fnUntraced(function* (unit: UnitOfWork, id: string, binding: Binding | null) {
-  const source = yield* unit.get("source", id);
-  if (source.status === "deleted") return yield* refusal("not_found", `there is no source ${id}`);
-  const isKept = binding?.chosen || (binding?.source === id && binding.sourceRevision === source.context.revision);
-  const saved = isKept ? yield* relatives(unit, "workspace", [binding.workspace]) : [];
-  const terms = saved.find((workspace) => workspace.status !== "retired")?.context ?? source.context.settings;
-  const { provider } = terms.place;
-  const settings = yield* unit.settings();
-  if (isDisabled(settings, provider, unit.tenant))
-    return yield* refusal("unavailable", `the provider ${provider} is disabled`);
-  const unsupported = unsupportedBy(settings, terms);
-  if (unsupported !== null) return yield* unsupported;
-});
-
 export const startRun: (input: Start, unit: UnitOfWork) => Fx<RunAnswer> = Effect.fnUntraced(function* (
   input: Start,
   unit: UnitOfWork,
@@ -145,7 +129,7 @@ export const startRun: (input: Start, unit: UnitOfWork) => Fx<RunAnswer> = Effec
       : runAnswer(unit, earlier);
   }
   if (task === null && parentTaskId !== undefined) yield* read(unit, "task", parentTaskId);
-  if (sourceId !== undefined) yield* checkSource(unit, sourceId, task?.context.binding ?? null);
+  if (sourceId !== undefined) yield* checkSource(unit, sourceId, taskId, task?.context.binding ?? null);
 
   // Ids that rise with time keep a long history's indexes from being written all over.
   const id = `run_${unit.moment.now.toString(36)}${randomBytes(7).toString("hex")}`;

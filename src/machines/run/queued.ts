@@ -11,6 +11,7 @@ import { describeFailure } from "../workspace/failure.ts";
 import { sandboxOf } from "./at-runner.ts";
 import { chart, conclude } from "./chart.ts";
 import { wantsToContinue } from "./conversation.ts";
+import { checkoutNotes } from "./notes.ts";
 import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
 import { runWaits } from "./waits.ts";
@@ -145,12 +146,12 @@ export const queued = chart.createStateConfig({
           target: "leasing",
           description: "Its checkout is ready",
           actions: assign(
-            ({ context: { workspace }, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
-              workspace: workspace && { ...workspace, path },
+            ({ context, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
+              workspace: context.workspace && { ...context.workspace, path },
               checkoutRebuilt: rebuilt,
               host,
               ...(setup && { setup: { ...setup, starts: 0 } }),
-              ...(notes && { notes }),
+              ...checkoutNotes(context, notes),
               ...(inSandbox && { inSandbox }),
             }),
           ),

@@ -7,6 +7,7 @@ import { atCheckout, sandboxOf } from "./at-runner.ts";
 import type { RunCalls } from "./calls.ts";
 import type { RunState } from "./chart.ts";
 import { chart, conclude } from "./chart.ts";
+import { checkoutNotes } from "./notes.ts";
 import { cancelled, failed, hostRetired, misplaced } from "./outcomes.ts";
 import { settingUp } from "./setting-up.ts";
 import { runWaits } from "./waits.ts";
@@ -19,7 +20,7 @@ const noteCheckout = chart.enqueueActions(({ context, event, enqueue }) => {
   enqueue.assign({
     workspace: { ...workspace, path },
     checkout: { baseCommit, isNew },
-    notes,
+    ...checkoutNotes(context, notes),
     setup: inSandbox?.isSetUp && !isNew ? null : (setup ?? null),
   });
   const { lease } = sandboxOf(context);
