@@ -164,7 +164,10 @@ describe("a signal is not lost with the run that was woken for it", () => {
     await s.complete(s.first, { verdict: "needs_review" });
     await s.advance("11 days", 2);
     await send(s, "a");
-    expect(await s.task()).toMatchObject({ status: "blocked", blockedBecause: expect.stringMatching(/^a signal came/) });
+    expect(await s.task()).toMatchObject({
+      status: "blocked",
+      blockedBecause: expect.stringMatching(/^a signal came/),
+    });
     await s.finish({ agent: "ada" });
     expect(await keysFor(s, await s.owner())).toEqual(["a"]);
   });

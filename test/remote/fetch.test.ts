@@ -23,9 +23,4 @@ test("moorline fetch makes the checkout as it was left, from an export of severa
   expect(`${sh(join(laptop.cwd, "t"), look)}\n`).toBe(await s.log(id));
   expectRefusal(misled, 1, /repository/);
   expect(existsSync(join(laptop.cwd, "elsewhere"))).toBe(false);
-  // TRY
-  sh(laptop.cwd, "git init -q empty");
-  for (const w of ["t", "t x --repo nowhere", "nope", "t y --repo empty", "t z --repo t --json", "t t/a.txt", "t ''"])
-    console.log(w, await fetch(w));
-  console.log(await laptop.run(`moorline --url ${url} path t`), await laptop.run(`moorline fetch --help`));
 });

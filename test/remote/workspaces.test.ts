@@ -97,7 +97,7 @@ test("an export that fails keeps the sandbox, stopped, and holds the next run ba
   sh(s.root, `mv away ${origin}`);
   await s.replaceNode();
   // One retry is called off while the sandbox starts, so the run never hears of that start.
-  const [mayStart, { resume }] = [Promise.withResolvers<void>(), s.driver];
+  const [mayStart, resume] = [Promise.withResolvers<void>(), s.driver.resume.bind(s.driver)];
   const resumed = vi.spyOn(s.driver, "resume").mockImplementation((call) => mayStart.promise.then(() => resume(call)));
   await s.api.retry({ kind: "run", id });
   await eventually(() => resumed.mock.calls.length > 0);

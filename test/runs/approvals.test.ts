@@ -27,7 +27,10 @@ test("a request is shown, reaches the hook, outlasts a restart, and takes one an
   const { kit, runId, request, ended } = await asking(["Edit a.ts", "Edit b.ts"], { hooks: { onApproval } });
   const { id: approvalId } = await request("Edit a.ts");
   expect((await kit.moorline.status()).stuck).toMatchObject([
-    { id: runId, wait: { reason: expect.stringContaining("Edit a.ts"), fix: `moorline approve ${runId} --approval=${approvalId}` } },
+    {
+      id: runId,
+      wait: { reason: expect.stringContaining("Edit a.ts"), fix: `moorline approve ${runId} --approval=${approvalId}` },
+    },
   ]);
   await kit.restart();
   expect((await request("Edit a.ts")).id).toBe(approvalId);

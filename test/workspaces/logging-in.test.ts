@@ -23,7 +23,13 @@ test("the hook's login lets a run clone and push over HTTP, and is neither store
     },
   });
   const { moorline, options } = m.kit;
-  await moorline.sources.define({ sourceId: "app", repository, setup: "git fetch -q", cooldown: 0, acceptPushed: true });
+  await moorline.sources.define({
+    sourceId: "app",
+    repository,
+    setup: "git fetch -q",
+    cooldown: 0,
+    acceptPushed: true,
+  });
   const work = `git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Work; git push -q
     printf 'url=${forge.url}\\n\\n' | git credential fill | grep password`;
   const run = await m.ended(await m.start({ sourceId: "app", command: ["sh", "-ec", work], leases: undefined }));

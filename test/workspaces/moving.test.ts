@@ -23,7 +23,13 @@ test("a source that reaches a task's repository by another path is refused while
   symlinkSync(repository, join(root, "link"));
   git(repository, "worktree", "add", "-q", "../side");
   const advice = /^conflict: task t has a checkout of that repository through the source first; use that source/;
-  const paths = [join(root, "link"), `${repository}/`, `${repository}/.git`, join(root, "side"), `file://${repository}`];
+  const paths = [
+    join(root, "link"),
+    `${repository}/`,
+    `${repository}/.git`,
+    join(root, "side"),
+    `file://${repository}`,
+  ];
   for (const path of paths) expect(await refusal(through("other", path))).toMatch(advice);
   sh(root, "mv repository moved; git -C moved worktree repair");
   expect(await refusal(through("other", join(root, "moved")))).toMatch(advice);

@@ -7,7 +7,11 @@ import type { MonitorEvent, MonitorMeta } from "./protocol.ts";
 import { MonitorContext, WakeReason } from "./protocol.ts";
 import { ineligibility, startKey } from "./rules.ts";
 
-type Internal = { type: "wake"; reason: WakeReason; unscheduled: boolean } | { type: "abandon" } | { type: "answered" } | { type: "review" };
+type Internal =
+  | { type: "wake"; reason: WakeReason; unscheduled: boolean }
+  | { type: "abandon" }
+  | { type: "answered" }
+  | { type: "review" };
 
 export const chart = setup({
   types: {} as {
@@ -41,9 +45,11 @@ export const chart = setup({
     isSignalled: and(["hasNewSignals", "canBeWoken", not(stateIn({ wake: "sent" }))]),
     wasLeftWithoutSignals: and([
       not("isAwake"),
-      ({ context: { signals }, event }) => signals.sent > signals.read && "key" in event && event.key !== signals.readBy,
+      ({ context: { signals }, event }) =>
+        signals.sent > signals.read && "key" in event && event.key !== signals.readBy,
     ]),
-    isNewsTooLate: ({ context: { wake, task } }) => wake?.reason === "signalled" && task !== null && isFinished(task.status),
+    isNewsTooLate: ({ context: { wake, task } }) =>
+      wake?.reason === "signalled" && task !== null && isFinished(task.status),
     // An agent clears its monitor, and not what others have sent it.
     mayCallOff: ({ context: { wake, signals }, event }) =>
       wake !== null && event.type === "clear" && (event.run === null || signals.sent === signals.read),

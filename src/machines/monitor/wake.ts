@@ -42,7 +42,12 @@ export const wakeRegion = chart.createStateConfig({
               : reason === "signalled"
                 ? `:signal-${signals.wakes}`
                 : "";
-          return { key: `task-wake:${shortened(id)}:${number}${recovery}`, reason, delivery: 1, ...(unscheduled && { unscheduled }) };
+          return {
+            key: `task-wake:${shortened(id)}:${number}${recovery}`,
+            reason,
+            delivery: 1,
+            ...(unscheduled && { unscheduled }),
+          };
         },
       }),
     },

@@ -145,16 +145,14 @@ export const queued = chart.createStateConfig({
         "workspace.ready": {
           target: "leasing",
           description: "Its checkout is ready",
-          actions: assign(
-            ({ context, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
-              workspace: context.workspace && { ...context.workspace, path },
-              checkoutRebuilt: rebuilt,
-              host,
-              ...(setup && { setup: { ...setup, starts: 0 } }),
-              ...checkoutNotes(context, notes),
-              ...(inSandbox && { inSandbox }),
-            }),
-          ),
+          actions: assign(({ context, event: { path, host, rebuilt = false, setup, notes, inSandbox } }) => ({
+            workspace: context.workspace && { ...context.workspace, path },
+            checkoutRebuilt: rebuilt,
+            host,
+            ...(setup && { setup: { ...setup, starts: 0 } }),
+            ...checkoutNotes(context, notes),
+            ...(inSandbox && { inSandbox }),
+          })),
         },
         "workspace.failed": {
           target: "#unreported",

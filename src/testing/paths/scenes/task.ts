@@ -102,7 +102,8 @@ const monitoring = {
     weigh: tellMonitor({ type: "weigh", run: "a" }),
     "its task is freed": tellMonitor({ type: "task.changed", task: { ...view, owner: null } }),
     "its task is done": tellMonitor({ type: "task.changed", task: { ...view, status: "done" } }),
-    "the woken run starts": (world: World) => tellMonitor({ type: "run.admitted", run: "a", key: keyOfWake(world), agent }),
+    "the woken run starts": (world: World) =>
+      tellMonitor({ type: "run.admitted", run: "a", key: keyOfWake(world), agent }),
     "the woken run reports": wokenRunEnds("reported"),
     "the woken run is retried": wokenRunEnds("retried"),
     "the woken run is lost": wokenRunEnds("lost"),
