@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { devNull } from "node:os";
+import { delimiter, isAbsolute } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { delays, limits } from "../../limits.ts";
 import { WorkspaceError } from "../provider.ts";
@@ -21,7 +22,8 @@ export class GitError extends Error {
 /** How to run one git command. */
 interface GitOptions {
   readonly cwd?: string;
-  readonly env?: Readonly<Record<string, string>>;
+  /** A variable that is `undefined` is left unset. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
   /** Settings that beat every configuration file. */
   readonly config?: Config;
   readonly input?: string;
@@ -42,6 +44,7 @@ const alwaysSet = {
   "core.fsmonitor": "false",
   "gc.auto": "0",
   "maintenance.auto": "false",
+  "help.autocorrect": "0",
   "init.defaultRefFormat": "files",
   "log.showSignature": "false",
   "submodule.recurse": "false",
@@ -70,6 +73,8 @@ function environment({ env, config, network }: GitOptions): NodeJS.ProcessEnv {
   return {
     ...result,
     ...loginVariables(result),
+    // A relative directory would be looked up in the checkout that git runs in, and so would an empty PATH.
+    PATH: result.PATH?.split(delimiter).filter(isAbsolute).join(delimiter) || undefined,
     GIT_ALLOW_PROTOCOL: network ? "file:git:http:https:ssh" : "",
     GIT_NO_LAZY_FETCH: "1",
     GIT_NO_REPLACE_OBJECTS: "1",

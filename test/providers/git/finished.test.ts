@@ -20,6 +20,11 @@ test("a file that was copied in keeps the checkout only if it was changed, or it
   write(workspace.path, { ".env": "KEY=1\n" });
   rmSync(join(project.repository, ".env"));
   expect(await workspace.remove()).toMatchObject({ outcome: "kept", risks: kept });
+  for (const standIn of [`ln -s ${workspace.path}/.env .env`, "mkdir .env"]) {
+    await person(project.repository, standIn);
+    expect(await workspace.remove()).toMatchObject({ outcome: "kept", risks: kept });
+    await person(project.repository, "rm -r .env");
+  }
   write(project.repository, { ".env": "KEY=rotated\n" });
   expect((await workspace.remove()).outcome).toBe("removed");
 });

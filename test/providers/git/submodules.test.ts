@@ -80,6 +80,22 @@ test("a deleted checkout comes back with its submodule's work, and nothing plant
   expect(existsSync(join(project.root, "ran"))).toBe(false);
 });
 
+test("a submodule that fails to come back takes no other's commits with it", async () => {
+  const workspace = await workspaceOf(withSubmodules());
+  const { path } = workspace;
+  git(path, "submodule", "-q", "add", "../deep.git", "vendor/old");
+  const head = commit(join(path, "vendor/old"), { "c.txt": "only here\n" });
+  const gitDir = git(join(path, "vendor/old"), "rev-parse", "--absolute-git-dir");
+  sh(
+    path,
+    `git rm -qf --cached vendor/old; git update-index --add --cacheinfo 160000,$(git -C lib rev-parse HEAD),vendor
+     git config -f .gitmodules submodule.vendor.path vendor; git config -f .gitmodules submodule.vendor.url ../lib.git
+     git add .gitmodules; git submodule -q init vendor; rm -rf "$PWD"`,
+  );
+  await expect(workspace.reuse()).rejects.toMatchObject(failure("submodule_failed"));
+  expect(sh("/", `git --git-dir ${gitDir} --work-tree / rev-parse HEAD`)).toBe(head);
+});
+
 test("a submodule that needs LFS is refused until that is set up", async () => {
   const project = withSubmodules();
   await person(

@@ -17,14 +17,16 @@ async function digestOf(file: string): Promise<string | null> {
 
 /**
  * Knows the files that were copied into a checkout, and are as they were. An original that has changed since has
- * taken its copy's place. One that has gone leaves the copy as the only one.
+ * taken its copy's place. One that has gone, or now leads to no file that would stay, leaves the copy as the only one.
  */
-export function unchangedCopies({ copies = [], path: top, location, repository }: WorkspaceRecord): Leave["isCopy"] {
+export function unchangedCopies(record: WorkspaceRecord, fate: Fate): Leave["isCopy"] {
+  const { copies = [], path: top, location, repository } = record;
   const digests = new Map(copies.map(({ path, digest }) => [join(top, path), digest]));
-  return async (file) =>
-    digests.has(file) &&
-    digests.get(file) === (await digestOf(file)) &&
-    (await realPathOf(join(location ?? repository, relative(top, file)))) !== null;
+  return async (file) => {
+    if (!digests.has(file) || digests.get(file) !== (await digestOf(file))) return false;
+    const original = await realPathOf(join(location ?? repository, relative(top, file)));
+    return original !== null && (await statOf(original))?.isFile() === true && outlasts(fate, original);
+  };
 }
 
 /** With no record of what was copied, a copy is a file that the primary checkout has at the same path. */

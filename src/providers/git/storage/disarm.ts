@@ -1,6 +1,7 @@
+import { WorkspaceError } from "../../provider.ts";
 import type { Config } from "../credential.ts";
 import { type Git, withOptions } from "../run.ts";
-import { namesWith, readSettings, type Settings, settingOf } from "../settings.ts";
+import { isOwn, namesWith, readSettings, type Settings, settingOf } from "../settings.ts";
 import { isGuarded, type Trust, vetted } from "./trust.ts";
 
 /** Keys whose values add up, until an empty one drops those before it. */
@@ -21,20 +22,30 @@ function replayed(settings: Settings): Config {
   return config;
 }
 
-/** What overrules every hook in `settings`, and each command or login there that is not known to be the operator's. */
+/** What overrules every hook and own alias in `settings`, and each command or login there that is not known to be the operator's. */
 export function disarming(settings: Settings, trust: Trust): Config {
-  const hooks = Object.fromEntries(
-    namesWith(settings, "hook", "event").map((name) => [`hook.${name}.enabled`, "false"]),
-  );
+  // An alias stands in for a program that is not installed, such as git-lfs or a credential helper.
+  const aliases = settings.filter((setting) => isOwn(setting) && setting.key.startsWith("alias."));
+  const off: Config = Object.fromEntries([
+    ...namesWith(settings, "hook", "event").map((name) => [`hook.${name}.enabled`, "false"]),
+    ...aliases.map(({ key }) => [key, ""]),
+  ]);
   const sound = vetted(settings, trust);
   const suspect = new Set(settings.filter((setting) => !sound.includes(setting)).map(({ key }) => key));
-  if (suspect.size === 0) return hooks;
+  if (suspect.size === 0) return off;
   const plain = [...suspect].filter((key) => !key.endsWith(".helper"));
   return {
-    ...hooks,
+    ...off,
     ...Object.fromEntries(plain.map((key) => [key, settingOf(sound, key) ?? neutral(key)])),
     ...replayed(sound.filter(({ key }) => listed.test(key))),
   };
+}
+
+/** As `disarming`, for a git that writes files. A filter whose name is not UTF-8 cannot be named, and so not overruled. */
+export function disarmingCheckout(settings: Settings, trust: Trust): Config {
+  const isNameless = settings.some((setting) => isOwn(setting) && /^filter\..*\uFFFD/s.test(setting.key));
+  if (isNameless) throw new WorkspaceError("filter_untrusted");
+  return disarming(settings, trust);
 }
 
 /** `git`, for commands that write and so cannot go through a scratch. It runs nothing that the repository names. */

@@ -88,7 +88,8 @@ async function fetchLacking({ record, top, git, settings, trust, signal }: Draft
   await withFetcher(await openRepository(record.gitDir, signal), config, async (fetcher, path) => {
     const patterns = join(record.gitDir, "info/sparse-checkout");
     if ((await textOf(patterns)) !== null) await symlink(patterns, join(path, "info/sparse-checkout"));
-    const env = { GIT_WORK_TREE: top, GIT_NO_LAZY_FETCH: "0" };
+    // With "0", a remote on this disk would fetch what it lacks too, with its own settings.
+    const env = { GIT_WORK_TREE: top, GIT_NO_LAZY_FETCH: undefined };
     await fetcher(["read-tree", "--reset", "-u", "HEAD"], { cwd: top, env, network: true }).catch((error: unknown) => {
       throw remoteFailure(error, true);
     });

@@ -3,6 +3,7 @@ import type { Inspection } from "../../../machines/workspace/storage.ts";
 import type { InspectRequest } from "../../provider.ts";
 import { type Assessment, assess, assessVanished, type Subject, undetermined } from "../inspection/assess.ts";
 import { unchangedCopies } from "../inspection/copies.ts";
+import { fateOf } from "../inspection/fate.ts";
 import { fingerprint, type Spared } from "../inspection/fingerprint.ts";
 import { processRisks } from "../inspection/processes.ts";
 import { risk } from "../inspection/risk.ts";
@@ -78,7 +79,7 @@ async function examine(
   const subject: Subject = {
     top: path,
     disposable: source.disposable,
-    isCopy: unchangedCopies(record),
+    isCopy: unchangedCopies(record, fateOf(repository, path)),
     base: { remote: baseRef, local: [baseRef], start: baseCommit, pullRequest },
     url: isUrl(record.repository) ? record.repository : undefined,
     spared,

@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { deleteFile, deleteTree, exists, makeDirectory } from "../../../disk.ts";
+import { deleteFile, deleteTree, exists, isVacant, makeDirectory } from "../../../disk.ts";
 import { limits } from "../../../limits.ts";
 import { WorkspaceError } from "../../provider.ts";
 import type { Config } from "../credential.ts";
@@ -10,7 +10,7 @@ import { gitAt } from "../repository.ts";
 import { type Git, withOptions } from "../run.ts";
 import { isOwn, readSettings, type Settings, settingOf } from "../settings.ts";
 import { allowsDisk, declaredIn, isOnDisk, type Submodule } from "./declared.ts";
-import { disarming } from "./disarm.ts";
+import { disarmingCheckout } from "./disarm.ts";
 import type { Draft } from "./files.ts";
 import { isUsable } from "./links.ts";
 import type { Term } from "./lock.ts";
@@ -59,7 +59,7 @@ async function fill(parent: Parent, draft: Draft, term: Term): Promise<void> {
     if (!isLeft) await clone(parent, submodule, url, place, draft);
     const armed = gitAt(gitDir, term.signal, top);
     const settings = await readSettings(armed);
-    const git = withOptions(armed, { config: disarming(settings, new Set()) });
+    const git = withOptions(armed, { config: disarmingCheckout(settings, new Set()) });
     if (isLeft) {
       // What was committed or staged in it outlived the checkout, and comes back as it was.
       await deleteFile(join(gitDir, "index.lock"));
@@ -110,6 +110,8 @@ async function clone(
   { gitDir, top, owners }: Pick<Parent, "gitDir" | "top" | "owners">,
   { notes, signal }: Draft,
 ): Promise<void> {
+  // A failed try is deleted. What is there already, such as `a/b` where `a` is wanted, may hold commits.
+  if (!(await isVacant(gitDir))) throw new WorkspaceError("submodule_failed");
   const hasLfs = settings.some((setting) => !isOwn(setting) && /^filter\.lfs\.(smudge|process)$/.test(setting.key));
   // Without LFS git would write pointers in silence. An empty command that is required makes it fail.
   const lfs: Config = hasLfs ? {} : { "filter.lfs.smudge": "", "filter.lfs.required": "true" };

@@ -8,7 +8,7 @@ import { gitAt } from "../repository.ts";
 import { withOptions } from "../run.ts";
 import { isOn, readSettings, settingOf } from "../settings.ts";
 import { copyIgnored } from "./copy.ts";
-import { disarming } from "./disarm.ts";
+import { disarmingCheckout } from "./disarm.ts";
 import { type Draft, writeFiles } from "./files.ts";
 import { markPreparing } from "./in-use.ts";
 import { link } from "./links.ts";
@@ -40,7 +40,7 @@ export async function populate(
   // Read here, since a setting can be included for one branch or git directory alone.
   const [settings] = await Promise.all([readSettings(armed), writeDurably(join(top, ".git"), `gitdir: ${gitDir}\n`)]);
   const trust = await trustIn(directory, record, settings);
-  const git = withOptions(armed, { config: disarming(settings, trust) });
+  const git = withOptions(armed, { config: disarmingCheckout(settings, trust) });
   const draft: Draft = { record, top, git, settings, trust, signal, notes: [...(record.notes ?? [])] };
 
   if (keepFiles) {

@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { exists, namesIn, textOf, writeDurably } from "../../../disk.ts";
 import { digest } from "../../../machines/core/digest.ts";
 import { isUrl } from "../remote.ts";
-import { lines, split } from "../run.ts";
+import { cut, lines, split } from "../run.ts";
 import { isOwn, type Setting, type Settings } from "../settings.ts";
 import { ourPrefix } from "./links.ts";
 import { type Term, withLock } from "./lock.ts";
@@ -27,11 +27,13 @@ const guarded = [
   /^(credential|ssh)\./,
   /^http\.(.+\.)?(proxy\w*|ssl\w+|extraheader|cookiefile|curloptresolve)$/s,
   /^remote\..+\.(uploadpack|proxy)$/s,
-  /^lfs\.(customtransfer\.|extension\.|(.+\.)?standalonetransferagent$)/s,
+  /^lfs\.(extension\.|(.+\.)?standalonetransferagent$)/s,
+  // LFS finds this anywhere in a name.
+  /lfs.customtransfer./s,
 ];
 
 /** Whether an agent could do harm with this setting. */
-export function isGuarded({ key }: Setting): boolean {
+export function isGuarded({ key }: Pick<Setting, "key">): boolean {
   return guarded.some((pattern) => pattern.test(key));
 }
 
@@ -87,10 +89,20 @@ const stock = [
   /^"?(?:[^"]*\/)?(git-crypt)"? ((?:clean|smudge)(?: --key-name=[\w-]+)?)$/,
 ];
 
+/** LFS reads the settings as lines of `key=value`, so one can hide another in its name or its value. */
+function hidesGuarded({ key, value }: Setting): boolean {
+  const read = `${key}=${value}`.split("\n").map((line) => cut(line, "=")[0]);
+  return read.slice(read[0] === key ? 1 : 0).some((name) => isGuarded({ key: name.trim().toLowerCase() }));
+}
+
 /** `settings` less those that an agent could have planted to do harm. */
 export function vetted(settings: Settings, trust: Trust): Settings {
+  const isSuspect = (setting: Setting) => isOwn(setting) && !trust.has(digestOf(setting));
+  const isLfsMisled = settings.some((setting) => hidesGuarded(setting) && isSuspect(setting));
   return settings.flatMap((setting) => {
-    if (!isOwn(setting) || !isGuarded(setting) || trust.has(digestOf(setting))) return [setting];
+    if (!isGuarded(setting)) return [setting];
+    if (isLfsMisled && setting.key.startsWith("filter.lfs.")) return [];
+    if (!isSuspect(setting)) return [setting];
     if (!/^filter\.(lfs|git-crypt[\w-]*)\.\w+$/.test(setting.key)) return [];
     const [, program, rest] = stock.map((pattern) => pattern.exec(setting.value)).find(Boolean) ?? [];
     return program === undefined ? [] : [{ ...setting, value: `${program} ${rest}` }];
