@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import { textOf } from "../../disk.ts";
 import { cut, type Git } from "./run.ts";
 
 /** One line of git's configuration. The key's section and last part are in lower case. */
@@ -18,6 +20,23 @@ export async function readSettings(git: Git, file?: string): Promise<Settings> {
     const [key, value] = entry.includes("\n") ? cut(entry, "\n") : [entry, "true"];
     return { key, value, scope };
   });
+}
+
+/** A repository's settings, and the text that its configuration file had just before they were read. */
+export interface Reading {
+  readonly settings: Settings;
+  readonly text: string | null;
+}
+
+/**
+ * Reads the settings of the worktree that `git` is for. `earlier`, from any worktree of the repository, saves a process
+ * if the file is as it was, and nothing is included from another file or set for one worktree alone.
+ */
+export async function takeReading(git: Git, commonDir: string, earlier?: Reading): Promise<Reading> {
+  const text = await textOf(join(commonDir, "config"));
+  const mayDiffer = ({ key }: Setting) => /^(include(if)?\.|extensions\.worktreeconfig$)/.test(key);
+  if (text !== null && text === earlier?.text && !earlier.settings.some(mayDiffer)) return earlier;
+  return { settings: await readSettings(git), text };
 }
 
 /** Whether a setting is in the repository, where an agent could have written it. */

@@ -90,14 +90,14 @@ describe("work starts", () => {
   });
 });
 
-test("a new checkout with nothing to fetch starts six gits", async () => {
+test("a new checkout with nothing to fetch starts five gits", async () => {
   const project = after("git remote set-head origin main");
   const { root } = project;
   write(root, { "bin/git": `#!/bin/sh\necho $1 >> ${root}/started\nexec ${sh(root, "command -v git")} "$@"\n` });
   sh(root, "chmod +x bin/git");
   vi.stubEnv("PATH", `${root}/bin:${process.env.PATH}`);
   await workspaceOf(project, { task: "fix" });
-  expect(sh(root, "sort started | xargs")).toBe("config config for-each-ref ls-remote read-tree worktree");
+  expect(sh(root, "sort started | xargs")).toBe("config for-each-ref ls-remote read-tree worktree");
 });
 
 describe("a branch that is asked for", () => {

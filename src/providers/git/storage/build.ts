@@ -2,9 +2,9 @@ import { deleteTree, isVacant } from "../../../disk.ts";
 import { delays } from "../../../limits.ts";
 import { type PrepareRequest, WorkspaceError } from "../../provider.ts";
 import { isUrl } from "../remote.ts";
-import { gitAt, gitDirOf, openRepository } from "../repository.ts";
+import { commonDirOf, gitAt, gitDirOf, openRepository } from "../repository.ts";
 import type { Git } from "../run.ts";
-import { readSettings } from "../settings.ts";
+import { takeReading } from "../settings.ts";
 import { checkRepository, localGitDir } from "../source.ts";
 import { releaseBranch } from "./branch.ts";
 import { syncClone } from "./clone.ts";
@@ -16,7 +16,7 @@ import { nextRebuild, planBorrowed, planFirst, planReturn, type Site } from "./p
 import { populate } from "./populate.ts";
 import { recordIn, type Slot, type WorkspaceRecord } from "./record.ts";
 import { finishRemoval } from "./remove.ts";
-import { type Survey, surveyOf } from "./survey.ts";
+import { surveyOf } from "./survey.ts";
 import { remember } from "./tracking.ts";
 import { seal, trustIn } from "./trust.ts";
 import { remoteConfig } from "./upstreams.ts";
@@ -59,7 +59,7 @@ export async function build(
   };
   try {
     const record = await withWorktrees(repository.commonDir, term, add, settings);
-    return await populate(slot, record, request.source, keepFiles, term);
+    return await populate(slot, record, request.source, keepFiles, term, site.reading);
   } catch (error) {
     // Even if the request was aborted. What this leaves undone, the next request undoes.
     const grace = { deadline: Date.now() + delays.providerGraceMs / 2, signal: new AbortController().signal };
@@ -103,24 +103,25 @@ async function undo(slot: Slot, record: WorkspaceRecord, { binding }: PrepareReq
 async function siteOf(slot: Slot, earlier: WorkspaceRecord | null, request: PrepareRequest, term: Term): Promise<Site> {
   const { source, branch, tenant } = request;
   const { signal } = term;
-  const open = async (gitDir: string): Promise<Survey> => {
-    const [repository, settings] = await Promise.all([
+  const open = async (gitDir: string): Promise<Pick<Site, "survey" | "reading">> => {
+    const [repository, reading] = await Promise.all([
       openRepository(gitDir, signal),
-      readSettings(gitAt(gitDir, signal)),
+      commonDirOf(gitDir).then((commonDir) => takeReading(gitAt(gitDir, signal), commonDir)),
     ]);
     const { commonDir } = repository;
+    const { settings } = reading;
     const trust = await trustIn(slot.directory, { commonDir, repository: source.repository }, settings);
     const config = remoteConfig(commonDir, source.repository, settings, trust);
-    return surveyOf(repository, source.repository, { settings, config });
+    return { survey: await surveyOf(repository, source.repository, { settings, config }), reading };
   };
   if (earlier !== null && (await isUsable(earlier.commonDir))) {
     const location = earlier.location ?? earlier.repository;
-    return { slot, request, location, survey: await open(earlier.commonDir) };
+    return { slot, request, location, ...(await open(earlier.commonDir)) };
   }
   const repository = await whereIs(slot.directory, source.repository, signal);
   const location = await checkRepository({ repository, branch, baseRef: source.baseRef });
-  const survey = await (isUrl(location)
-    ? syncClone(slot.directory, tenant, location, term)
-    : open(await localGitDir(location, signal)));
-  return { slot, request, location, survey };
+  const opened = isUrl(location)
+    ? { survey: await syncClone(slot.directory, tenant, location, term) }
+    : await open(await localGitDir(location, signal));
+  return { slot, request, location, ...opened };
 }

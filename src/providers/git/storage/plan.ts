@@ -1,6 +1,7 @@
 import { type PrepareRequest, WorkspaceError } from "../../provider.ts";
 import { commitOf, isHeld } from "../repository.ts";
 import type { Git } from "../run.ts";
+import type { Reading } from "../settings.ts";
 import { baseBehind, baseOf } from "./base.ts";
 import { claimBranch, clashes, isCheckedOut } from "./branch.ts";
 import { newGitDir } from "./links.ts";
@@ -13,6 +14,8 @@ export interface Site {
   readonly slot: Slot;
   readonly request: PrepareRequest;
   readonly survey: Survey;
+  /** Where the survey's settings came from, if they may serve the checkout too. */
+  readonly reading?: Reading;
   /** The repository's URL, or its path today. */
   readonly location: string;
 }

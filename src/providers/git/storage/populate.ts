@@ -6,7 +6,7 @@ import type { Origin } from "../../../machines/workspace/storage.ts";
 import { isUrl } from "../remote.ts";
 import { gitAt } from "../repository.ts";
 import { withOptions } from "../run.ts";
-import { isOn, readSettings, settingOf } from "../settings.ts";
+import { isOn, type Reading, settingOf, takeReading } from "../settings.ts";
 import { copyIgnored } from "./copy.ts";
 import { disarmingCheckout } from "./disarm.ts";
 import { type Draft, writeFiles } from "./files.ts";
@@ -27,6 +27,7 @@ export async function populate(
   source: Origin,
   keepFiles: boolean,
   term: Term,
+  earlier?: Reading,
 ): Promise<WorkspaceRecord> {
   const { gitDir, path } = record;
   const { staging: top, directory } = slot;
@@ -37,8 +38,11 @@ export async function populate(
     deleteTree(top).then(() => makeDirectory(top)),
   ]);
   const armed = gitAt(gitDir, signal, top);
-  // Read here, since a setting can be included for one branch or git directory alone.
-  const [settings] = await Promise.all([readSettings(armed), writeDurably(join(top, ".git"), `gitdir: ${gitDir}\n`)]);
+  // Read here, since a setting can be new, or be included for one branch or git directory alone.
+  const [{ settings }] = await Promise.all([
+    takeReading(armed, record.commonDir, earlier),
+    writeDurably(join(top, ".git"), `gitdir: ${gitDir}\n`),
+  ]);
   const trust = await trustIn(directory, record, settings);
   const git = withOptions(armed, { config: disarmingCheckout(settings, trust) });
   const draft: Draft = { record, top, git, settings, trust, signal, notes: [...(record.notes ?? [])] };
