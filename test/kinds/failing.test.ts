@@ -67,7 +67,9 @@ test("an effect that goes wrong disturbs no other kind, shows as stuck without i
   for (const id of Object.keys(faults)) {
     preview.scripts.delete(id);
     // On a slow machine its own backoff may get there first.
-    await moorline.retry({ kind: preview.kind, id }).catch((error) => expect(error.message).toContain("is live"));
+    await moorline
+      .retry({ kind: preview.kind, id })
+      .catch((error) => expect(error.message).toMatch(/is (live|deploying)/));
     await moorline.waitFor({ kind: preview.kind, id, status: "live" });
     expect(preview.callsTo(id).at(-1), id).toMatchObject({ isRepeat: true });
   }

@@ -1,10 +1,8 @@
-import { appendFileSync, mkdirSync, rmSync, truncateSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { createHandler, createMoorline, type TranscriptEntry } from "../../src/index.ts";
-import { logPath } from "../../src/kinds/run/log-files.ts";
 import { runnerLimits, transcriptLimits } from "../../src/limits.ts";
-import { transcriptPath } from "../../src/runner/transcript/file.ts";
 import { clientOf, eventsOf, token } from "../http/server.ts";
+import { query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
 import { readAll } from "./reading.ts";
 
@@ -15,7 +13,16 @@ async function hosted() {
   const { runId } = await moorline.runs.start({ taskId: "t" });
   const append = (...events: TranscriptEntry[]) => moorline.runs.append({ runId, events });
   const end = () => moorline.runs.complete({ runId, verdict: "done" }).then(() => readAll(moorline, runId));
-  return { moorline, options, runId, append, end, log: logPath(options.dataDir, "default", runId) };
+  /** Adds bytes to a stream behind the library's back, as a runner that died in mid-line would have. */
+  const tear = (name: string, text: string, length = Buffer.byteLength(text)) =>
+    query(
+      options.databaseUrl,
+      `insert into ${options.schema}.chunks (tenant, kind, id, name, start, length, body)
+       select tenant, kind, id, name, max(start + length), $3, $2 from ${options.schema}.chunks
+       where name = $1 group by tenant, kind, id, name`,
+      [name, Buffer.from(text), length],
+    );
+  return { moorline, options, runId, append, end, tear };
 }
 
 test("a host appends to the transcript and the log, until its run ends", async () => {
@@ -70,44 +77,39 @@ test("over HTTP it is appended, paged and streamed, within its tenant", async ()
   expect((await post("/api/runs/append", { runId, events: [{ type: "song" }] })).status).toBe(400);
 });
 
-test("an append that is too large, or that the files cannot take, adds nothing", async () => {
-  const { moorline, runId, append, log } = await hosted();
+test("an append that is too large, or that the log has no room for, adds nothing", async () => {
+  const { moorline, runId, append, tear } = await hosted();
   const many = Array.from({ length: transcriptLimits.appendedEventsMax + 1 }, () => message("x"));
   await expect(append(...many)).rejects.toThrow(String(transcriptLimits.appendedEventsMax));
   await expect(append(message("x".repeat(5 << 20)))).rejects.toMatchObject({ code: "limit_exceeded" });
   const unwritable = { type: "tool_call", id: "1", title: "t", tool: "t", status: "failed", input: 1n } as const;
   await expect(append(unwritable)).rejects.toMatchObject({ code: "invalid_input" });
 
-  mkdirSync(log, { recursive: true });
-  await expect(append(message("x"))).rejects.toMatchObject({ code: "unavailable" });
-  rmSync(log, { recursive: true });
   await append(message("kept"));
-  truncateSync(log, runnerLimits.logBytesMax);
+  await tear("log", "\n", runnerLimits.logBytesMax);
   await expect(append(message("x"))).rejects.toMatchObject({ code: "limit_exceeded" });
   expect((await moorline.runs.transcript({ runId })).events).toMatchObject([message("kept")]);
 });
 
 test("an event longer than a page is read whole, and a torn or damaged line costs no other", async () => {
-  const { append, end, log } = await hosted();
+  const { append, end, tear } = await hosted();
   const diff = [{ path: "/a", oldText: null, newText: "\0".repeat(60_000) }];
   await append({ type: "tool_call", id: "1", title: "Write", tool: "edit", status: "completed", diff });
-  appendFileSync(transcriptPath(log), '{"at":"2026-01-01T00:00:00.000Z","type":"mess');
+  await tear("transcript", '{"at":"2026-01-01T00:00:00.000Z","type":"mess');
   await append(message("😀".repeat(100_000)));
-  appendFileSync(transcriptPath(log), "x".repeat(2 * transcriptLimits.eventBytesMax));
+  await tear("transcript", "x".repeat(2 * transcriptLimits.eventBytesMax));
   await append({ type: "note", text: "last" });
-  appendFileSync(transcriptPath(log), '{"at":');
+  await tear("transcript", '{"at":');
   expect((await end()).events).toMatchObject([{ diff }, message("😀".repeat(100_000)), { text: "last" }]);
 });
 
-test("another machine says where the transcript is, and starts no second one", async () => {
+test("another machine adds to the same transcript, and reads it", async () => {
   const { options, runId, append, end } = await hosted();
   const other = await createMoorline({ ...options, host: "elsewhere", dataDir: `${options.dataDir}/other` });
   onTestFinished(() => other.close());
-  const following = readAll(other, runId).catch((error: unknown) => error);
+  const following = readAll(other, runId);
   await append(message("here"));
-  const away = { code: "unavailable", message: expect.stringContaining(`the log of run ${runId} is on`) };
-  await expect(other.runs.append({ runId, events: [message("there")] })).rejects.toMatchObject(away);
-  await expect(other.runs.transcript({ runId })).rejects.toMatchObject(away);
-  expect((await end()).log).toBe("here");
-  expect(await following).toMatchObject(away);
+  await other.runs.append({ runId, events: [message(" and there")] });
+  expect((await end()).log).toBe("here and there");
+  expect((await following).log).toBe("here and there");
 });

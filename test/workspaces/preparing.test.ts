@@ -16,6 +16,7 @@ describe("a workspace", () => {
     expect(s.provider.calls.map(payload)).toEqual([
       {
         operation: "prepare",
+        task: "t",
         operationId: expect.any(String),
         tenant: "default",
         workspace: id,

@@ -15,7 +15,7 @@ import type { Summary } from "./view.ts";
 /** A command line that can be pasted into a shell, whatever its ids hold. */
 function commandLine(fix: readonly string[]): string {
   // An id that begins with a dash would be read as a flag, unless it comes last and after `--`.
-  const at = fix[0] === "task" ? 1 : fix.length - 1;
+  const at = fix[0] === "task" || fix[0] === "approve" ? 1 : fix.length - 1;
   const id = fix[at] ?? "";
   const words = fix[0] !== "monitor" && id.startsWith("-") ? [...fix.toSpliced(at, 1), "--", id] : fix;
   return ["moorline", ...words]

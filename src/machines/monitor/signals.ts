@@ -27,7 +27,9 @@ const markRead = chart.enqueueActions(({ context: { id, signals }, event, enqueu
   enqueue.assign({ signals: { ...signals, read: signals.sent, readBy: null } });
 });
 
-const sendAgain = chart.assign(({ context: { signals } }) => ({
+/** The task's own news comes only after this, and meanwhile it must not be taken for free. */
+const sendAgain = chart.assign(({ context: { signals, task }, event }) => ({
+  task: task && event.type === "run.admitted" ? { ...task, owner: event.run } : task,
   signals: { ...signals, sent: signals.read, readBy: null },
 }));
 

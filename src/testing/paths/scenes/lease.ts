@@ -87,6 +87,7 @@ export const leaseScenes: readonly Scene[] = [
     commands: {
       restart: (world) => tell({ type: "restart", run: holder.run, generation: leaseOf(world)?.generation ?? 0 }),
       "a stale restart": tell({ type: "restart", run: holder.run, generation: 0 }),
+      "another run's restart": tell({ type: "restart", run: "stranger", generation: 1 }),
       "settles unexported": commands["settles unexported"],
       "settles to destroy": commands["settles to destroy"],
       discard: commands.discard,
