@@ -6,13 +6,11 @@ import { placeOf } from "../../src/drivers/kubernetes/claim.ts";
 import { execute, printed, sh } from "../../src/testing/exec-probe.ts";
 import { expectOrphansSwept } from "../drivers/support/orphans.ts";
 import { reasonOf } from "../drivers/support/probe.ts";
-import { git, sh as shell } from "../support/git.ts";
 import { admin, apply, kubectl } from "./harness/access.ts";
 import { until } from "./harness/daemons.ts";
 import { driverWith, probeWith, withPodSpec } from "./harness/driver.ts";
-import { leftIn, newNamespace, sandboxes } from "./harness/example.ts";
-import { adminKubeconfig, home, images, volumes } from "./harness/layout.ts";
-import { gitServer } from "./harness/servers.ts";
+import { leftIn, newNamespace, probes } from "./harness/example.ts";
+import { adminKubeconfig, images, volumes } from "./harness/layout.ts";
 
 const podOf = ({ ref }: ResourceCall) => admin().readNamespacedPod(placeOf(ref));
 
@@ -81,16 +79,6 @@ describe.concurrent("a sandbox", () => {
     expect([String(stdout), String(stderr)]).toEqual(["given\n", expect.stringContaining("No space left")]);
   });
 
-  test("can run Node, and push to a git server on the node", async (context) => {
-    const probe = await probeWith(context);
-    shell(home, "mkdir pushed; git init --quiet --bare pushed/origin");
-    const origin = `${await gitServer(context, join(home, "pushed"))}/origin`;
-    const script = `git clone -q ${origin} work && cd work && node -p '6 * 7' >answer && git add answer &&
-      git -c user.name=Test -c user.email=test@example.com commit -qm Answer && git push -q origin HEAD:main`;
-    expect(await execute(probe, (await probe.acquire())(), sh(script))).toMatchObject({ code: 0 });
-    expect(git(join(home, "pushed/origin"), "show", "main:answer")).toBe("42");
-  });
-
   test("is one, however many nodes acquire, stop, resume or destroy it at once", async (context) => {
     const { namespace, kubeconfig } = await newNamespace();
     const probe = await probeWith(context, { kubeconfig });
@@ -123,11 +111,11 @@ describe.concurrent("a sandbox", () => {
   });
 
   test("is never a claim that somebody else made", async (context) => {
-    const place = { namespace: sandboxes, name: "database" };
+    const place = { namespace: probes, name: "database" };
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } };
     await apply({ apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: place, spec });
     const probe = await probeWith(context);
-    const call = { ...probe.request(), ref: `${sandboxes}/database` };
+    const call = { ...probe.request(), ref: `${probes}/database` };
     for (const method of ["resume", "destroy"] as const)
       expect(await reasonOf(probe.driver[method](call))).toBe("invalid_spec");
     expect((await admin().deleteNamespacedPersistentVolumeClaim(place)).metadata?.annotations).toBeUndefined();
@@ -140,9 +128,9 @@ describe.concurrent("a sandbox is stopped, and resumes with its files, once its 
     "is evicted, as by a drain": ({ ref }) =>
       admin().createNamespacedPodEviction({ ...placeOf(ref), body: { metadata: placeOf(ref) } }),
     "is failed by its node": ({ ref }) =>
-      kubectl(["patch", "pod", placeOf(ref).name, "-n", sandboxes, "-p", '{"spec": {"activeDeadlineSeconds": 1}}']),
+      kubectl(["patch", "pod", placeOf(ref).name, "-n", probes, "-p", '{"spec": {"activeDeadlineSeconds": 1}}']),
     "loses its first process": ({ ref }) =>
-      kubectl(["exec", placeOf(ref).name, "-n", sandboxes, "--", "kill", "1"]).catch(() => {}),
+      kubectl(["exec", placeOf(ref).name, "-n", probes, "--", "kill", "1"]).catch(() => {}),
   };
 
   test.for(Object.keys(endings))("%s", async (ending, context) => {

@@ -1,13 +1,11 @@
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, type TestContext, test } from "vitest";
-import { makeSandboxes, type Sandbox } from "../../src/sandbox/index.ts";
 import { execute, expectEcho, finish, printed, sh } from "../../src/testing/exec-probe.ts";
 import { reasonOf } from "../drivers/support/probe.ts";
-import { ended, logged, start, waitFor } from "../sandbox/site.ts";
 import { signalDaemon, until } from "./harness/daemons.ts";
 import { probeWith } from "./harness/driver.ts";
-import { sandboxes, supervisorKubeconfig } from "./harness/example.ts";
+import { probes, supervisorKubeconfig } from "./harness/example.ts";
 import { apiPort, nodeAddress } from "./harness/layout.ts";
 import { nodeIsReady } from "./harness/node.ts";
 import { relayTo } from "./harness/servers.ts";
@@ -18,7 +16,7 @@ const silenceMs = 4000;
 /** A sandbox, and a process in it that echoes, both reached through a relay. */
 async function echoing(context: TestContext) {
   const relay = await relayTo(context, { host: nodeAddress, port: apiPort });
-  const probe = await probeWith(context, { kubeconfig: await supervisorKubeconfig(sandboxes, relay.port), silenceMs });
+  const probe = await probeWith(context, { kubeconfig: await supervisorKubeconfig(probes, relay.port), silenceMs });
   const call = await probe.acquire();
   const execution = await probe.exec(call(), ["cat"]);
   await expectEcho(probe, execution, hello);
@@ -37,7 +35,7 @@ describe.concurrent("an exec", () => {
   test("whose connection falls silent is lost, even with much input on its way", async (context) => {
     const { relay, probe, call, execution } = await echoing(context);
     const hasty = await probeWith(context, {
-      kubeconfig: await supervisorKubeconfig(sandboxes, relay.port),
+      kubeconfig: await supervisorKubeconfig(probes, relay.port),
       silenceMs: 500,
     });
     const writing = await hasty.exec(call(), ["cat"]);
@@ -65,24 +63,6 @@ describe.concurrent("an exec", () => {
       1_000_000,
       0,
     ]);
-  });
-
-  test("carries a porter, whose runner outlives the connection and is found by another node", async (context) => {
-    const { relay, probe, call } = await echoing(context);
-    const nodes = [1, 2].map(() => makeSandboxes((_address, command, signal) => probe.exec(call(), command, signal)));
-    context.onTestFinished(async () => {
-      await Promise.all(nodes.map((node) => node.close()));
-    });
-    const use = <A>(epoch: 1 | 2, work: (sandbox: Sandbox) => Promise<A>) =>
-      nodes[epoch - 1]!.use({ ...call(), driver: "kubernetes" }, { holder: "run/a", epoch }, context.signal, work);
-    const runner = await use(1, async (sandbox) => {
-      const started = await start(sandbox, `echo before; ${waitFor("go")}; echo after`);
-      return logged(sandbox, "before").then(() => started);
-    });
-    relay.cut();
-    await until("a new connection", async () => (await printed(probe, call(), ": >go; echo done")) === "done\n");
-    expect(await use(2, (sandbox) => ended(sandbox, runner))).toMatchObject({ code: 0 });
-    expect(await use(2, (sandbox) => logged(sandbox, "after"))).toBe("before\nafter\n");
   });
 
   test("goes on when one of its outputs is cancelled", async (context) => {

@@ -1,13 +1,13 @@
 // One task's whole life in remote sandboxes, for any engine that can supply a fleet.
 import { join } from "node:path";
 import { build } from "esbuild";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { tool } from "../../src/demo/scene.ts";
 import type { Moorline } from "../../src/index.ts";
 import type { ProcessIdentity } from "../../src/machines/run/runner.ts";
 import { query } from "../support/database.ts";
 import { git, makeProject, type Project, sh, squashMerge } from "../support/git.ts";
-import { eventually, identity, logOf } from "./site.ts";
+import { identity, logOf } from "./site.ts";
 
 export interface StorySupervisor {
   /** Whether this is its process. */
@@ -19,7 +19,7 @@ export interface StorySupervisor {
 /** Two supervisors that share only a database and an engine. */
 export interface StoryFleet {
   readonly client: Moorline;
-  readonly database: { readonly databaseUrl: string; readonly schema: string };
+  readonly databaseUrl: string;
   readonly supervisors: readonly StorySupervisor[];
   readonly lease: { readonly driver: string; readonly spec?: Record<string, string> };
   /** The project's remote, by a name that sandboxes and supervisors can both reach. */
@@ -55,12 +55,17 @@ const countsIn = (log: string) => [...log.matchAll(/^count (\d+)$/gm)].map(([, c
 
 export async function playStory(open: (project: Project) => Promise<StoryFleet>): Promise<void> {
   const project = await projectWithAgent();
-  const { client, database, supervisors, lease, repository, left } = await open(project);
-  const rows = (statement: string) => query<{ node: string }>(database.databaseUrl, statement);
+  const { client, databaseUrl, supervisors, lease, repository, left } = await open(project);
+  const rows = (statement: string) => query<{ node: string }>(databaseUrl, statement);
   const run = (id: string) => client.explain({ kind: "run", id });
   const task = () => client.explain({ kind: "task", id: "t" });
+  const eventually = <A>(check: () => Promise<A>) =>
+    vi.waitUntil(check, { timeout: 120_000, interval: 150 }).catch(async (cause: unknown) => {
+      const latest = await run((await task()).runs.at(-1)!.id);
+      throw new Error(`The story stopped, with this run: ${JSON.stringify(latest)}`, { cause });
+    });
   async function watcherOf(id: string) {
-    const [claim] = await rows(`select node from ${database.schema}.schedule where kind = 'run' and id = '${id}'`);
+    const [claim] = await rows(`select node from moorline.schedule where kind = 'run' and id = '${id}'`);
     return claim?.node ? supervisors.find(({ is }) => is(JSON.parse(claim.node))) : undefined;
   }
   /** Fails at once, with the run's own account, if it ends first. */
@@ -76,7 +81,7 @@ export async function playStory(open: (project: Project) => Promise<StoryFleet>)
     expect(found, `${found.detail}\n${log}`).toMatchObject({ status: "succeeded", stateLost: false, hold: null });
     const released = await client.waitFor({ kind: "lease", id: found.leases[0]!.id, status: "released" });
     expect(released).toMatchObject({ resource: "destroyed" });
-    await expect.poll(left, { timeout: 60_000, interval: 100 }).toEqual([]);
+    await expect.poll(left, { timeout: 60_000, interval: 150 }).toEqual([]);
     return { ...found, log };
   }
 
@@ -94,7 +99,9 @@ export async function playStory(open: (project: Project) => Promise<StoryFleet>)
   });
   await countsPast(runId, 2);
   const before = await run(runId);
-  expect(await left()).not.toEqual([]);
+  expect(before).toMatchObject({ runnerPid: expect.any(Number), session: expect.anything() });
+  const firstSandbox = await left();
+  expect(firstSandbox).not.toEqual([]);
 
   // Its supervisor is killed, and the other adopts it.
   const watcher = await eventually(() => watcherOf(runId));
@@ -102,15 +109,17 @@ export async function playStory(open: (project: Project) => Promise<StoryFleet>)
   await eventually(async () => (await watcherOf(runId)) === supervisors.find((each) => each !== watcher));
   await countsPast(runId, countsIn(await logOf(client, runId)).length + 2);
   expect(await run(runId)).toMatchObject({ runnerPid: before.runnerPid, session: before.session });
+  expect(await left()).toEqual(firstSandbox);
 
   // It yields, and its sandbox is destroyed with the only checkout. Nothing was lost from its log, or done twice.
   git(project.origin, "branch", "go", "main");
   const first = await settled(runId);
   expect(first.verdict).toBe("yielded");
+  expect(first.log.match(/^counted \d+$/gm)).toHaveLength(1);
   const counted = Number(/^counted (\d+)$/m.exec(first.log)?.[1]);
   expect(countsIn(first.log)).toEqual(Array.from({ length: counted }, (_, index) => index + 1));
   const pids = first.log.match(/^pid \d+$/gm);
-  expect(pids).toEqual([pids?.[0], pids?.[0]]);
+  expect(pids).toEqual([expect.any(String), pids?.[0]]);
   expect(git(project.origin, "log", "--all", "--format=%s")).toBe("Agent\nStart");
   expect(await task()).toMatchObject({ runs: [{ id: runId }], monitor: { status: "scheduled" } });
 
@@ -123,7 +132,7 @@ export async function playStory(open: (project: Project) => Promise<StoryFleet>)
   expect(second.log).toContain("\nUnpushed\n?? notes.txt\nonce\ndraft\nexit 0\n");
 
   // The work is merged, and the workspace goes with its export.
-  const exports = `select from ${database.schema}.chunks where kind = 'workspace'`;
+  const exports = "select from moorline.chunks where kind = 'workspace'";
   expect(await rows(exports)).not.toEqual([]);
   squashMerge(project, "moorline/t");
   expect(git(project.origin, "show", "main:work.txt", "main:notes.txt")).toBe("once\ndraft");

@@ -8,7 +8,10 @@ import { until } from "./daemons.ts";
 
 export const example = (name: string): string => join(import.meta.dirname, "../../../examples/kubernetes", name);
 
+/** The example's namespace, which only its supervisors use. */
 export const sandboxes = "moorline-sandboxes";
+/** One like it, which tests of the driver share. */
+export const probes = "probes";
 
 interface Manifest {
   readonly kind: string;
@@ -30,11 +33,11 @@ export async function supervisorToken(): Promise<string> {
 }
 
 /** The path of a kubeconfig that logs in as the supervisors, to work in this namespace. */
-export const supervisorKubeconfig = async (namespace = sandboxes, port?: number): Promise<string> =>
+export const supervisorKubeconfig = async (namespace = probes, port?: number): Promise<string> =>
   writeKubeconfig({ token: await supervisorToken(), namespace, port });
 
 /** Waits until a new namespace admits pods, and the API server has heard of its role. */
-export async function roleIsInForce(namespace = sandboxes): Promise<void> {
+export async function roleIsInForce(namespace: string): Promise<void> {
   const reviews = clientOf(await supervisorKubeconfig()).makeApiClient(AuthorizationV1Api);
   await until("the role", async () => {
     const { status } = await reviews.createSelfSubjectRulesReview({ body: { spec: { namespace } } });
@@ -44,8 +47,10 @@ export async function roleIsInForce(namespace = sandboxes): Promise<void> {
 }
 
 /** Another namespace like the example's one for sandboxes, for a test that counts what is in it, or changes its rules. */
-export async function newNamespace(rules = role.rules): Promise<{ namespace: string; kubeconfig: string }> {
-  const namespace = `test-${randomBytes(4).toString("hex")}`;
+export async function newNamespace(
+  rules = role.rules,
+  namespace = `test-${randomBytes(4).toString("hex")}`,
+): Promise<{ namespace: string; kubeconfig: string }> {
   const original = manifest("namespaces.yaml", "Namespace");
   const binding = manifest("rbac.yaml", "RoleBinding");
   await apply(

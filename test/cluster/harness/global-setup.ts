@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { kubectl } from "./access.ts";
 import { startControlPlane } from "./control-plane.ts";
 import { run, signalDaemon } from "./daemons.ts";
-import { example, roleIsInForce } from "./example.ts";
+import { example, newNamespace, probes, role, roleIsInForce, sandboxes } from "./example.ts";
 import { home, logs, nodeAddress, serviceAddress } from "./layout.ts";
 import { removeContainers, startKubelet, startRuntime } from "./node.ts";
 import { startProvisioner } from "./volumes.ts";
@@ -20,7 +20,7 @@ export default async function setup(): Promise<() => Promise<void>> {
     startProvisioner(),
     startKubelet(),
     kubectl(["apply", "--filename", example("namespaces.yaml"), "--filename", example("rbac.yaml")]).then(() =>
-      roleIsInForce(),
+      Promise.all([roleIsInForce(sandboxes), newNamespace(role.rules, probes)]),
     ),
   ]);
   return async () => {

@@ -1,6 +1,7 @@
 // Images made of this machine's own programs, so that no registry is needed.
 import { createHash } from "node:crypto";
 import { chmod, cp, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { withLibraries } from "../../containers/images.ts";
 import { run } from "./daemons.ts";
@@ -8,10 +9,8 @@ import { home, images } from "./layout.ts";
 
 const directory = join(home, "images");
 
-async function addPrograms(root: string, ...programs: string[]): Promise<void> {
-  for (const path of new Set((await Promise.all(programs.map(withLibraries))).flat())) {
-    await cp(path, join(root, path), { dereference: true });
-  }
+async function addFiles(root: string, paths: readonly string[]): Promise<void> {
+  for (const path of new Set(paths)) await cp(path, join(root, path), { dereference: true });
 }
 
 const layers = {
@@ -30,7 +29,11 @@ const layers = {
   },
 
   async tools(root: string) {
-    await addPrograms(root, process.execPath, "/usr/bin/git", "/usr/lib/git-core/git-remote-http");
+    const programs = [process.execPath, "/usr/bin/git", "/usr/lib/git-core/git-remote-http"];
+    await addFiles(root, (await Promise.all(programs.map(withLibraries))).flat());
+    // A supervisor that runs from source bundles the runner, with a native module that the checkout brings.
+    const bundler = createRequire(import.meta.url).resolve(`@rolldown/binding-linux-${process.arch}-gnu`);
+    await addFiles(root, (await withLibraries(bundler)).slice(1));
     for (const path of ["/usr/lib/git-core", "/usr/share/git-core"]) {
       await cp(path, join(root, path), { recursive: true, verbatimSymlinks: true });
     }

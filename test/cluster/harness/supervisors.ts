@@ -1,6 +1,6 @@
 // The example's two supervisors, in pods of the test cluster.
 import { randomUUID } from "node:crypto";
-import { cpSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "vitest";
 import type { ProcessIdentity } from "../../../src/machines/run/runner.ts";
@@ -26,11 +26,17 @@ function overlay(): string {
   cpSync(example("."), join(directory, "example"), { recursive: true });
   mkdirSync(join(directory, "app/node_modules/.bin"), { recursive: true });
   symlinkSync("/checkout/src/main.ts", join(directory, "app/node_modules/.bin/moorline"));
-  const mounts = Object.entries({ checkout: project, app: join(directory, "app") });
-  const volumeMounts = mounts.map(([name]) => ({ name, mountPath: `/${name}`, readOnly: true }));
+  // In a worktree, `node_modules` may be a link that leads out of the checkout.
+  const modules = realpathSync(join(project, "node_modules"));
+  const mounts = [
+    { name: "checkout", path: project, mountPath: "/checkout" },
+    { name: "modules", path: modules, mountPath: modules },
+    { name: "app", path: join(directory, "app"), mountPath: "/app" },
+  ];
+  const volumeMounts = mounts.map(({ name, mountPath }) => ({ name, mountPath, readOnly: true }));
   const spec = {
     containers: [{ name: "supervisor", image: images.sandbox, volumeMounts }],
-    volumes: mounts.map(([name, path]) => ({ name, hostPath: { path } })),
+    volumes: mounts.map(({ name, path }) => ({ name, hostPath: { path } })),
   };
   const patches = [
     {
@@ -50,14 +56,14 @@ function overlay(): string {
   return directory;
 }
 
-/** Waits until two supervisors are ready, neither of them one of these. */
-export function readySupervisors(...except: readonly Supervisor[]): Promise<Supervisor[]> {
-  return until("two supervisors", async () => {
+/** Waits until just so many supervisors are ready. */
+export function readySupervisors(count: number): Promise<Supervisor[]> {
+  return until("the supervisors", async () => {
     const ready = (await admin().listNamespacedPod({ namespace })).items
-      .filter(({ metadata }) => !metadata?.deletionTimestamp && !except.some(({ name }) => name === metadata?.name))
+      .filter(({ metadata }) => !metadata?.deletionTimestamp)
       .filter(({ status }) => status?.containerStatuses?.[0]?.ready)
       .map(({ metadata, status }) => ({ name: metadata!.name!, url: `http://${status?.podIP}:7433` }));
-    return ready.length === 2 ? ready : null;
+    return ready.length === count ? ready : null;
   });
 }
 
@@ -81,18 +87,13 @@ export async function deploySupervisors(context: TestContext): Promise<{ token: 
   return { token, databaseUrl };
 }
 
-/** Deletes a supervisor's pod, and its data directory with it. Its Deployment makes another, under a new name. */
-export async function deleteSupervisor({ name }: Supervisor): Promise<void> {
-  await admin().deleteNamespacedPod({ namespace, name, gracePeriodSeconds: 1 });
-}
-
 /** Ends a supervisor with no chance to let its claims go, and returns once its pod has gone. None takes its place. */
 export async function killSupervisor(supervisor: Supervisor): Promise<void> {
   // Frozen, it cannot act on the TERM that comes before the KILL.
   const processes = findProcesses({ marker: { name: "HOSTNAME", value: supervisor.name } });
   if (processes.length === 0) throw new Error(`${supervisor.name} has no process.`);
   for (const each of processes) signal(each, "SIGSTOP");
-  await deleteSupervisor(supervisor);
+  await admin().deleteNamespacedPod({ namespace, name: supervisor.name, gracePeriodSeconds: 1 });
   await kubectl(["scale", "-n", namespace, "deployment/supervisor", "--replicas=1"]);
   await until("its pod to go", async () =>
     (await admin().listNamespacedPod({ namespace })).items.every(({ metadata }) => metadata?.name !== supervisor.name),
