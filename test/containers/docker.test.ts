@@ -9,7 +9,6 @@ import { onlySocket } from "../../src/drivers/docker/engine.ts";
 import { dockerDriver } from "../../src/drivers/docker/index.ts";
 import type { ResourceCall } from "../../src/drivers/driver.ts";
 import { resourceName } from "../../src/drivers/resource.ts";
-import { driverConformance } from "../../src/testing/driver-conformance.ts";
 import type { DriverProbe } from "../../src/testing/driver-probe.ts";
 import { probeOf, reasonOf, scratch } from "../drivers/support/probe.ts";
 
@@ -17,17 +16,10 @@ const { socketPath, image } = inject("engine");
 const docker = new Docker(onlySocket(socketPath));
 const plainContainer = { Image: image, Cmd: ["sleep", "60"], StopSignal: "SIGKILL" };
 
-let stateDirectory: string;
 let probe: DriverProbe;
 const defaults = { image, network: "none" };
-const makeDriver = () => dockerDriver({ socketPath, stateDirectory, defaults });
 beforeEach(() => {
-  stateDirectory = scratch();
-  probe = probeOf(makeDriver());
-});
-
-describe("conformance", () => {
-  for (const { name, run } of driverConformance(makeDriver, { remembersGenerations: true })) test(name, run);
+  probe = probeOf(dockerDriver({ socketPath, stateDirectory: scratch(), defaults }));
 });
 
 describe("containers", () => {

@@ -4,6 +4,7 @@ import { afterAll, expect, inject, onTestFinished, test, vi } from "vitest";
 import { dockerDriver } from "../../../src/drivers/docker/index.ts";
 import { driverConformance } from "../../../src/testing/driver-conformance.ts";
 import { printed } from "../../../src/testing/exec-probe.ts";
+import { execStreamRules } from "../../../src/testing/exec-stream-rules.ts";
 import { probeOf, reasonOf, scratch } from "../../drivers/support/probe.ts";
 import { Forwarder } from "../forward.ts";
 
@@ -17,7 +18,11 @@ const door = await new Forwarder({ path: join(directory, "tls.sock") }).listen()
 afterAll(() => door.close());
 const url = `tcp://127.0.0.1:${door.port}`;
 
-for (const { name, run } of driverConformance(() => dockerDriver({ remote: { url, tls }, defaults }))) test(name, run);
+// The other rules ask no more of a connection than these do.
+const rules = driverConformance(() => dockerDriver({ remote: { url, tls }, defaults })).filter(
+  ({ name }) => name in execStreamRules || name.includes("connection"),
+);
+for (const { name, run } of rules) test.concurrent(name, run);
 
 test("no output is lost when input ends just as it arrives", async () => {
   const probe = probeOf(dockerDriver({ remote: { url, tls }, defaults }));

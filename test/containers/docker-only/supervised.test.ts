@@ -1,22 +1,22 @@
 import { join, resolve } from "node:path";
 import Docker from "dockerode";
 import { describe, expect, inject, test } from "vitest";
-import { onlySocket } from "../../src/drivers/docker/engine.ts";
-import { dockerDriver } from "../../src/drivers/docker/index.ts";
-import { labelKeys } from "../../src/drivers/driver.ts";
-import { expectOrphansSwept } from "../drivers/support/orphans.ts";
-import { inLockstep } from "../recovery/lockstep.ts";
-import { eventually, type Scene, type Start } from "../recovery/scene.ts";
-import { exampleAgent } from "../runner/rig.ts";
-import { git, sh } from "../support/git.ts";
-import { withLibraries } from "./images.ts";
+import { onlySocket } from "../../../src/drivers/docker/engine.ts";
+import { dockerDriver } from "../../../src/drivers/docker/index.ts";
+import { labelKeys } from "../../../src/drivers/driver.ts";
+import { expectOrphansSwept } from "../../drivers/support/orphans.ts";
+import { inLockstep } from "../../recovery/lockstep.ts";
+import { eventually, type Scene, type Start } from "../../recovery/scene.ts";
+import { exampleAgent } from "../../runner/rig.ts";
+import { git, sh } from "../../support/git.ts";
+import { withLibraries } from "../images.ts";
 
 const { socketPath, image } = inject("engine");
 const engine = new Docker(onlySocket(socketPath));
 const docker = { socketPath, defaults: { image, network: "none" } };
 
 // The image has no Node, so the example agent and this machine's Node are mounted.
-const project = ["src", "node_modules", "package.json"].map((name) => join(import.meta.dirname, "../..", name));
+const project = ["src", "node_modules", "package.json"].map((name) => join(import.meta.dirname, "../../..", name));
 const borrowed = [...project, ...(await withLibraries(process.execPath))].map((path) => resolve(path));
 const mounts = [...new Set(borrowed)].map((path) => ({ source: path, target: path, readOnly: true }));
 
@@ -114,13 +114,12 @@ describe("a container is stopped, resumed with its files and destroyed", () => {
     expect(await containersOf(scene, b.id)).toEqual([]);
   }
 
+  // The next supervisor repeats the call. A crash before one shows the engine nothing new, and the path runner has those.
   for (const call of ["acquire", "launch", "stop", "resume", "destroy"]) {
-    for (const point of [`before ${call}`, `after ${call}`]) {
-      story(`through kill -9 of the supervisor ${point}`, async (scene, node) => {
-        const crash = scene.site.trap(scene.name, point).then(node.stop).then(node.start);
-        await Promise.all([liveAndDie(scene, call === "stop"), crash]);
-      });
-    }
+    story(`through kill -9 of the supervisor after ${call}`, async (scene, node) => {
+      const crash = scene.site.trap(scene.name, `after ${call}`).then(node.stop).then(node.start);
+      await Promise.all([liveAndDie(scene, call === "stop"), crash]);
+    });
   }
 });
 
