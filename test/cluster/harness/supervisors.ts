@@ -76,12 +76,13 @@ export async function deploySupervisors(context: TestContext): Promise<{ token: 
   context.onTestFinished(async () => {
     await kubectl([
       "delete",
-      "--cascade=foreground",
+      "--ignore-not-found",
       "--filename",
       example("supervisors.yaml"),
       "--filename",
       example("sandboxes.yaml"),
     ]);
+    await kubectl(["delete", "pods", "--all", "-n", namespace]);
     await kubectl(["apply", "--filename", example("namespaces.yaml")]);
   });
   return { token, databaseUrl };
@@ -89,12 +90,15 @@ export async function deploySupervisors(context: TestContext): Promise<{ token: 
 
 /** Ends a supervisor with no chance to let its claims go, and returns once its pod has gone. None takes its place. */
 export async function killSupervisor(supervisor: Supervisor): Promise<void> {
+  // A replacement could adopt its runs, so the pods first lose their owners.
+  for (const kind of ["deployments", "replicasets"]) {
+    await kubectl(["delete", kind, "--all", "-n", namespace, "--cascade=orphan"]);
+  }
   // Frozen, it cannot act on the TERM that comes before the KILL.
   const processes = findProcesses({ marker: { name: "HOSTNAME", value: supervisor.name } });
   if (processes.length === 0) throw new Error(`${supervisor.name} has no process.`);
   for (const each of processes) signal(each, "SIGSTOP");
   await admin().deleteNamespacedPod({ namespace, name: supervisor.name, gracePeriodSeconds: 1 });
-  await kubectl(["scale", "-n", namespace, "deployment/supervisor", "--replicas=1"]);
   await until("its pod to go", async () =>
     (await admin().listNamespacedPod({ namespace })).items.every(({ metadata }) => metadata?.name !== supervisor.name),
   );
