@@ -46,7 +46,8 @@ describe("a handover whose node is killed", () => {
         expect(b).toMatchObject({ status: "succeeded", handedOverFrom: a.id, session: a.session });
         expect(promptsOf(scene, a.session)).toEqual(["say A", "say B"]);
         expect(new Set(scene.turns(a.session).map(({ pid }) => pid)).size).toBe(fate === "alive" ? 1 : 2);
-        expect([await scene.log(a.id), await scene.log(id)]).toEqual(["A\n", "B\n"]);
+        const note = "[moorline] The run was interrupted, and its agent has taken the session up again.\n";
+        expect([await scene.log(a.id), await scene.log(id)]).toEqual(["A\n", `${fate === "dead" ? note : ""}B\n`]);
         expect(await scene.moorline.explain({ kind: "handover", id })).toMatchObject({
           status: "confirmed",
           handoverId: handoverId(agreement),

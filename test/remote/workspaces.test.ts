@@ -122,7 +122,7 @@ test("an export that is cut every time is shown as stuck, and can be called off"
   await s.stuck(id, /cannot be reached/);
   await eventually(async () => (await s.run(id)).wait?.reason.includes("being exported"));
   await s.api.runs.cancel(id);
-  expect(await s.run(id)).toMatchObject({ status: "cancelled", wait: { fix: ["retry", "run", id] } });
+  expect(await s.run(id)).toMatchObject({ status: "cancelled", wait: { fix: `moorline retry run ${id}` } });
   expect(await s.leaseRests(id)).toMatchObject({ resource: "stopped" });
 });
 
