@@ -28,11 +28,13 @@ const defaultPort = 7433;
 const announce = Effect.fnUntraced(function* (cli: Invocation, { url, token }: Connection) {
   writePrivate(paths.connection(cli.dataDir), JSON.stringify({ url, token }));
   const dashboard = `${url}/#token=${encodeURIComponent(token)}`;
+  // Whoever gave the token knows it, and a service's log is no place for it.
+  const shown = process.env.MOORLINE_TOKEN?.trim() && !process.stdout.isTTY ? `${url}/` : dashboard;
   yield* attempt(() =>
     cli.print(
       { url, dashboard, pid: process.pid },
       `Moorline is serving ${cli.dataDir}`,
-      `  Dashboard  ${dashboard}`,
+      `  Dashboard  ${shown}`,
       `  Try        ${cli.command("run --task hello --wait -- echo hello")}`,
     ),
   );
