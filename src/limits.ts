@@ -36,6 +36,18 @@ export const limits = {
   idleShownMax: 100,
   messagesPerStepMax: 100_000,
 
+  /** A limit on runs or on leases. */
+  permitsMax: 1_000_000,
+  weightMax: 1000,
+  /** Either way from zero. */
+  priorityMax: 1000,
+  poolSizeMax: 500,
+  usageRowsMax: 10_000,
+  /** How many waiters ahead of a run are counted, to give its place. */
+  placeCountedMax: 10_000,
+  /** How many of the things that an erasure would lose are named. */
+  lossesShownMax: 200,
+
   queuedRunsMax: 200,
   leasesPerRunMax: 16,
   retriesMax: 100,
@@ -134,6 +146,12 @@ export const delays = {
   stoppedMs: 7 * day,
   /** How far a provider's list may lag behind what exists, with room to spare. */
   listLagMs: minute,
+  /** The longest pause before a driver that has no capacity is asked again. */
+  lastRoomRetryMs: 5 * second,
+  /** How long a pool keeps a sandbox before it replaces it. */
+  spareMs: hour,
+  firstErasureLookMs: 100,
+  lastErasureLookMs: 10 * second,
   orphanGraceMs: hour,
   /** How long a stopped sandbox stays quick to resume, and counts against its service's disk quota. */
   archiveMs: 5 * minute,
@@ -420,6 +438,16 @@ export const pacing = {
   followerMs: 10 * minute,
   /** How long the supervisors of a machine get to show that they are alive, before it is retired. */
   rollCallMs: 3 * second,
+  /** How many due rows a node claims at once while it has a full batch of actors still at work. */
+  swampedBatchMax: 32,
+  /** How many tenants' turns a node remembers in one lane. */
+  rotaTenantsMax: 2000,
+  /** How many waiters one round of admission reads. It grows while all that are read get in. */
+  firstSurveyed: 16,
+  surveyedMax: 500,
+  /** A waiter that cannot be let in this often in a row is passed over for a moment, so that it holds up no other. */
+  missesMax: 3,
+  erasedAtOnceMax: 50,
 } as const;
 
 /** The bounds of the HTTP API. */

@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import * as Semaphore from "effect/Semaphore";
 import { Config } from "../config.ts";
-import type { Fx } from "../errors.ts";
+import { type Fx, refusal } from "../errors.ts";
+import { isClosed } from "../machines/core/closing.ts";
 import { parse, Tenant } from "../scalars.ts";
 import { Database, runner } from "../sql/database.ts";
 import type { CallOptions, Transaction } from "../sql/transaction.ts";
@@ -49,6 +50,15 @@ const tenantOf = (options?: CallOptions): Fx<string> =>
     ? Effect.succeed("default")
     : Effect.map(parse(Scope, { options }), (scope) => scope.options.tenant ?? "default");
 
+/** A tenant that is being erased may go on with what it has, and with the side jobs of that, but begins nothing. */
+function refuseIfClosed({ moment, tenant, cascade, lifecycles }: UnitOfWork): Fx<void> {
+  const begins = () =>
+    [...cascade.changes.values()].some(({ before, after }) => before === null && !lifecycles[after.kind]?.isSideJob);
+  return isClosed(moment, tenant) && begins()
+    ? Effect.fail(refusal("unavailable", `the tenant ${tenant} is being erased`))
+    : Effect.void;
+}
+
 /** Two commands on one connection would share their locks, so they take turns. */
 const turns = new WeakMap<Transaction, Semaphore.Semaphore>();
 
@@ -87,6 +97,8 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database | Step
     query: (schema, body) => (input, options) =>
       Effect.flatMap(parse(schema, input), (parsed) => Effect.flatMap(reader(options), (from) => body(parsed, from))),
     command: (schema, body) => (input, options) =>
-      Effect.flatMap(parse(schema, input), (parsed) => transact(options, (unit) => body(parsed, unit))),
+      Effect.flatMap(parse(schema, input), (parsed) =>
+        transact(options, (unit) => Effect.tap(body(parsed, unit), () => refuseIfClosed(unit))),
+      ),
   };
 });

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context";
 import type { Fx } from "../errors.ts";
 import type { Calls, Interruption, Result } from "../machines/core/chart.ts";
-import type { AnyEvent, Entity } from "../machines/core/entity.ts";
+import type { AnyEvent, Entity, InLine } from "../machines/core/entity.ts";
 
 /** One attempt at an entity's call. */
 export interface Attempt {
@@ -25,7 +25,10 @@ export interface WithPayloads {
 
 /** One handler for each of a machine's effects. A failure here is not the far side's answer: it restarts the actor. */
 export type Handlers<C extends Calls> = {
-  readonly [K in keyof C]: (params: C[K]["params"], attempt: Attempt) => Fx<Result<C[K]> & WithPayloads>;
+  readonly [K in keyof C as C[K]["params"] extends InLine ? never : K]: (
+    params: C[K]["params"],
+    attempt: Attempt,
+  ) => Fx<Result<C[K]> & WithPayloads>;
 };
 
 /** Something that calls need, and that this node has. */
@@ -37,11 +40,23 @@ export interface Need {
   readonly barred?: readonly string[];
 }
 
+/** Answers the calls that wait in line in some lanes, whatever their kinds, when their turns come. */
+export interface Usher {
+  readonly lanes: readonly string[];
+  /** It wants a round even if nobody waits. */
+  readonly hasChores: () => boolean;
+  /** Lets in all whose turn has come. Says how long to wait for the next round, if nothing changes first. */
+  readonly round: (formats: Readonly<Record<string, number>>) => Fx<number>;
+}
+
 /** All that a supervisor asks of a kind, beyond its chart. */
 export interface HostedKind {
   readonly handlers?: Readonly<Record<string, (params: never, attempt: Attempt) => Fx<AnyEvent>>>;
   /** What this node can serve, as its settings now stand. */
   readonly needs?: () => readonly Need[];
+  readonly usher?: Usher;
+  /** Run by a supervisor as it starts, and whenever the shared settings have changed. */
+  readonly tidy?: Fx<void>;
   /** Stores what other processes must know of this node. Run at start-up, and when its abilities change. */
   readonly declare?: Fx<void>;
   /** Removes what the kind keeps outside the database from before a time. Gives the oldest time that is left. */

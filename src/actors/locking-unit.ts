@@ -1,14 +1,14 @@
 import * as Effect from "effect/Effect";
 import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
-import type { Ref } from "../machines/core/entity.ts";
+import type { Moment, Ref } from "../machines/core/entity.ts";
 import type { Lifecycles } from "../machines/core/lifecycle.ts";
-import { withHead } from "../sql/commit-rows.ts";
+import { type ChangedRow, withHead } from "../sql/commit-rows.ts";
+import { type Locked, lockInOrder } from "../sql/locks.ts";
 import { dropPlaceholder } from "../sql/reads.ts";
 import { readReceipts } from "../sql/receipts.ts";
 import { commit } from "../sql/routines/commit.ts";
 import type { LockInput } from "../sql/routines/lock.ts";
-import { lock } from "../sql/routines/lock.ts";
 import type { Settings } from "../sql/settings.ts";
 import { readSettings } from "../sql/settings.ts";
 import type { Key, Run } from "../sql/statement.ts";
@@ -20,6 +20,10 @@ import { UnitOfWork } from "./unit-of-work.ts";
 
 /** Enough to find out later whether a transaction committed. */
 export type Witness = Key & { readonly xid: string; readonly version: number };
+
+export function momentOf({ locked: { now, hooks }, gates }: Locked<unknown>): Moment {
+  return { now, hooks: hooks ?? [], gates: gates ?? undefined };
+}
 
 /** A unit in a transaction, which locks each row as it needs it. */
 export class LockingUnit extends UnitOfWork {
@@ -39,8 +43,9 @@ export class LockingUnit extends UnitOfWork {
     const timeouts = this.#timeouts;
     this.#timeouts = undefined;
     const input = { tenant: this.tenant, refs: asked.map(({ kind, id, ensure }) => ({ kind, id, ensure })), timeouts };
-    return Effect.map(this.run(lock, input), ({ now, hooks, rows }) => {
-      this.moment = { now, hooks: hooks ?? [] };
+    return Effect.map(this.run(lockInOrder, input), (answer) => {
+      const { rows } = answer.locked;
+      this.moment = momentOf(answer);
       this.cascade.load(
         asked,
         (rows ?? []).filter(({ version }) => version > 0).map((row) => fromRow(this.lifecycles, row)),
@@ -57,12 +62,17 @@ export class LockingUnit extends UnitOfWork {
     return this.run(readSettings, null);
   }
 
+  rows(): ChangedRow[] {
+    const changed = [...this.changedRows().values()];
+    for (const row of changed) row.expected ??= 0;
+    return changed;
+  }
+
   /** Writes every change and receipt in one statement. There is no witness if no entity changed. */
   flush(): Fx<Witness | null> {
     return Effect.suspend(() => {
       const { tenant } = this;
-      const changed = [...this.changedRows().values()];
-      for (const row of changed) row.expected ??= 0;
+      const changed = this.rows();
       const [first] = changed;
       const receipts = this.receipts.map((receipt) => ({ ...receipt, step: 0 }));
       if (first === undefined && receipts.length === 0) return Effect.as(this.abandon(), null);

@@ -11,7 +11,7 @@ import type { Lifecycle, Lifecycles } from "../machines/core/lifecycle.ts";
 import { self } from "../process/identity.ts";
 import { Database } from "../sql/database.ts";
 import type { Settings } from "../sql/settings.ts";
-import { readSettings } from "../sql/settings.ts";
+import { gatesIn, readSettings } from "../sql/settings.ts";
 import type { Reporter } from "../troubles.ts";
 import { Troubles } from "../troubles.ts";
 
@@ -35,6 +35,7 @@ export class NodeState {
   onRules: () => void = () => {};
   readonly #isCopy: boolean;
   readonly #clock: Clock.Clock;
+  #gates: Moment["gates"];
   #clockOffset = 0;
   #clockReadAt = -Infinity;
 
@@ -43,6 +44,7 @@ export class NodeState {
     this.report = report;
     this.settings = settings;
     this.rules = rulesIn(settings);
+    this.#gates = gatesIn(settings);
     this.#isCopy = copy;
     this.#clock = clock;
   }
@@ -68,7 +70,7 @@ export class NodeState {
   }
 
   moment(): Moment {
-    return { now: this.now(), hooks: this.settings.hooks ?? [] };
+    return { now: this.now(), hooks: this.settings.hooks ?? [], gates: this.#gates };
   }
 
   /** The database read its clock between `askedAt` and now. An earlier, better reading stands while it agrees. */
@@ -92,6 +94,7 @@ export class NodeState {
     const rules = rulesIn(settings);
     if (JSON.stringify(rules) === JSON.stringify(this.rules)) return;
     this.rules = rules;
+    this.#gates = gatesIn(settings);
     this.onRules();
   }
 

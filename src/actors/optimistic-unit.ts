@@ -72,7 +72,7 @@ export class OptimisticUnit extends UnitOfWork {
     const { tenant, lifecycles } = this;
     const leader = Object.values(lifecycles).find(({ leads }) => leads)?.name;
     return Effect.map(this.load(missing.map(({ kind, id }) => ({ tenant, kind, id, leader }))), (found) => {
-      this.moment = { now: this.#node.now(), hooks: this.moment.hooks };
+      this.moment = { ...this.moment, now: this.#node.now() };
       if (this.cascade.changes.size === 0) this.clockOffset = this.#node.clockOffset();
       this.#note(found, false);
       for (const { kind, id } of missing) {

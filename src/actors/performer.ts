@@ -48,3 +48,8 @@ export const makePerformer: Effect.Effect<Perform, never, Hosted> = Effect.gen(f
 export const Performer: Context.Reference<(perform: Perform) => Perform> = Context.Reference("moorline/Performer", {
   defaultValue: () => (perform: Perform) => perform,
 });
+
+/** Whether calls that wait in line are left to their ushers. Path tests have actors take them, to script their answers. */
+export const Ushering: Context.Reference<boolean> = Context.Reference("moorline/Ushering", {
+  defaultValue: () => true,
+});

@@ -64,6 +64,7 @@ export const makeProposing: (
       return () => {
         for (const row of changed) {
           const { kind, id, lane, due } = row;
+          if (row.frees && unit.moment.gates) taker?.expect(now);
           const epoch = row.take && epochs.get(fullKey(row));
           if (epoch)
             by?.start(
@@ -126,6 +127,7 @@ export const makeProposing: (
     const noteLocked: Proposing["noteLocked"] = (unit, xid) => {
       const changed = Array.from(unit.cascade.changes.values(), ({ after }) => after);
       const written = recent.noteWritten(unit, xid, false);
+      if (unit.moment.gates) taker?.expect(unit.moment.now);
       for (const { pending } of changed) taker?.expect(pending.call ? unit.moment.now : (dueAt(pending) ?? Infinity));
       signals.tellWaiters(unit.tenant, changed, written);
     };

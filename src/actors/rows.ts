@@ -14,6 +14,17 @@ export function fromRow(lifecycles: Lifecycles, row: EntityRow): Entity | Unread
 /** What an idle entity is filed under. */
 export const idleLookup = "idle";
 
+/** Longer than any wait, so that priority always goes before age. */
+const priorityStepMs = 2 ** 42;
+
+/** Its place among its tenant's calls, if that is not just when it asked. One that comes back to a line keeps its place. */
+export function turnOf(lifecycle: Lifecycle, { pending: { call }, context, since }: Entity): number | undefined {
+  if (call === null) return undefined;
+  const ahead = (lifecycle.priority?.(context) ?? 0) * priorityStepMs;
+  if (call.params.queue !== undefined) return since - ahead;
+  return ahead === 0 ? undefined : call.at - ahead;
+}
+
 /** A change as it is stored: the snapshot, and the few facts about it that are indexed. */
 export function toRow(
   lifecycles: Lifecycles,
@@ -28,6 +39,8 @@ export function toRow(
   const due = dueAt(after.pending);
   const wasDue = (before && dueAt(before.pending)) ?? Infinity;
   const poke = call?.version !== before?.pending.call?.version || (due ?? Infinity) < wasDue;
+  const holds = lifecycle.holds?.(after) ?? undefined;
+  const held = before && lifecycle.holds?.(before);
   return {
     step: 0,
     tenant,
@@ -48,7 +61,12 @@ export function toRow(
     format: due === null && call === null ? undefined : lifecycle.format,
     due: due ?? undefined,
     lane: call?.params.lane,
-    queued: call?.at,
+    queued: call?.params.isPatient ? undefined : call?.at,
+    queue: call?.params.queue,
+    turn: turnOf(lifecycle, after),
+    holds,
+    frees: (held && held !== holds) || (poke && before?.pending.call?.params.queue !== undefined) || undefined,
+    used: lifecycle.used?.(before, after, at) ?? undefined,
     poke: poke || undefined,
     epoch: fence?.epoch,
     keep: fence?.keep || undefined,

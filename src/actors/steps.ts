@@ -19,6 +19,7 @@ import type { Proposed, Proposing } from "./proposing.ts";
 import { makeProposing } from "./proposing.ts";
 import { Recent } from "./recent.ts";
 import { Signals } from "./signals.ts";
+import { makeTakeTogether, type TakeTogether } from "./together.ts";
 import type { StepBody } from "./under-locks.ts";
 import { makeUnderLocks } from "./under-locks.ts";
 
@@ -110,7 +111,7 @@ const make = Effect.gen(function* () {
     }).pipe(Effect.onError(() => Effect.ignore(unit.abandon())));
   });
 
-  return { recent, load: reads.load, take, takeIn, takeWith };
+  return { recent, load: reads.load, take, takeIn, takeWith, together: yield* makeTakeTogether(noteLocked) };
 });
 
 /**
@@ -126,6 +127,7 @@ export class Steps extends Context.Service<
     readonly take: <A>(tenant: string, body: StepBody<A>, own?: Entity) => Fx<A>;
     /** The same in the host's transaction. */
     readonly takeIn: <A>(run: Run, tenant: string, body: StepBody<A>) => Fx<A>;
+    readonly together: TakeTogether;
     readonly takeWith: Proposing["takeWith"];
   }
 >()("moorline/Steps") {

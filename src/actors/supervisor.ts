@@ -12,13 +12,14 @@ import { supervised } from "../troubles.ts";
 import type { ActorSet } from "./actor-set.ts";
 import { makeActorSet } from "./actor-set.ts";
 import { makeAlarm } from "./alarm.ts";
+import { makeChore } from "./chores.ts";
 import type { Claim } from "./claim.ts";
 import { Hosted } from "./hosted.ts";
 import { Lanes } from "./lanes.ts";
 import { awaitWithin } from "./latches.ts";
 import { metrics } from "./metrics.ts";
 import { Node } from "./node.ts";
-import { makePerformer, Performer } from "./performer.ts";
+import { makePerformer, Performer, Ushering } from "./performer.ts";
 import { makePruner } from "./pruner.ts";
 import { makeScanner, type Scanner } from "./scanner.ts";
 import { Signals } from "./signals.ts";
@@ -54,7 +55,11 @@ export const supervise: (
   const node = yield* Node;
   const signals = yield* Signals;
   const steps = yield* Steps;
-  const lanes = new Lanes(node, yield* Config, Object.values(yield* Hosted));
+  const kinds = Object.values(yield* Hosted);
+  const ushers = kinds.flatMap(({ usher }) => usher ?? []);
+  const isUshering = yield* Ushering;
+  const lines = { needs: () => ushers.flatMap((usher) => usher.lanes.map((name) => ({ name }))) };
+  const lanes = new Lanes(node, yield* Config, isUshering ? kinds : [...kinds, lines]);
   const wakeUp = Latch.makeUnsafe(true);
   /** Opened whenever the answer to "is it quiet?" may have changed. */
   const progressed = Latch.makeUnsafe();
@@ -86,7 +91,18 @@ export const supervise: (
     },
   });
   const pruner = yield* makePruner(wake);
-  const scanner: Scanner = yield* makeScanner(actorSet, lanes, pruner, except);
+  const onRest = () => void progressed.openUnsafe();
+  const scanner: Scanner = yield* makeScanner({
+    actorSet,
+    lanes,
+    pruner,
+    except,
+    ushers: isUshering ? ushers : [],
+    onRest,
+  });
+  const tidyAll = Effect.forEach(kinds, ({ tidy }) => tidy ?? Effect.void);
+  const tidying = yield* makeChore("tidying", Effect.as(tidyAll, Infinity), onRest);
+  tidying.ask();
 
   const rereadAll = () => {
     for (const actor of actorSet.actors.values()) actor.poke();
@@ -95,7 +111,10 @@ export const supervise: (
   const review = () => {
     if (lanes.review()) rereadAll();
   };
-  node.onRules = review;
+  node.onRules = () => {
+    review();
+    tidying.ask();
+  };
   node.onAbilities = () => {
     abilitiesChanged = true;
     review();
@@ -184,6 +203,8 @@ export const supervise: (
       reserved > 0 ||
       alarm.ringNow() ||
       pruner.isBusy() ||
+      tidying.isBusy() ||
+      scanner.isUshering() ||
       actorSet.isBusy(excused)
     ) {
       progressed.closeUnsafe();

@@ -23,7 +23,11 @@ interface Abortable {
 type Promised<T> = T extends (...args: infer Args) => Effect.Effect<infer A, unknown>
   ? Args extends [input: infer Input, options?: infer Given]
     ? (input: Input, options?: Given & Abortable) => Promise<A>
-    : (...args: [...Args, options?: Abortable]) => Promise<A>
+    : Args["length"] extends 0 | 1
+      ? (...args: [...Args, options?: Abortable]) => Promise<A>
+      : Args extends [input?: infer Input, options?: infer Given]
+        ? (input?: Input, options?: Given & Abortable) => Promise<A>
+        : never
   : T extends (input: infer Input) => Stream.Stream<infer A, unknown>
     ? (input: Input, options?: Outside) => AsyncIterable<A>
     : { readonly [K in keyof T]: Promised<T[K]> };

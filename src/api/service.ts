@@ -26,6 +26,7 @@ import { type Options, resolveOptions } from "./options.ts";
 import type { OwnCommands } from "./own.ts";
 import { makeOwnCommands } from "./own.ts";
 import { Registry, register } from "./registry.ts";
+import { makeUsage, type ReadUsage } from "./usage.ts";
 
 type Together<Each> = (Each extends unknown ? (each: Each) => void : never) extends (all: infer All) => void
   ? All
@@ -40,6 +41,8 @@ export interface Api extends KindCommands, OwnCommands, Queries, Fixes, Followin
   readonly gc: Collect;
   /** The kinds that this node knows: the built-in ones, and then the host's own. It reads no table. */
   readonly kinds: ListKinds;
+  /** Runs, sandbox time, tokens and cost over a period. Pruning takes nothing from it. */
+  readonly usage: ReadUsage;
   readonly node: NodeControls;
   readonly hosts: Hosts;
   readonly settings: SharedSettings;
@@ -55,6 +58,7 @@ const makeApi = Effect.gen(function* () {
     ...makeFixes(tools, registry),
     ...makeFollowing(tools, registry, yield* Signals),
     gc: makeCollect(tools),
+    usage: makeUsage(tools.gateway),
     kinds: makeListKinds(registry),
     node: yield* makeNodeControls,
     hosts: makeHosts(tools, registry),

@@ -3,6 +3,7 @@ import type * as inputs from "../api/inputs.ts";
 import type { KindInfo } from "../api/kinds.ts";
 import type { Api } from "../api/service.ts";
 import type { ErrorCode } from "../errors.ts";
+import type { UsageQuery } from "../http/usage.ts";
 import type { Explanation } from "../kinds/index.ts";
 import { cliLimits } from "../limits.ts";
 import type { Kind } from "../machines/core/protocols.ts";
@@ -27,6 +28,11 @@ interface Queries {
   "tasks/path": Route<Api["tasks"]["path"], { taskId: string }>;
   "tasks/export": Route<Api["tasks"]["export"]>;
   "tasks/diff": Route<Api["tasks"]["diff"], { taskId: string }>;
+  "limits/list": Route<Api["limits"]["list"], Nothing>;
+  "limits/all": Queries["limits/list"];
+  "pools/list": Route<Api["pools"]["list"], Nothing>;
+  usage: Route<Api["usage"], typeof UsageQuery.Type>;
+  "usage/all": Queries["usage"];
   "node/health": Route<Api["node"]["health"], Nothing>;
 }
 
@@ -50,6 +56,11 @@ interface Commands {
   "settings/set-copies-may-act": Route<Api["settings"]["setCopiesMayAct"], { on: boolean }>;
   "settings/set-provider-enabled": Route<Api["settings"]["setProviderEnabled"]>;
   "settings/drop-hook": Route<Api["settings"]["dropHook"], { hook: string }>;
+  "limits/set": Route<Api["limits"]["set"]>;
+  "limits/clear": Route<Api["limits"]["clear"]>;
+  "pools/set": Route<Api["pools"]["set"]>;
+  "pools/remove": Route<Api["pools"]["remove"]>;
+  "tenants/erase": Route<Api["tenants"]["erase"]>;
   "hosts/retire": Route<Api["hosts"]["retire"]>;
   create: Route<Api["create"], typeof inputs.Create.Encoded>;
   send: Route<Api["send"], typeof inputs.Send.Encoded>;
@@ -133,7 +144,8 @@ export class Client {
     const { url, token } = this.#settings.locate();
     const { tenant } = this.#settings;
     const given = Object.entries(input).filter(([, value]) => value !== undefined);
-    const query = method === "GET" ? `?${new URLSearchParams(given).toString()}` : "";
+    const pairs = given.flatMap(([name, value]) => [value].flat().map((one) => [name, one] as [string, string]));
+    const query = method === "GET" ? `?${new URLSearchParams(pairs).toString()}` : "";
     const response = await fetch(`${url}/api/${path}${query}`, {
       method,
       headers: {

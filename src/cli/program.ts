@@ -15,11 +15,15 @@ import { diff, fetchCheckout, path } from "./commands/checkout.ts";
 import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing.ts";
 import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";
+import { limit } from "./commands/limit.ts";
 import { explain, kinds, list, logs, status, transcript } from "./commands/looking.ts";
 import { monitor } from "./commands/monitor.ts";
 import { create, send } from "./commands/own.ts";
 import { drain, resume, settings } from "./commands/pausing.ts";
+import { pool } from "./commands/pool.ts";
 import { run } from "./commands/run.ts";
+import { tenant } from "./commands/tenant.ts";
+import { usage } from "./commands/usage.ts";
 import { gc, inspect, source } from "./commands/workspaces.ts";
 import { type Failure, misuse, toFailure } from "./failure.ts";
 import { globalFlags } from "./invocation.ts";
@@ -32,6 +36,7 @@ const moorline = Command.make("moorline").pipe(
     { group: "Look", commands: [status, list, explain, logs, transcript, kinds, doctor] },
     { group: "Act", commands: [approve, deny, signal, cancel, retry, resolve, discard, task, monitor] },
     { group: "Workspaces", commands: [path, diff, fetchCheckout, inspect, gc, reopen, source] },
+    { group: "Share", commands: [limit, pool, usage, tenant] },
     { group: "Your own kinds", commands: [create, send] },
     { group: "Maintain", commands: [drain, resume, settings, host, migrate] },
   ]),

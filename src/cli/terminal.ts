@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline/promises";
 import { inert, inertJson, span } from "./text.ts";
 
 const clearLine = "\r\x1b[K";
@@ -38,4 +39,10 @@ export function showProgress(label: string): () => void {
 
 export function withProgress<A>(label: string, work: Promise<A>): Promise<A> {
   return work.finally(showProgress(label));
+}
+
+export async function agrees(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal.question(question).finally(() => terminal.close());
+  return /^y(es)?$/i.test(answer.trim());
 }

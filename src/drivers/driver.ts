@@ -68,6 +68,8 @@ export interface Driver {
   readonly name: string;
   /** True when a resource can be reached only from the machine that acquired it. */
   readonly local?: boolean;
+  /** A local driver that ignores `workspacePath` says false, and then runs with a checkout can draw on its pools. */
+  readonly usesWorkspacePath?: boolean;
   acquire(call: AcquireCall): Promise<{ readonly ref: string }>;
   /** Looks without waking or changing anything. */
   inspect(call: ResourceCall): Promise<"running" | "stopped" | "in_transition" | "gone">;
@@ -103,5 +105,10 @@ export class DriverError extends Error {
   }
 }
 
-/** The labels that Moorline puts on what it acquires. */
-export const labelKeys = { database: "moorline.database", tenant: "moorline.tenant", lease: "moorline.lease" } as const;
+/** The labels that Moorline puts on what it acquires. What is made for a pool has `pool` in the place of `tenant`. */
+export const labelKeys = {
+  database: "moorline.database",
+  tenant: "moorline.tenant",
+  lease: "moorline.lease",
+  pool: "moorline.pool",
+} as const;

@@ -36,6 +36,7 @@ export function fenced(
   return {
     name: driver.name,
     local: driver.local ?? false,
+    ...(driver.usesWorkspacePath === false && { usesWorkspacePath: false }),
     acquire: (given) =>
       inTime(given, async (call) => {
         const { ref } = await driver.acquire(call);

@@ -27,6 +27,7 @@ export function localDriver(options: LocalDriverOptions): Driver {
     {
       name: "local",
       local: true,
+      usesWorkspacePath: false,
 
       acquire: async (call) => ({ ref: await directory.make(call) }),
 

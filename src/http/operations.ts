@@ -3,9 +3,15 @@ import * as Metric from "effect/Metric";
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics";
 import * as Schema from "effect/Schema";
 import * as inputs from "../api/inputs.ts";
+import { Usage } from "../api/usage.ts";
 import { Health, Retirement } from "../api/views.ts";
+import { EraseTenant, Erasure } from "../kinds/erasure/commands.ts";
+import { SetLimit, WhichLimit } from "../kinds/limit/inputs.ts";
+import { LimitStanding, LimitTerms } from "../kinds/limit/standing.ts";
+import { OnePool, PoolState, SetPool } from "../kinds/pool/commands.ts";
 import { Done } from "./answers.ts";
 import { command, Nothing, query, type Route, text } from "./route.ts";
+import { UsageQuery, usageAsked } from "./usage.ts";
 
 const Switch = Schema.Struct({ on: Schema.Boolean });
 const OneHook = Schema.Struct({ hook: inputs.DropHook });
@@ -62,6 +68,48 @@ export const operations: readonly Route[] = [
     "/api/settings/drop-hook",
     { summary: "Goes on without a hook that was declared", input: OneHook, output: Done },
     ({ hook }, { api, options }) => api.settings.dropHook(hook, options),
+  ),
+  command(
+    "/api/limits/set",
+    {
+      summary: "Sets a limit on running runs or live leases, or a tenant's weight",
+      input: SetLimit,
+      output: LimitTerms,
+    },
+    (input, { api, options }) => api.limits.set(input, options),
+  ),
+  command(
+    "/api/limits/clear",
+    { summary: "Removes a limit", input: WhichLimit, output: LimitTerms },
+    (input, { api, options }) => api.limits.clear(input, options),
+  ),
+  query(
+    "/api/limits/all",
+    { summary: "Every limit of every tenant", input: Nothing, output: Schema.Array(LimitStanding) },
+    (_, { api }) => api.limits.list({ all: true }),
+  ),
+  query("/api/pools/list", { summary: "The pools", input: Nothing, output: Schema.Array(PoolState) }, (_, { api }) =>
+    api.pools.list(),
+  ),
+  command(
+    "/api/pools/set",
+    { summary: "Keeps fresh sandboxes ready for a driver and spec", input: SetPool, output: PoolState },
+    (input, { api, options }) => api.pools.set(input, options),
+  ),
+  command(
+    "/api/pools/remove",
+    { summary: "Drains a pool", input: OnePool, output: PoolState },
+    (input, { api, options }) => api.pools.remove(input, options),
+  ),
+  query(
+    "/api/usage/all",
+    { summary: "What each tenant has used", input: UsageQuery, output: Usage },
+    (input, { api }) => api.usage(usageAsked(input, ["tenant"])),
+  ),
+  command(
+    "/api/tenants/erase",
+    { summary: "Ends and deletes all that a tenant has", input: EraseTenant, output: Erasure },
+    (input, { api, options }) => api.tenants.erase(input, options),
   ),
   command(
     "/api/hosts/retire",

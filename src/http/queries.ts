@@ -3,8 +3,10 @@ import * as Schema from "effect/Schema";
 import type { WaitTarget } from "../api/following.ts";
 import * as inputs from "../api/inputs.ts";
 import { KindInfo } from "../api/kinds.ts";
+import { Usage } from "../api/usage.ts";
 import { JournalPage, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
+import { LimitStanding } from "../kinds/limit/standing.ts";
 import { ReadLog, ReadTranscript } from "../kinds/run/inputs.ts";
 import { ExportPage, ReadExport, TaskDiff, TaskPath } from "../kinds/task/checkout.ts";
 import { httpLimits } from "../limits.ts";
@@ -13,6 +15,7 @@ import { Id } from "../machines/core/text.ts";
 import { Duration } from "../scalars.ts";
 import * as answers from "./answers.ts";
 import { events, Nothing, OneRun, query, type Route } from "./route.ts";
+import { UsageQuery, usageAsked } from "./usage.ts";
 
 const OneTask = Schema.Struct({ taskId: Id });
 const Wait = Schema.Struct({ ...inputs.WaitFor.fields, timeout: Schema.optional(Duration) });
@@ -28,6 +31,16 @@ export const queries: readonly Route[] = [
     "/api/kinds",
     { summary: "The kinds of entity that this node knows", input: Nothing, output: Schema.Array(KindInfo) },
     (_, { api }) => Effect.map(api.kinds(), (all) => all.map(({ machine: _machine, ...kind }) => kind)),
+  ),
+  query(
+    "/api/limits/list",
+    { summary: "The tenant's limits", input: Nothing, output: Schema.Array(LimitStanding) },
+    (_, { api, options }) => api.limits.list({}, options),
+  ),
+  query(
+    "/api/usage",
+    { summary: "What the tenant has used", input: UsageQuery, output: Usage },
+    (input, { api, options }) => api.usage(usageAsked(input), options),
   ),
   query(
     "/api/explain",

@@ -1,10 +1,13 @@
 import type { Lifecycle } from "../machines/core/lifecycle.ts";
 import type { Kind } from "../machines/core/protocols.ts";
 import type { DefinedKind } from "./core/kind.ts";
+import { erasure } from "./erasure/index.ts";
 import { errand } from "./errand/index.ts";
 import { handover } from "./handover/index.ts";
 import { lease } from "./lease/index.ts";
+import { limit } from "./limit/index.ts";
 import { monitor } from "./monitor/index.ts";
+import { pool } from "./pool/index.ts";
 import { run } from "./run/index.ts";
 import { signal } from "./signal/index.ts";
 import { source } from "./source/index.ts";
@@ -13,7 +16,21 @@ import { task } from "./task/index.ts";
 import { workspace } from "./workspace/index.ts";
 
 /** The built-in kinds. Of those that are bound to a machine, an earlier one's end leaves work for the later ones. */
-export const builtInKinds = [task, run, monitor, signal, handover, source, workspace, lease, sweep, errand] as const;
+export const builtInKinds = [
+  task,
+  run,
+  monitor,
+  signal,
+  handover,
+  source,
+  workspace,
+  lease,
+  sweep,
+  errand,
+  limit,
+  pool,
+  erasure,
+] as const;
 
 export type BuiltInKind = (typeof builtInKinds)[number];
 

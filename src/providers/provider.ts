@@ -78,6 +78,8 @@ export interface Provider {
   reclaim?(request: BoundRequest, signal: AbortSignal): Promise<Reclaimed>;
   /** Gives the whole change against the base, committed or not, and changes nothing. Called only when the contract says so. */
   diff?(request: BoundRequest, signal: AbortSignal): Promise<Diff>;
+  /** A tenant is being erased, and all its workspaces have been removed. Deletes whatever is still kept for it. */
+  forget?(request: Pick<ProviderRequest, "tenant">): Promise<void>;
 }
 
 /** How a provider says why a request failed. Only the reason is stored and shown. */

@@ -16,6 +16,12 @@ export interface ChangedRow extends Premise, Omit<WriteRow, "expected" | "payloa
   payloads?: WriteRow["payloads"];
   /** The node would make the entity's call, so it takes the claim if that is free. */
   take?: true;
+  readonly queue: string | undefined;
+  readonly turn: number | undefined;
+  readonly holds: string | undefined;
+  /** What it holds has changed, or it has left a line, so another's turn may have come. */
+  readonly frees: true | undefined;
+  readonly used: object | undefined;
 }
 
 /** What is common to the steps of one commit. */

@@ -10,8 +10,15 @@ export interface Settings {
   readonly [contract: `contract/${string}`]: unknown;
   /** `disabled/<provider>` for every tenant, or `disabled/<provider>/<tenant>`. */
   readonly [disabled: `disabled/${string}`]: true | undefined;
+  /** One for each of a moment's `gates`. */
+  readonly [gate: `gate/${string}`]: true | undefined;
   /** One for each process that follows every change, with the time when it expires. */
   readonly [follower: `follower/${string}`]: number | true | undefined;
+}
+
+export function gatesIn(settings: Settings): string[] | undefined {
+  const gates = Object.keys(settings).flatMap((name) => (name.startsWith("gate/") ? name.slice("gate/".length) : []));
+  return gates.length === 0 ? undefined : gates;
 }
 
 export const readSettings: Statement<null, Settings> = {

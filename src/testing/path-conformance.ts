@@ -9,6 +9,7 @@ import type { Provider } from "../providers/provider.ts";
 import { fakeDriver } from "./fake-driver.ts";
 import { fakeProvider } from "./fake-provider.ts";
 import { type Path, survey } from "./paths/graph.ts";
+import { gatesOf } from "./paths/moves.ts";
 import { explore, type OwnPathOptions } from "./paths/own/explore.ts";
 import { type Crash, crashes, Replay } from "./paths/replay.ts";
 import { openRig } from "./paths/rig.ts";
@@ -56,14 +57,11 @@ export function pathsOf(kind: Kind, crashing: boolean): readonly Path[] {
   return paths.filter(({ steps }) => !crashing || steps.some(({ type }) => type === "answer"));
 }
 
-async function replayAll(
-  paths: readonly Path[],
-  crash: Crash | null,
-  hooked: boolean,
-  options: PathConformanceOptions,
-) {
+async function replayAll(paths: readonly Path[], crash: Crash | null, options: PathConformanceOptions) {
+  const hooked = paths[0]?.scene.hooked === true;
   const { driver = fakeDriver, provider = fakeProvider, spec = {}, source, hooks = {}, atOnce = 8 } = options;
   const rig = await openRig(options.databaseUrl, hooks, hooked);
+  for (const gate of (paths[0] && gatesOf(paths[0].scene)) ?? []) await rig.raise(gate);
   const queue = [...paths];
   const users = Math.max(1, Math.min(Math.floor(atOnce), paths.length));
   const clock = new SharedClock(dawn, users, (to, byMs) => rig.setClock(to, byMs));
@@ -112,9 +110,9 @@ export function pathConformance(options: PathConformanceOptions | OwnPathOptions
     return casesOf(kind, lifecycles[kind].effects.length > 0, async (crash) => {
       const paths = pathsOf(kind, crash !== null);
       if (paths.length === 0) throw new Error(`no scene gives a path for the ${kind} machine`);
-      // Hooks are declared for a whole database, so the paths that need them have one of their own.
-      for (const [hooked, some] of Map.groupBy(paths, ({ scene }) => scene.hooked === true))
-        await replayAll(some, crash, hooked, options);
+      // Hooks and gates are a whole database's, so the paths that need them have one of their own.
+      for (const some of Map.groupBy(paths, ({ scene }) => `${scene.hooked}/${scene.gated}`).values())
+        await replayAll(some, crash, options);
     });
   });
 }

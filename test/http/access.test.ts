@@ -101,7 +101,10 @@ test("a caller whom the host confines to a tenant reaches no other, and nothing 
   expect(distinct(await statusesOf(handler, { cookie: "eve" }))).toEqual([401]);
 
   for (const [path, status] of Object.entries(await statusesOf(handler, { cookie: "bob" }))) {
-    expect([path, status === 403]).toEqual([path, /^\/(metrics|api\/node|api\/settings|api\/hosts)/.test(path)]);
+    expect([path, status === 403]).toEqual([
+      path,
+      /^\/(metrics|api\/(node|settings|hosts|pools|tenants|usage\/all|limits\/(?!list)))/.test(path),
+    ]);
   }
   for (const path of ["/api/node/drain/", "/api//node/drain", "/api/Node/Drain", "/api/node/%64rain"]) {
     expect([403, 404]).toContain((await as("bob").post(path)).status);

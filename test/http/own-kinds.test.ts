@@ -64,7 +64,7 @@ test("what is wrong is refused in the library's words", async () => {
     const { status, body } = await post(`/api/${path}`, { ...ref, ...input });
     return `${status} ${body.error.code} ${body.error.message}`;
   };
-  expect(await said("create", { kind: "nothing" })).toMatch(/^400 .*no kind nothing.*errand, preview/);
+  expect(await said("create", { kind: "nothing" })).toMatch(/^400 .*no kind nothing.*erasure, preview/);
   expect(await said("create", { kind: "run" })).toMatch(/^400 .*built in/);
   expect(await said("create", { id: "q" })).toMatch(/^400 /);
   expect(await said("create", { id: "q", input: { task: "t", branch: 7 } })).toMatch(/^400 .*branch/);

@@ -11,7 +11,7 @@ import { seats } from "../../src/runner/state/seats.ts";
 import { migrations } from "../../src/sql/migrations/index.ts";
 import { fakeDriver, fakeProvider } from "../../src/testing/index.ts";
 import { isAtRest, keyIn } from "../../src/testing/paths/graph.ts";
-import { hooksOf, movesOf, play } from "../../src/testing/paths/moves.ts";
+import { gatesOf, hooksOf, movesOf, play } from "../../src/testing/paths/moves.ts";
 import { scenes } from "../../src/testing/paths/scenes/index.ts";
 import type { Scene } from "../../src/testing/paths/scenes/scene.ts";
 import { fire, type World } from "../../src/testing/paths/world.ts";
@@ -47,7 +47,7 @@ describe.each(readdirSync(released))("what release %s stored", (release) => {
 
         const scene = scenes[kind].find((candidate) => candidate.name === name)!;
         const entities = new Map(opened.map((entity) => [keyOf(entity), entity as Entity]));
-        const world = { machines: lifecycles, now, hooks: hooksOf(scene), entities };
+        const world = { machines: lifecycles, now, hooks: hooksOf(scene), gates: gatesOf(scene), entities };
         const entity = entities.get(keyOf(scene))!;
         for (const [type, at] of Object.entries(entity.pending.timers)) {
           expect(() => fire(world, { entity, type, at }), `${state} after ${type}`).not.toThrow();

@@ -121,7 +121,7 @@ test("a host that gives up on a keyed command at any statement, and commits, has
 });
 
 test.each([
-  ["its claim", /claim_due/],
+  ["its claim", /claim_in_turn/],
   ["a step's write", /commit_steps/],
 ])("a node that loses the reply to %s carries on, and calls the driver once", async (_, statement) => {
   const { kit, proxy, client } = await startProxiedKit({ claimTtl: "2s" });

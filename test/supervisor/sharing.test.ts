@@ -113,7 +113,7 @@ describe.each(routes)("%s", (route) => {
     const { kit, proxy, node, other } = await startSharing(route, { supervise: true });
     await kit.quiet();
     // The node must not learn of the restore from a scan.
-    const scans = proxy.gate(/claim_due/);
+    const scans = proxy.gate(/claim_in_turn/);
     await other.settings.setRestoring(true);
     const { runId } = await node.runs.start({ taskId: "t", leases: [{ driver: "fake" }] });
     expect(await sql(kit, "select is_called as claimed from @epochs")).toEqual([{ claimed: false }]);

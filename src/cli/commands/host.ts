@@ -1,20 +1,14 @@
-import { createInterface } from "node:readline/promises";
 import * as Command from "effect/cli/Command";
 import type { Retirement } from "../../api/views.ts";
 import { failure } from "../failure.ts";
 import { argument, toggle } from "../flags.ts";
 import { handler } from "../invocation.ts";
+import { agrees } from "../terminal.ts";
 import { table } from "../text.ts";
 
 function listing({ writtenOff, skipped }: Retirement): string[] {
   const rows = writtenOff.map(({ tenant, kind, id, loss }) => [tenant, kind, id, loss]);
   return [...table([["TENANT", "KIND", "ID", "WHAT IS LOST"], ...rows]), ...skipped.map((why) => `Skipped ${why}`)];
-}
-
-async function agrees(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question(question).finally(() => terminal.close());
-  return /^y(es)?$/i.test(answer.trim());
 }
 
 const retire = Command.make(

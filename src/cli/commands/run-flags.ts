@@ -17,7 +17,7 @@ export const sourceFlags = {
   cooldown: duration("cooldown", "How long a finished task's checkout is kept (default: 1 day)"),
 };
 
-const spec = Flag.filterMap(
+export const spec = Flag.filterMap(
   text("spec", "JSON", "Settings for the driver"),
   Schema.decodeUnknownOption(Schema.fromJsonString(Schema.Record(Schema.String, Schema.Json))),
   () => `a JSON object, such as '{"image": "node:24"}'`,
@@ -34,6 +34,12 @@ export const runFlags = {
   key: optional(text("key", "KEY", "Starting again with the same task and key gives the same run")),
   wait: toggle("wait", "Show the log until the run ends, and exit 1 unless it succeeded"),
   after: choice("after", Disposition.literals, "What becomes of the sandbox (default: stop_and_retain)"),
+  onInterrupt: choice(
+    "on-interrupt",
+    ["stop_and_retain", "destroy"],
+    "The same if it is cancelled or times out (default: stop_and_retain)",
+  ),
+  priority: integer("priority", "Of a tenant's waiting runs, the higher goes first (default: 0)"),
   ...sourceFlags,
   source: optional(text("source", "ID", "A source made with source define, instead of --repo")),
   branch: optional(text("branch", "NAME", "The branch of a new checkout")),

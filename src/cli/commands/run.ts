@@ -92,6 +92,8 @@ async function start(flags: Flags, cli: Invocation) {
       : undefined,
     leases: [{ driver, policy, spec, keepWarm, keepStopped }],
     disposition: after,
+    onInterrupt: flags.onInterrupt,
+    priority: flags.priority,
     deadline,
     noProgressTimeout: flags.noProgressTimeout,
     queueTimeout,

@@ -28,10 +28,15 @@ export function explain<E extends Entity, S extends Schema.Top>(
 ): Fx<S["Type"]> {
   const { entity, row, circumstances } = found;
   const lifecycle = reader.lifecycles[entity.kind] as Lifecycle;
-  return Effect.map(view.details(entity as E, reader), (details) => ({
-    ...summarize(reader.lifecycles, row, circumstances, entity),
-    actions: actionsOf(lifecycle, view.actions, found),
-    seen: seenOf(lifecycle, entity),
-    ...details,
-  }));
+  return Effect.map(view.details(entity as E, reader), (details) => {
+    const summary = summarize(reader.lifecycles, row, circumstances, entity);
+    const reason = summary.wait?.stuck ? null : view.reason?.(details);
+    return {
+      ...summary,
+      ...(reason && summary.wait && { wait: { ...summary.wait, reason } }),
+      actions: actionsOf(lifecycle, view.actions, found),
+      seen: seenOf(lifecycle, entity),
+      ...details,
+    };
+  });
 }

@@ -6,12 +6,13 @@ import { makeGateway } from "../../actors/gateway.ts";
 import { Node, NodeState } from "../../actors/node.ts";
 import { Signals } from "../../actors/signals.ts";
 import { Steps } from "../../actors/steps.ts";
+import type { TakeTogether } from "../../actors/together.ts";
 import { Config } from "../../config.ts";
 import type { Driver } from "../../drivers/driver.ts";
 import { MoorlineError } from "../../errors.ts";
 import { connectProvider } from "../../providers/connect.ts";
 import type { ProviderConnection } from "../../providers/connection.ts";
-import { cacheIn, exportProvider } from "../../sandbox/checkouts/provider.ts";
+import { exportProvider } from "../../sandbox/checkouts/provider.ts";
 import type { Shelf } from "../../sandbox/checkouts/shelf.ts";
 import { makeShelf } from "../../sandbox/checkouts/shelf.ts";
 import { execThrough } from "../../sandbox/exec.ts";
@@ -27,6 +28,7 @@ export interface Toolbox {
   readonly database: Database["Service"];
   readonly node: NodeState;
   readonly gateway: Gateway;
+  readonly together: TakeTogether;
   readonly until: Until;
   readonly streams: Streams;
   readonly watchStreams: Signals["Service"]["watchStreams"];
@@ -51,13 +53,14 @@ const make = Effect.gen(function* () {
   const streams = makeStreams({ config, database, node });
   const shelf = makeShelf(streams);
   const providers = new Map<string, ProviderConnection>();
-  for (const provider of [exportProvider(shelf, cacheIn(config.dataDir)), ...config.providers])
+  for (const provider of [exportProvider(shelf, config.dataDir), ...config.providers])
     providers.set(provider.name, yield* connectProvider(provider, () => node.onAbilities()));
   return {
     config,
     database,
     node,
     gateway: yield* makeGateway,
+    together: (yield* Steps).together,
     until: yield* makeUntil,
     streams,
     shelf,

@@ -84,4 +84,6 @@ export interface KindView<E extends Entity = Entity, S extends Schema.Top = Sche
   /** The operator's commands that it may take. The machine is asked which of them would change anything. */
   readonly actions: readonly Action[];
   details(entity: E, reader: Reader): Fx<Omit<S["Type"], keyof Common>>;
+  /** Why it waits, where the details say that better than its machine can. */
+  reason?(details: Omit<S["Type"], keyof Common>): string | null;
 }

@@ -66,8 +66,16 @@ export function callDriver<A>(
   });
 }
 
-export function labelsOf({ node }: Toolbox, tenant: string, lease: string): Record<string, string> {
-  return { [labelKeys.database]: node.settings.label, [labelKeys.tenant]: tenant, [labelKeys.lease]: lease };
+/** Whose resources these are. With null they are a pool's, and have no tenant, so that any tenant's lease may take one over. */
+export function ownerLabels(database: string, tenant: string | null): Record<string, string> {
+  return {
+    [labelKeys.database]: database,
+    ...(tenant === null ? { [labelKeys.pool]: "true" } : { [labelKeys.tenant]: tenant }),
+  };
+}
+
+export function labelsOf({ node }: Toolbox, tenant: string | null, lease: string): Record<string, string> {
+  return { ...ownerLabels(node.settings.label, tenant), [labelKeys.lease]: lease };
 }
 
 /** Which driver is asked what, and for whom. */

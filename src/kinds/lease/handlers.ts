@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import type { Attempt, Handlers } from "../../actors/hosted.ts";
 import type { DriverCall } from "../../drivers/driver.ts";
 import { type DriverFailureReason, driverFailures } from "../../machines/lease/failure.ts";
-import type { DriverParams, LeaseCalls, ResourceParams } from "../../machines/lease/protocol.ts";
+import type { DriverParams, LeaseCalls, LeaseContext, ResourceParams } from "../../machines/lease/protocol.ts";
 import { isRemote } from "../../sandbox/exec.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { answerIs, asking, callDriver, isAcquired, labelsOf } from "./driver.ts";
@@ -16,7 +16,14 @@ function about(
   { generation, run, agent }: DriverParams,
   { tenant, id }: Attempt,
 ): Omit<DriverCall, "deadline" | "signal"> {
-  return { tenant, lease: id, operationId: `${id}.${generation}.${operation}`, generation, run, agent };
+  return {
+    tenant,
+    lease: id,
+    operationId: `${id}.${generation}.${operation}`,
+    generation,
+    run: run || null,
+    agent: agent || null,
+  };
 }
 
 export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
@@ -66,7 +73,11 @@ export function leaseHandlers(tools: Toolbox): Handlers<LeaseCalls> {
         ...about("acquire", params, attempt),
         spec,
         workspacePath,
-        labels: labelsOf(tools, attempt.tenant, attempt.id),
+        labels: labelsOf(
+          tools,
+          (attempt.context as LeaseContext).pool === undefined ? attempt.tenant : null,
+          attempt.id,
+        ),
       };
       const host = tools.drivers.get(params.driver)?.local ? config.host : null;
       return Effect.match(

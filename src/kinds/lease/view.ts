@@ -17,7 +17,9 @@ const schema = explanationOf("lease", {
   resource: Resource,
   ref: Maybe,
   host: Maybe,
+  /** Empty for a pool's. */
   runId: Text,
+  poolId: Maybe,
   generation: Int,
   attempts: Int,
   failure: Maybe,
@@ -37,6 +39,7 @@ export const viewOfLease: KindView<EntityOf<"lease">, typeof schema> = {
       ref,
       host,
       runId: holder.run,
+      poolId: context.pool ?? null,
       generation,
       attempts,
       failure,

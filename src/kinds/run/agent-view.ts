@@ -38,7 +38,7 @@ export const agentView: (run: EntityOf<"run">, reader: Reader) => Fx<typeof Agen
     const { continued, note } = continuity(context);
     return {
       answer: spec.execution === "acp" && exit !== null ? ((yield* payload("answer")) as string | null) : null,
-      usage: exit?.usage ?? null,
+      usage: context.usage ?? exit?.usage ?? null,
       approval: waiting && {
         id: waiting.id,
         title: waiting.title,

@@ -10,7 +10,7 @@ import { type WorkspaceFailure, workspaceFailure } from "../../machines/workspac
 import { originOf } from "../../machines/workspace/judge.ts";
 import { verifyExport } from "../../providers/git/export/verify.ts";
 import { WorkspaceError } from "../../providers/provider.ts";
-import { cacheIn } from "../../sandbox/checkouts/provider.ts";
+import { cacheOf } from "../../sandbox/checkouts/provider.ts";
 import { toStorable } from "../../scalars.ts";
 import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
@@ -96,7 +96,7 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
           }
           const { head, branch } = yield* attempting(attempt, async (signal) => {
             const opening = {
-              directory: cacheIn(config.dataDir),
+              directory: cacheOf(config.dataDir, attempt.tenant),
               request: base,
               read: () => shelf.read(base, blob),
               signal,

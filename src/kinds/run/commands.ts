@@ -60,10 +60,23 @@ export interface Runs {
 }
 
 export const complete: (input: typeof CompleteRun.Type, unit: UnitOfWork) => Fx<RunAnswer> = Effect.fnUntraced(
-  function* ({ runId, verdict, status = "succeeded", output, disposition = null }, unit) {
+  function* ({ runId, verdict, status = "succeeded", output, disposition = null, usage: used }, unit) {
     const body = output === undefined ? null : yield* serialize("output", { output });
     const fingerprint = `${verdict}/${status}/${disposition}/${body === null ? "" : digest(JSON.parse(body))}`;
-    const reported = yield* tellRun(unit, runId, { type: "report", digest: fingerprint, verdict, status, disposition });
+    const usage = used && {
+      ...used,
+      cachedTokens: used.cachedTokens ?? null,
+      totalTokens: used.inputTokens + used.outputTokens,
+      cost: used.cost ?? null,
+    };
+    const reported = yield* tellRun(unit, runId, {
+      type: "report",
+      digest: fingerprint,
+      verdict,
+      status,
+      disposition,
+      usage,
+    });
     if (body !== null && !reported.replayed) unit.storePayload({ kind: "run", id: runId }, "output", body);
     return reported;
   },

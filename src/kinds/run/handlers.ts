@@ -5,7 +5,6 @@ import type { Result } from "../../machines/core/chart.ts";
 import type { RunCalls } from "../../machines/run/calls.ts";
 import { TaskStatus } from "../../machines/task/protocol.ts";
 import { isRemote } from "../../sandbox/exec.ts";
-import { lookUp } from "../../sql/reads.ts";
 import { callHook, isDropped } from "../core/hook.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { checkoutHandlers } from "./checkout.ts";
@@ -16,18 +15,9 @@ import { watchingHandlers } from "./watching.ts";
 const isDecision = Schema.is(Schema.NullOr(TaskStatus));
 
 export function runHandlers(tools: Toolbox): Handlers<RunCalls> {
-  const { config, database } = tools;
+  const { config } = tools;
 
   return {
-    findLeases: Effect.fnUntraced(function* ({ keys }, { tenant }) {
-      const found: (string | null)[] = [];
-      for (const key of keys) {
-        const ids = key === null ? [] : yield* database.run(lookUp, { tenant, kind: "lease", key, limit: keys.length });
-        found.push(ids.find((id) => !found.includes(id)) ?? null);
-      }
-      return { type: "done", found } as const;
-    }),
-
     locate: ({ driver }) =>
       Effect.succeed({ type: "done", checkout: isRemote(tools.drivers.get(driver)) ? "sandbox" : "node" }),
     reach: ({ sandbox }, attempt) =>

@@ -18,6 +18,8 @@ const Variable = Schema.String.check(
   Schema.isPattern(/^[A-Za-z_]\w{0,254}$/, { message: "must be a variable's name" }),
 );
 
+const Tokens = between(0, 2 ** 48);
+
 const Retention = Schema.Union([Schema.Literal("forever"), Duration]);
 
 const leaseTerms = {
@@ -98,6 +100,10 @@ export const StartRun = Schema.Struct({
   checkout: optional(CheckoutPlace),
   /** The default is `stop_and_retain`. */
   disposition: optional(Disposition),
+  /** With `destroy`, a run that is cancelled or times out has its leases destroyed too, once its work is exported. */
+  onInterrupt: optional(Schema.Literals(["stop_and_retain", "destroy"])),
+  /** Of a tenant's waiting runs, those with a higher one go first. The default is 0. */
+  priority: optional(between(-limits.priorityMax, limits.priorityMax)),
   /** How long it may wait to start. The default is a day. */
   queueTimeout: optional(Duration),
   /** How long it may run. */
@@ -131,6 +137,15 @@ export const CompleteRun = Schema.Struct({
   output: optional(Schema.Unknown),
   /** Saved with the export, and wins over the run's own. */
   disposition: optional(Disposition),
+  /** What the agent used, which `usage` adds up. */
+  usage: optional(
+    Schema.Struct({
+      inputTokens: Tokens,
+      outputTokens: Tokens,
+      cachedTokens: optional(Tokens),
+      cost: optional(Schema.Struct({ amount: Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)), currency: Name })),
+    }),
+  ),
 });
 
 export const FailRun = Schema.Struct({ runId: Id, detail: Remark, permanent: optional(Schema.Boolean) });

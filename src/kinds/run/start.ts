@@ -69,6 +69,8 @@ function specOf(start: Start, runId: string): RunSpec {
     cause: start.cause ?? runId,
     ...(acp?.approvalTimeout === undefined ? {} : { approvalMs: acp.approvalTimeout }),
     ...(acp?.continue ? { continues: true } : {}),
+    ...(start.priority ? { priority: start.priority } : {}),
+    ...(start.onInterrupt === "destroy" ? { destroysIfInterrupted: true } : {}),
   };
 }
 

@@ -12,6 +12,7 @@ import { iso } from "../../scalars.ts";
 import { relatives } from "../core/read.ts";
 import type { KindView } from "../core/view.ts";
 import { explanationOf } from "../core/view.ts";
+import { describePlace, PlaceInLine, placeInLine } from "../limit/standing.ts";
 import { AgentView, agentView } from "./agent-view.ts";
 
 const { String: Text, Int, Boolean: Flag, NullOr, Array: Many, Struct, Literals } = Schema;
@@ -24,6 +25,9 @@ const schema = explanationOf("run", {
   key: Maybe,
   execution: Literals(["hosted", "command", "acp"]),
   mode: NullOr(WorkMode),
+  priority: Int,
+  /** Set while it waits for its turn under a limit. */
+  line: NullOr(PlaceInLine),
   startedAt: Maybe,
   phase: NullOr(Literals(phases)),
   verdict: NullOr(Verdict),
@@ -72,6 +76,7 @@ function exportNote(
 export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
   schema,
   actions: ["approve", "deny", "cancel", "retry", "resolve", "discard"],
+  reason: ({ line }) => line && describePlace(line),
   details: Effect.fnUntraced(function* (run, reader) {
     const { task, agent, key, spec, mode, result, decision, outcome, failure, hold, exit, workspace, claim } =
       run.context;
@@ -88,6 +93,8 @@ export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
       key,
       execution: spec.execution,
       mode,
+      priority: spec.priority ?? 0,
+      line: yield* placeInLine(run, reader),
       startedAt: iso(startedAt),
       phase: result && (phases.find((phase) => run.tags.includes(phase)) ?? "observed"),
       verdict: result?.verdict ?? null,

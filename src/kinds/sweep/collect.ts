@@ -9,13 +9,15 @@ import { toEnsured } from "../../machines/core/protocols.ts";
 import { driverFailures } from "../../machines/lease/failure.ts";
 import { leaseStatuses } from "../../machines/lease/protocol.ts";
 import { isOrphan } from "../../machines/lease/rules.ts";
+import { sharedTenant } from "../../machines/limit/protocol.ts";
+import { poolStatuses } from "../../machines/pool/protocol.ts";
 import { newSweep } from "../../machines/sweep/protocol.ts";
 import { listByStatus } from "../../sql/lists.ts";
 import { readSettings } from "../../sql/settings.ts";
 import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { untilSettled } from "../core/until.ts";
-import { callDriver, isListing } from "../lease/driver.ts";
+import { callDriver, isListing, ownerLabels } from "../lease/driver.ts";
 import { leasesOf } from "../lease/resources.ts";
 
 export const OrphanDecision = Schema.Struct({
@@ -25,6 +27,11 @@ export const OrphanDecision = Schema.Struct({
   reason: Schema.String,
 });
 type OrphanDecision = typeof OrphanDecision.Type;
+
+function hasHadPools({ run }: Reader): Fx<boolean> {
+  const anyPool = { tenant: sharedTenant, kind: "pool", statuses: poolStatuses, after: null, limit: 1 };
+  return Effect.map(run(listByStatus, anyPool), ({ rows }) => rows.length > 0);
+}
 
 /** Destroys resources that carry this database's label and belong to no lease: after a grace, and only so many. */
 export function makeOrphanCollector(
@@ -77,9 +84,12 @@ export function makeOrphanCollector(
           : null;
     if (bar !== null) return { orphans, skipped: [`no orphans were looked for, because the database ${bar}`] };
 
-    const labels = { [labelKeys.database]: label, [labelKeys.tenant]: from.tenant };
+    const owners = from.tenant === sharedTenant && (yield* hasHadPools(from)) ? [from.tenant, null] : [from.tenant];
+    const searches = owners.flatMap((owner) =>
+      Array.from(tools.drivers.values(), (driver) => ({ driver, labels: ownerLabels(label, owner) })),
+    );
     let allowance: number = limits.orphansPerSweepMax;
-    for (const driver of tools.drivers.values()) {
+    for (const { driver, labels } of searches) {
       const listed = yield* Effect.result(
         callDriver(tools, { driver: driver.name, operation: "list", tenant: from.tenant }, isListing, (_, { signal }) =>
           driver.list({ labels, signal }),

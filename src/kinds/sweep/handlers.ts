@@ -15,8 +15,8 @@ export function sweepHandlers(tools: Toolbox): Handlers<SweepCalls> {
     list: (params, attempt) =>
       Effect.gen(function* () {
         const { tenant } = attempt;
-        const { lease, keep, generation } = attempt.context as SweepContext;
-        const labels = labelsOf(tools, tenant, lease);
+        const { lease, keep, generation, isPooled } = attempt.context as SweepContext;
+        const labels = labelsOf(tools, isPooled ? null : tenant, lease);
         const listed = yield* callDriver(tools, asking("list", params, attempt), isListing, (driver, { signal }) =>
           driver.list({ labels, signal }),
         );

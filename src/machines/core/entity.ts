@@ -28,10 +28,19 @@ export interface Message extends Ref {
   readonly orElse?: Message;
 }
 
+/** A call that no actor makes. It waits in line, and is answered along with others when its turn comes. */
+export interface InLine {
+  readonly lane: string;
+  /** Calls in one queue wait for the same thing, so if the first must wait, the rest are not looked at. */
+  readonly queue: string;
+  /** However long it waits, it is not overdue. */
+  readonly isPatient: boolean;
+}
+
 /** An effect that is owed. It lasts for as long as the state that asked for it. */
 export interface Call {
   readonly type: string;
-  readonly params: { readonly lane: string };
+  readonly params: { readonly lane: string } & Partial<InLine>;
   /** The entity's version when the call was asked for, which tells it from an earlier one of the same type. */
   readonly version: number;
   readonly at: number;
@@ -69,6 +78,8 @@ export interface Moment {
   readonly now: number;
   /** The hooks that the host has declared. */
   readonly hooks: readonly string[];
+  /** The names of what may not be passed without asking, such as a limit. There are none by default. */
+  readonly gates?: readonly string[] | undefined;
 }
 
 export const nothingPending: Pending = { call: null, timers: {}, outbox: [] };

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "effect/StandardSchema";
 import type { AnyStateMachine, AnyStateNode, StateValue } from "xstate";
 import { refusal } from "../../errors.ts";
-import type { Entity, Message, Ref } from "./entity.ts";
+import type { Call, Entity, Message, Ref } from "./entity.ts";
 import { nothingPending } from "./entity.ts";
 import { effectsOf, flawsOf } from "./flaws.ts";
 import { quickenAssigns } from "./quick-assign.ts";
@@ -14,6 +14,21 @@ export interface Stored {
   readonly context: unknown;
 }
 
+/** A run, or a spell in which a sandbox was running or stopped. */
+export interface Used {
+  readonly what: "run" | "running" | "stopped";
+  readonly from: number;
+  readonly to: number;
+  readonly task: string | undefined;
+  readonly agent: string | undefined;
+  readonly driver: string | undefined;
+  readonly inputTokens?: number;
+  readonly outputTokens?: number;
+  readonly cachedTokens?: number | null;
+  readonly totalTokens?: number;
+  readonly cost?: { readonly amount: number; readonly currency: string } | null;
+}
+
 /** A machine, and what the engine must know of it beyond what its states declare. */
 export interface Chart<Context = unknown, Tag extends string = string> {
   readonly name: string;
@@ -21,6 +36,8 @@ export interface Chart<Context = unknown, Tag extends string = string> {
   readonly context: StandardSchemaV1<unknown, Context>;
   /** Entry n turns a snapshot of format n + 1 into the next. The current format is one more than their number. */
   readonly upgrades?: readonly ((stored: Stored) => Stored)[] | undefined;
+  /** The call that takes the place of one that was stored in an earlier format. */
+  upgradeCall?(call: Call, context: Context): Call;
   /** Its place in the lock order. Lower ranks are locked first. */
   readonly rank: number;
   /** Needed only if a state works its status out from the context. */
@@ -29,6 +46,8 @@ export interface Chart<Context = unknown, Tag extends string = string> {
   readonly unjournalled?: readonly string[];
   /** The host wrote it. Its effects name no lane, and all that it stores must first prove that it survives as JSON. */
   readonly isOwn?: true;
+  /** It is only ever made on the way, by another entity's step. */
+  readonly isSideJob?: true;
   /** Other entities share its lock, and it is not pruned while any of them is left. */
   readonly leads?: true;
   /** The entity whose lock it shares, which is itself if it leads. */
@@ -39,6 +58,12 @@ export interface Chart<Context = unknown, Tag extends string = string> {
   stakes?(entity: Entity<Context, Tag>): unknown;
   /** What it can be found by, apart from its id. */
   lookup?(view: View<Context, Tag>): string | null;
+  /** Among a tenant's calls in one lane, those with a higher priority go first. */
+  priority?(context: Context): number | undefined;
+  /** What it counts as, under limits. This is stored with every step, so a permit cannot be lost, or outlast its use. */
+  holds?(entity: Entity<Context, Tag>): string | null;
+  /** What a change has used, which is written in the same commit. `before` is null for a new entity. */
+  used?(before: Entity<Context, Tag> | null, after: Entity<Context, Tag>, now: number): Used | null;
   /** What is wrong with it, if anything. Asked before every write and after every read. */
   violation?(entity: Pick<Entity<Context, Tag>, "context" | "tags" | "status">): string | null;
   /** A message that it sends as it is made, and one as it becomes history, whatever its chart does. */

@@ -74,7 +74,9 @@ function restore(lifecycle: Lifecycle, { kind, id, version, since }: Row, stored
   const checked = checkContext(lifecycle.context, latest.context);
   if ("problem" in checked) return checked.problem;
   const position = lifecycle.position(latest.state);
-  const { call } = stored.pending;
+  const owed = stored.pending.call;
+  const isOld = owed !== null && stored.format < lifecycle.format;
+  const call = (isOld && lifecycle.upgradeCall?.(owed, checked.context)) || owed;
   if (call !== null && !position.effects.has(call.type))
     return `it owes the effect ${call.type}, which its state does not have`;
   const view = { context: checked.context, tags: position.tags };
@@ -84,7 +86,7 @@ function restore(lifecycle: Lifecycle, { kind, id, version, since }: Row, stored
     version,
     state: position.state,
     context: view.context,
-    pending: { ...stored.pending, timers: rehomeTimers(stored.pending.timers, position) },
+    pending: { ...stored.pending, call, timers: rehomeTimers(stored.pending.timers, position) },
     status: position.status(view),
     tags: view.tags,
     since,

@@ -25,8 +25,8 @@ function restore(lifecycle: Lifecycle, { state, context }: Entity): AnyMachineSn
 }
 
 /** A built-in kind's events carry the moment. A host's reach its machine as they were sent. */
-function stamp({ isOwn }: Lifecycle, event: AnyEvent, { now, hooks }: Moment): AnyEvent & Partial<Moment> {
-  return isOwn ? event : { ...event, now, hooks };
+function stamp({ isOwn }: Lifecycle, event: AnyEvent, { now, hooks, gates }: Moment): AnyEvent & Partial<Moment> {
+  return isOwn ? event : { ...event, now, hooks, gates };
 }
 
 /** Whether an active state names the event, and has a transition for it whose guard holds. */

@@ -52,6 +52,7 @@ const states = chart.createStateConfig({
 export const errandChart: ChartOf<"errand"> = {
   name: "errand",
   rank: 5,
+  isSideJob: true,
   machine: chart.createMachine({
     id: "errand",
     context: ({ input }) => input,

@@ -2,31 +2,30 @@ import { type AnyStateMachine, and, assign, not } from "xstate";
 import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { clearRunner } from "../errand/protocol.ts";
+import { acquiring, demandOf, toCreate } from "./acquiring.ts";
 import {
   announceSettled,
   chart,
   end,
   giveUp,
+  noteSettlement,
   passToHeir,
   recordAnswer,
   recordFailure,
   resourceParams,
   setAside,
   sweepForTwins,
+  tellPool,
   tellReady,
   turnAway,
+  writeOff,
 } from "./chart.ts";
 import { driverNeeds } from "./needs.ts";
-import { type LeaseCalls, newLease } from "./protocol.ts";
+import { abandoned, type LeaseCalls, newLease } from "./protocol.ts";
 import { finalStatus } from "./rules.ts";
 import { leaseWaits } from "./waits.ts";
 
 const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
-const noteSettlement = chart.assign(({ context, event }) =>
-  event.type === "settle"
-    ? { settlement: event.settlement, ...(context.heir?.run === event.run && { heir: null }) }
-    : {},
-);
 /** A restart is a passage from the holder to itself, so it waits out a late stop, and raises the generation, as any does. */
 const restart = [
   { guard: not("isRestartOwed"), ...ignore },
@@ -37,6 +36,7 @@ const adopt = chart.assign(({ context, event }) =>
     ? { ...newLease({ ...context, ...event.lease }), ref: event.ref, generation: context.generation + 1 }
     : {},
 );
+const abandon = chart.assign({ settlement: abandoned });
 const keepFor = (spell: "warmMs" | "stoppedMs") =>
   chart.assign(({ context: { terms }, event }) => ({
     keptUntil: terms[spell] === null ? null : event.now + terms[spell],
@@ -44,99 +44,6 @@ const keepFor = (spell: "warmMs" | "stoppedMs") =>
 
 const destroyed = { target: "#lease.destroyed", actions: end("destroyed") } as const;
 const discard = { target: "#lease.pending_cleanup.destroying", actions: giveUp } as const;
-/** The resource may well be there still. If it has our labels, `gc` will take it for an orphan. */
-const writeOff = { target: "#lease.destroyed", actions: [giveUp, end("unknown")] } as const;
-
-/** A call that may be under way is always seen through: a run's end is only noted until it is answered. */
-const acquiring = chart.createStateConfig({
-  initial: "creating",
-  meta: { wait: leaseWaits.acquiring },
-  on: {
-    discard: { guard: "hasFailed", actions: giveUp },
-    write_off: writeOff,
-    // It is being started already. A run that had let go of it meanwhile wants it after all.
-    restart: [
-      { guard: not("isRestartOwed"), ...ignore },
-      { guard: not("isDiscarded"), actions: assign({ settlement: null }) },
-    ],
-  },
-  states: {
-    creating: {
-      entry: {
-        type: "acquire",
-        params: ({ context }) => ({
-          ...resourceParams(driverNeeds.acquire, context),
-          spec: context.terms.spec,
-          workspacePath: context.workspacePath,
-        }),
-      },
-      on: {
-        "acquire.done": {
-          target: "#lease.active",
-          actions: [
-            assign(({ event }) => ({ ref: event.ref, host: event.host })),
-            recordAnswer,
-            send(({ context }) => sweepForTwins(context)),
-            assign({ quietAt: null }),
-          ],
-        },
-        "acquire.failed": {
-          target: "waiting_to_create",
-          actions: [recordFailure, assign(({ context, event }) => ({ host: event.host ?? context.host }))],
-        },
-      },
-    },
-    waiting_to_create: {
-      always: [
-        {
-          guard: "isSettled",
-          target: "#lease.destroyed",
-          actions: [end("destroyed"), send(({ context }) => sweepForTwins(context))],
-        },
-        {
-          guard: "isHopeless",
-          target: "#lease.destroyed",
-          actions: [
-            end("destroyed"),
-            send(({ context }) => [
-              sweepForTwins(context),
-              to("run", context.holder.run, { type: "lease.failed", reason: context.failure ?? "outcome_unknown" }),
-            ]),
-          ],
-        },
-      ],
-      after: { setUpRetry: "creating" },
-      on: { retry: "creating" },
-    },
-    resuming: {
-      entry: { type: "resume", params: ({ context }) => resourceParams(driverNeeds.acquire, context) },
-      on: {
-        "resume.done": { target: "#lease.active", actions: recordAnswer },
-        "resume.gone": {
-          target: "#lease.destroyed",
-          actions: [end("destroyed"), send(({ context }) => turnAway(context, context.holder.run, true))],
-        },
-        "resume.failed": [
-          {
-            guard: "workspaceMoved",
-            target: "#lease.pending_cleanup",
-            actions: setAside,
-          },
-          { target: "waiting_to_resume", actions: recordFailure },
-        ],
-      },
-    },
-    // No failure that may pass gives the run a replacement: its state is in this resource.
-    waiting_to_resume: {
-      always: [
-        { guard: "isDiscarded", target: "#lease.pending_cleanup.destroying", actions: recordAnswer },
-        { guard: "isSettled", target: "#lease.pending_cleanup", actions: recordAnswer },
-      ],
-      after: { setUpRetry: "resuming" },
-      on: { retry: "resuming" },
-    },
-  },
-});
 
 /** Stopping and destroying are separate states, so that no retry or restart can turn one into the other. */
 const pendingCleanup = chart.createStateConfig({
@@ -160,24 +67,39 @@ const pendingCleanup = chart.createStateConfig({
   },
   states: {
     stopping: {
-      tags: "on_offer",
+      tags: ["on_offer", "leaving"],
       meta: { wait: leaseWaits.stopping },
-      entry: { type: "stop", params: ({ context }) => resourceParams(driverNeeds.release, context) },
+      entry: [
+        assign(({ context, event }) =>
+          (context.mayResumeUntil ?? Infinity) <= event.now ? { mayResumeUntil: null } : {},
+        ),
+        { type: "stop", params: ({ context }) => resourceParams(driverNeeds.release, context) },
+      ],
       on: {
-        "stop.done": {
-          target: "#lease.stopped",
-          actions: [
-            recordAnswer,
-            assign({ resource: "stopped" }),
-            keepFor("stoppedMs"),
-            send(({ context, event }) => announceSettled(context, event)),
-          ],
-        },
+        "stop.done": [
+          { guard: "mayBeResumedLate", target: "stopped_for_now", actions: recordAnswer },
+          {
+            target: "#lease.stopped",
+            actions: [
+              recordAnswer,
+              assign({ resource: "stopped" }),
+              keepFor("stoppedMs"),
+              send(({ context, event }) => announceSettled(context, event)),
+            ],
+          },
+        ],
         "stop.gone": destroyed,
         "stop.failed": { target: "waiting_to_stop", actions: recordFailure },
         take: { guard: "isReusable", actions: nameHeir },
         restart,
       },
+    },
+    stopped_for_now: {
+      description: "An unanswered resume could still start it, so it is stopped again after that",
+      tags: "on_offer",
+      meta: { wait: leaseWaits.stopping },
+      after: { lateResume: "stopping" },
+      on: { restart, take: { guard: "isReusable", actions: nameHeir } },
     },
     waiting_to_stop: {
       tags: "on_offer",
@@ -186,6 +108,7 @@ const pendingCleanup = chart.createStateConfig({
       on: { retry: "stopping", restart, take: { guard: "isReusable", actions: nameHeir } },
     },
     destroying: {
+      tags: "leaving",
       entry: { type: "destroy", params: ({ context }) => resourceParams(driverNeeds.release, context) },
       on: {
         discard: { actions: giveUp },
@@ -234,8 +157,19 @@ const stopped = chart.createStateConfig({
     awaiting_export: {
       meta: { wait: leaseWaits.export },
       entry: [send(({ context }) => turnAway(context, context.heir?.run, false)), assign({ heir: null })],
-      always: { guard: not("holdsUnexportedWork"), target: "kept", actions: keepFor("stoppedMs") },
+      always: [
+        { guard: and(["hasHeir", "isLimited"]), target: "asking" },
+        { guard: not("holdsUnexportedWork"), target: "kept", actions: keepFor("stoppedMs") },
+      ],
       on: { restart },
+    },
+    asking: {
+      description: "Its run wants it started again, to export, and it needs a permit",
+      tags: "unadmitted",
+      meta: { wait: leaseWaits.turn },
+      entry: [keepFor("stoppedMs"), { type: "awaitTurn", params: ({ context }) => demandOf(context) }],
+      always: { guard: not("hasHeir"), target: "kept" },
+      on: { "awaitTurn.done": "kept", restart: ignore },
     },
     // An unanswered stop could still arrive, and end the heir's processes. So the heir waits out its deadline.
     promised: {
@@ -271,7 +205,11 @@ const states = chart.createStateConfig({
   states: {
     new: {
       on: {
-        open: "acquiring",
+        open: [{ guard: and(["isForPool", "isLimited"]), target: "acquiring.asking" }, ...toCreate],
+        inherit: {
+          target: "acquiring.resuming",
+          actions: assign(({ event: { spare } }) => ({ ref: spare.ref, host: spare.host, resource: "running" })),
+        },
         register: { target: "active", actions: assign(({ event }) => ({ ref: event.ref })) },
       },
     },
@@ -291,15 +229,39 @@ const states = chart.createStateConfig({
         { guard: "staysWarm", target: "retained" },
         { guard: "mustDestroy", target: "pending_cleanup.destroying" },
         { guard: "isSettled", target: "pending_cleanup.stopping" },
+        { guard: "isForPool", target: "spare" },
       ],
     },
+    spare: {
+      description: "Fresh, and ready for a run of any tenant",
+      tags: "idle",
+      meta: { status: "retained", wait: leaseWaits.spare },
+      entry: keepFor("warmMs"),
+      exit: send(({ context }) => tellPool(context)),
+      always: { guard: "isSettled", target: "pending_cleanup.destroying" },
+      after: { retention: { actions: abandon } },
+      on: {
+        drawn: { target: "drawn", actions: abandon },
+        give_way: { actions: abandon },
+        discard,
+        write_off: writeOff,
+      },
+    },
+    drawn: {
+      description: "Its resource is now another lease's",
+      tags: "ended",
+      meta: { status: "released", history: true },
+      entry: assign({ keptUntil: null }),
+      on: { settle: ignore, "host.retired": ignore },
+    },
     retained: {
-      tags: "on_offer",
+      tags: ["on_offer", "idle"],
       meta: { wait: leaseWaits.warm },
       entry: [keepFor("warmMs"), send(({ context, event }) => announceSettled(context, event))],
       always: { guard: not("staysWarm"), target: "pending_cleanup.stopping" },
       after: { retention: "pending_cleanup.stopping" },
       on: {
+        give_way: "pending_cleanup.stopping",
         take: { target: "acquiring.resuming", actions: [nameHeir, passToHeir] },
         register: { target: "active", actions: adopt },
         discard,
@@ -317,6 +279,7 @@ const states = chart.createStateConfig({
           turnAway(context, context.heir?.run, true),
           context.warm && clearRunner(context.warm.runner, context.warm.host),
           announceSettled(context, event),
+          tellPool(context),
         ]),
         assign({ heir: null, warm: null }),
       ],

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema";
 import type { Nothing } from "../core/chart.ts";
 import type { Meta } from "../core/states.ts";
 import type { WriteOff } from "../core/write-off.ts";
+import type { AwaitRoom, AwaitTurn, Spare } from "../limit/demand.ts";
 import { LocalIdentity, Runner } from "../run/runner.ts";
 import { DriverFailureReason } from "./failure.ts";
 
@@ -42,7 +43,12 @@ export const WarmAgent = Schema.Struct({
 });
 export type WarmAgent = typeof WarmAgent.Type;
 
-const Holder = Schema.Struct({ run: Schema.String, agent: Schema.String });
+const Holder = Schema.Struct({
+  run: Schema.String,
+  agent: Schema.String,
+  task: Schema.optionalKey(Schema.String),
+  priority: Schema.optionalKey(Schema.Int),
+});
 export type Holder = typeof Holder.Type;
 
 /** What a run's end means for its leases. */
@@ -57,8 +63,24 @@ export const Settlement = Schema.Struct({
 });
 export type Settlement = typeof Settlement.Type;
 
+/** Holds a pool's leases, which are no run's. */
+export const nobody: Holder = { run: "", agent: "" };
+
+/** How a lease is settled when no run has said. */
+export const abandoned: Settlement = {
+  disposition: "destroy",
+  outcome: "cancelled",
+  unexported: false,
+  exportFailed: false,
+  unused: true,
+};
+
 export const LeaseContext = Schema.Struct({
   id: Schema.String,
+  /** The pool that it is made for. No run ever uses it: one that draws its resource has a lease of its own. */
+  pool: Schema.optionalKey(Schema.String),
+  /** It has been let through a line, to find out whether its driver has room. */
+  isTrying: Schema.optionalKey(Schema.Boolean),
   terms: LeaseTerms,
   reuseKey: Schema.NullOr(Schema.String),
   workspacePath: Schema.NullOr(Schema.String),
@@ -78,6 +100,8 @@ export const LeaseContext = Schema.Struct({
   warm: Schema.NullOr(WarmAgent),
   /** The deadline of the last unanswered call, which may arrive at any time before it. */
   quietAt: Schema.NullOr(Schema.Finite),
+  /** The same for a `resume` alone, which could undo a stop. */
+  mayResumeUntil: Schema.optionalKey(Schema.NullOr(Schema.Finite)),
   /** When the present warm or stopped spell ends. */
   keptUntil: Schema.NullOr(Schema.Finite),
   attempts: Schema.Int,
@@ -109,6 +133,12 @@ export function newLease(
 export type LeaseEvent =
   | { type: "open" }
   | { type: "register"; ref: string; lease: Pick<LeaseContext, "terms" | "reuseKey" | "host" | "holder"> }
+  /** It begins with a resource that a pool has made. */
+  | { type: "inherit"; spare: Spare }
+  /** A spare's resource has passed to a run's lease. */
+  | { type: "drawn" }
+  /** It is idle, and a run waits for its permit. */
+  | { type: "give_way" }
   | { type: "take"; holder: Holder; terms: LeaseTerms }
   | { type: "settle"; run: string; settlement: Settlement; warm: WarmAgent | null }
   /** Its run has been put on hold after all. A call that this cuts short may arrive until `quietAt`. */
@@ -121,7 +151,7 @@ export type LeaseEvent =
   | { type: "discard" }
   | WriteOff;
 
-export type DriverParams = { lane: string; driver: string; generation: number } & Holder;
+export type DriverParams = { lane: string; driver: string; generation: number } & Pick<Holder, "run" | "agent">;
 export type ResourceParams = DriverParams & { ref: string };
 /** `quietAt` is set when this or an earlier attempt went unanswered. */
 type Unanswered = { quietAt: number | null };
@@ -129,6 +159,8 @@ type Running = Unanswered & { remote?: true | undefined };
 type Failed = Unanswered & { reason: DriverFailureReason };
 
 export type LeaseCalls = {
+  awaitTurn: AwaitTurn;
+  awaitRoom: AwaitRoom;
   acquire: {
     params: DriverParams & Pick<LeaseTerms, "spec"> & { workspacePath: string | null };
     results: { done: Running & { ref: string; host: string | null }; failed: Failed & { host: string | null } };
@@ -141,7 +173,13 @@ export type LeaseCalls = {
 export type LeaseTag =
   | "ended"
   /** Another run may ask for its resource, if its terms allow. */
-  | "on_offer";
+  | "on_offer"
+  /** Its turn has not come, so no limit counts it. */
+  | "unadmitted"
+  /** A call to start it may be under way, whatever its run has said since. */
+  | "starting"
+  | "idle"
+  | "leaving";
 
 export const leaseStatuses = [
   "acquiring",

@@ -16,6 +16,16 @@ export function reuseKey(
   return null;
 }
 
+/** What a pool's sandbox must share with a lease to serve it. */
+export function spareKey({ driver, spec }: Pick<LeaseTerms, "driver" | "spec">): string {
+  return derivedId("spare", driver, spec);
+}
+
+/** A driver may have room for one spec, or on one machine, and not for another, so each has its own line. */
+export function lineOf({ terms: { driver, spec }, host }: Pick<LeaseContext, "terms" | "host">): string {
+  return derivedId(driver, spec, host);
+}
+
 /** What is done with the resource: the run's wish, as far as the lease's policy allows it. */
 export function plan({ settlement, terms, generation, reuseKey: key, discarded }: LeaseContext): Disposition | null {
   if (discarded) return "destroy";

@@ -30,6 +30,9 @@ const kept = (how: string) =>
 /** What a lease's states say that it is waiting for. */
 export const leaseWaits = {
   acquiring: unlessFailing(() => ({ reason: "the driver is making it ready" })),
+  turn: () => ({ reason: "it waits for its turn under a limit" }),
+  room: unlessFailing(() => ({ reason: "its driver has no capacity, so it waits in line" })),
+  spare: unlessFailing(({ pool }) => ({ reason: `the pool ${pool} keeps it ready` })),
   active: unlessFailing(({ holder }) => ({ reason: `run ${holder.run} is using it`, fix: ["cancel", holder.run] })),
   stopping: unlessFailing(() => ({ reason: "it is being stopped" })),
   destroying: unlessFailing(() => ({ reason: "it is being destroyed" })),

@@ -1,6 +1,7 @@
 import type { DiskFault } from "../../causes.ts";
 import type { Nothing } from "../core/chart.ts";
 import { DriverFailureReason } from "../lease/failure.ts";
+import type { AwaitTurn } from "../limit/demand.ts";
 import { Setup } from "../source/protocol.ts";
 import { TaskStatus, WorkMode } from "../task/protocol.ts";
 import { WorkspaceFailure } from "../workspace/failure.ts";
@@ -32,10 +33,7 @@ type CannotStart = {
 };
 
 export type RunCalls = {
-  findLeases: {
-    params: { lane: string; keys: readonly (string | null)[] };
-    results: { done: { found: readonly (string | null)[] } };
-  };
+  awaitTurn: AwaitTurn;
   /** Asks a node with the driver whether its runs execute remotely. */
   locate: { params: { lane: string; driver: string }; results: { done: { checkout: typeof CheckoutPlace.Type } } };
   reach: { params: { lane: string; sandbox: Sandbox }; results: Adrift & { done: Nothing } };

@@ -12,8 +12,9 @@ import { chart } from "./chart.ts";
 import { custody } from "./custody.ts";
 import { ended } from "./ended.ts";
 import { finalizing } from "./finalizing.ts";
+import { holderOf, placeOf } from "./leasing.ts";
 import { newRun } from "./protocol.ts";
-import { placeOf, queued } from "./queued.ts";
+import { queued } from "./queued.ts";
 import { readying } from "./readying.ts";
 import { classifyRestart } from "./recovering.ts";
 import { running } from "./running.ts";
@@ -26,7 +27,7 @@ const register = chart.enqueueActions(({ context, event, enqueue }) => {
   const lease = {
     terms,
     host,
-    holder: { run: context.id, agent: context.agent },
+    holder: holderOf(context),
     reuseKey: reuseKey(terms, placeOf(context)),
   };
   const leases = [...context.leases, { id, ready: { ref, generation: 1 } }];
@@ -115,7 +116,7 @@ const states = chart.createStateConfig({
 export const runMachine: AnyStateMachine = chart.createMachine({
   id: "run",
   description: [
-    "A run waits for its task, and then gets its workspace and its leases. It sets a new checkout up.",
+    "A run waits for its task, and then gets its workspace, its turn under any limit, and its leases. It sets a new checkout up.",
     "If it is hosted, the host executes it and reports. If it is managed, Moorline spawns a runner and watches it.",
     "With a result, it exports its workspace, makes its one decision about the task, and ends as `committed`.",
     "Only then does it let go of what it holds.",

@@ -10,7 +10,7 @@ import { WorkspaceFailure } from "../workspace/failure.ts";
 import { Risk } from "../workspace/storage.ts";
 import type { RunCalls } from "./calls.ts";
 import { Recovery, type Restart, type Standing } from "./recovery.ts";
-import { Checkpoint, type Evidence, Exit, Runner } from "./runner.ts";
+import { Checkpoint, type Evidence, Exit, Runner, Usage } from "./runner.ts";
 import { Trouble } from "./sandbox.ts";
 
 /** How a run ended. */
@@ -57,6 +57,9 @@ export const RunSpec = Schema.Struct({
   approvalMs: Schema.optionalKey(Schema.Finite),
   /** It takes up the task's last session, as a woken run always does. */
   continues: Schema.optionalKey(Schema.Literal(true)),
+  priority: Schema.optionalKey(Schema.Int),
+  /** If it is cancelled or times out, its leases are destroyed as soon as they hold no unexported work. */
+  destroysIfInterrupted: Schema.optionalKey(Schema.Literal(true)),
 });
 export type RunSpec = typeof RunSpec.Type;
 
@@ -150,6 +153,8 @@ export const RunContext = Schema.Struct({
   outcome: Schema.NullOr(Outcome),
 
   result: Schema.NullOr(Schema.Struct({ digest: Schema.String, verdict: Schema.NullOr(Verdict) })),
+  /** What its host says that it used. A managed run's is in its exit. */
+  usage: Schema.optionalKey(Usage),
   exported: Schema.Boolean,
   exportDisposition: Schema.optionalKey(Schema.Unknown),
   attempts: Schema.Int,
@@ -227,6 +232,7 @@ export type RunEvent =
       verdict: Verdict;
       status: "succeeded" | "failed";
       disposition: Disposition | null;
+      usage?: Usage | undefined;
     }
   | { type: "fail"; detail: string; permanent: boolean }
   | { type: "cancel" }
@@ -293,6 +299,8 @@ export type RunTag =
   | "ended"
   /** It has let go of its task, its workspace and its leases. */
   | "released"
+  /** Its turn has not come, so no limit counts it. */
+  | "unadmitted"
   | (typeof phases)[number];
 
 export const RunStatus = Schema.Literals(["queued", "running", ...EndStatus.literals]);

@@ -11,56 +11,11 @@ import { describeFailure } from "../workspace/failure.ts";
 import { sandboxOf } from "./at-runner.ts";
 import { chart, conclude } from "./chart.ts";
 import { wantsToContinue } from "./conversation.ts";
+import { leasing } from "./leasing.ts";
 import { checkoutNotes } from "./notes.ts";
 import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
 import type { RunContext, Slot } from "./protocol.ts";
 import { runWaits } from "./waits.ts";
-
-export function placeOf({ task, workspace, host, inSandbox }: RunContext): Parameters<typeof reuseKey>[1] {
-  const { id = null, path = null } = workspace ?? {};
-  return { task, workspace: id, path: inSandbox ? id : path, host };
-}
-
-/** For each lease that is still to be found: what a reusable one would be filed under. */
-function reuseKeys(context: RunContext): (string | null)[] {
-  return context.spec.leases.map((terms, index) =>
-    context.leases[index]?.id ? null : reuseKey(terms, placeOf(context)),
-  );
-}
-
-const reusesNothing = ({ context }: { context: RunContext }) => reuseKeys(context).every((key) => key === null);
-
-function withSlot({ leases }: RunContext, lease: string, slot: Slot): Slot[] {
-  return leases.map((other) => (other.id === lease ? slot : other));
-}
-
-/** Asks for each missing lease: the reusable one that was found, or else a new one. */
-const requestLeases = chart.enqueueActions(({ context, event, enqueue }) => {
-  const { id: run, agent, spec, host, workspace } = context;
-  const holder = { run, agent };
-  const keys = reuseKeys(context);
-  let { leasesMade } = context;
-  const leases = context.leases.map((slot, index) => {
-    const terms = spec.leases[index];
-    if (slot.id !== null || terms === undefined) return slot;
-    const found = event.type === "findLeases.done" ? event.found[index] : null;
-    const id = found ?? derivedId("lease", run, leasesMade++);
-    const lease = newLease({
-      id,
-      terms,
-      holder,
-      host,
-      reuseKey: keys[index] ?? null,
-      workspacePath: workspace?.path ?? null,
-    });
-    enqueue({
-      type: "send",
-      params: found ? to("lease", id, { type: "take", holder, terms }) : toNew("lease", lease, { type: "open" }),
-    });
-    return { id, ready: null };
-  });
-  enqueue.assign({ leases, leasesMade });
-});
 
 const takeTask = chart.assign(({ context, event }) => {
   if (event.type !== "admit") return {};
@@ -68,17 +23,7 @@ const takeTask = chart.assign(({ context, event }) => {
   return { mode, spent, binding, ...(conversation && wantsToContinue(context) && { earlier: conversation }) };
 });
 
-/** A host's own agent is in a remote sandbox of ours only if its checkout is. */
-const takeLease = chart.assign(({ context, event }) => {
-  if (event.type !== "lease.ready") return {};
-  const { lease, ref, generation, host, warm, remote } = event;
-  const leases = withSlot(context, lease, { id: lease, ready: { ref, generation } });
-  if (context.leases[0]?.id !== lease) return { leases };
-  const isInside = remote && (context.spec.execution !== "hosted" || context.inSandbox !== undefined);
-  return { leases, warm, host: host ?? context.host, ...(isInside && { remote }) };
-});
-
-/** A run is queued until it has its task, then its workspace, then its leases. */
+/** A run is queued until it has its task, then its workspace, then its turn and its leases. */
 export const queued = chart.createStateConfig({
   initial: "waiting",
   meta: { wait: runWaits.leases },
@@ -92,6 +37,7 @@ export const queued = chart.createStateConfig({
   },
   states: {
     waiting: {
+      tags: "unadmitted",
       description: "Waits for its task, which only one run may own",
       meta: { wait: runWaits.task },
       on: {
@@ -102,6 +48,7 @@ export const queued = chart.createStateConfig({
       },
     },
     locating: {
+      tags: "unadmitted",
       description: "Does its checkout belong on a node, or in its sandbox?",
       meta: { wait: runWaits.driver },
       entry: {
@@ -121,12 +68,14 @@ export const queued = chart.createStateConfig({
       },
     },
     backing_off: {
+      tags: "unadmitted",
       description: "If it is a retry, waits a while",
       meta: { wait: runWaits.backoff },
       always: { guard: "isFirstTry", description: "It is no retry", target: "preparing" },
       after: { retryBackoff: "preparing" },
     },
     preparing: {
+      tags: "unadmitted",
       description: "Asks its source for a workspace",
       meta: { wait: runWaits.workspace },
       entry: send(({ context: { id, agent, task, spec, binding } }) => {
@@ -167,45 +116,6 @@ export const queued = chart.createStateConfig({
         },
       },
     },
-    leasing: {
-      initial: "finding",
-      on: {
-        "lease.ready": { actions: takeLease },
-        "lease.refused": {
-          target: ".finding",
-          actions: assign(({ context, event }) => ({
-            leases: withSlot(context, event.lease, { id: null, ready: null }),
-            stateLost: context.stateLost || event.stateLost,
-          })),
-        },
-        "lease.failed": {
-          target: "#unreported",
-          actions: enqueueActions(({ event: { reason }, enqueue }) => {
-            const { message, remedy } = driverFailures[reason];
-            enqueue(conclude(failed(reason, message, remedy === "fix" ? "nothing" : "retry")));
-          }),
-        },
-      },
-      states: {
-        finding: {
-          description: "Looks for sandboxes that earlier runs kept",
-          entry: { type: "findLeases", params: ({ context }) => ({ lane: needs.database, keys: reuseKeys(context) }) },
-          always: { guard: reusesNothing, target: "acquiring" },
-          on: { "findLeases.done": { target: "acquiring", description: "It knows which to reuse" } },
-        },
-        acquiring: {
-          description: "Asks for each lease, and waits for them all",
-          entry: requestLeases,
-          always: [
-            {
-              guard: and(["hasEveryLease", "hasNothingToReady"]),
-              description: "Its sandboxes are ready",
-              target: "#running",
-            },
-            { guard: "hasEveryLease", description: "Its checkout is not", target: "#readying" },
-          ],
-        },
-      },
-    },
+    leasing,
   },
 });

@@ -13,9 +13,10 @@ import { runWaits } from "./waits.ts";
 
 const acceptResult = chart.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== "report") return;
-  const { digest, verdict, status, disposition } = event;
+  const { digest, verdict, status, disposition, usage } = event;
   enqueue.assign({
     result: { digest, verdict },
+    ...(usage && { usage }),
     outcome: status === "succeeded" ? succeeded : failed("reported_failure", "it reported a failure", "nothing"),
     ...(disposition === null ? {} : { exportDisposition: saveDisposition(disposition) }),
   });

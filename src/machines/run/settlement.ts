@@ -51,10 +51,12 @@ export function endStatus({ result, decision, outcome }: RunContext): EndStatus 
 function settlementOf(context: RunContext, index: number): Settlement {
   const committed = context.decision !== null;
   const unexported = isUnexported(context);
+  const outcome = endStatus(context);
+  const isForfeit = context.spec.destroysIfInterrupted && (outcome === "cancelled" || outcome === "timed_out");
   return {
-    disposition: committed ? savedDisposition(context) : "stop_and_retain",
+    disposition: isForfeit ? "destroy" : committed ? savedDisposition(context) : "stop_and_retain",
     unused: context.startedAt === null && index < context.spec.leases.length,
-    outcome: endStatus(context),
+    outcome,
     unexported,
     exportFailed: !committed && unexported && context.result !== null,
   };

@@ -40,6 +40,7 @@ export const runWaits = {
   backoff: until(() => "it is a retry, and waits a moment before it starts"),
   workspace: until(({ workspace }) => `workspace ${workspace?.id} is being prepared, or another run has it to itself`),
   driver: until(({ spec }) => `it needs a node with the driver ${spec.leases[0]?.driver}`),
+  turn: until(() => "it waits for its turn"),
   leases: until(() => "its leases are being acquired"),
   setup: until(({ setup }) => `its checkout is being set up, with: ${setup?.command}`),
   host: until(() => "its host has not yet reported"),

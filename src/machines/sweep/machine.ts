@@ -9,6 +9,7 @@ import type { View, Wait } from "../core/states.ts";
 import { orWriteOff } from "../core/write-off.ts";
 import { driverFailures } from "../lease/failure.ts";
 import { driverNeeds } from "../lease/needs.ts";
+import { holding } from "../limit/demand.ts";
 import type { SweepMeta, SweepTag } from "./protocol.ts";
 import { type SweepCalls, SweepContext, type SweepEvent } from "./protocol.ts";
 
@@ -86,6 +87,7 @@ const states = chart.createStateConfig({
 export const sweepChart: ChartOf<"sweep"> = {
   name: "sweep",
   rank: 4,
+  isSideJob: true,
   machine: chart.createMachine({
     id: "sweep",
     context: ({ input }) => input,
@@ -94,4 +96,9 @@ export const sweepChart: ChartOf<"sweep"> = {
   context: quickSchema(SweepContext),
   // Only its reasons for failing are new.
   upgrades: [(stored) => stored],
+  // A lease that gave up an unanswered `acquire` may have left a resource, so its permit stays taken until that is known.
+  holds: ({ context: { keep, isPooled, host, driver }, tags }) =>
+    keep !== null || tags.includes("ended")
+      ? null
+      : holding({ permit: "leases", agent: isPooled ? null : "", host, drivers: [driver] }),
 };

@@ -7,6 +7,8 @@ import { DriverFailureReason } from "../lease/failure.ts";
 export const SweepContext = Schema.Struct({
   id: Schema.String,
   lease: Schema.String,
+  /** That lease was a pool's, so what it made has a pool's labels. */
+  isPooled: Schema.optionalKey(Schema.Literal(true)),
   driver: Schema.String,
   host: Schema.NullOr(Schema.String),
   generation: Schema.Int,

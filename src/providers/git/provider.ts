@@ -4,6 +4,7 @@ import { admit } from "./storage/admit.ts";
 import { diff } from "./storage/diff.ts";
 import { discard } from "./storage/discard.ts";
 import { finalize } from "./storage/finalize.ts";
+import { forget } from "./storage/forget.ts";
 import { inspect } from "./storage/inspect.ts";
 import { prepare } from "./storage/prepare.ts";
 import { reclaim } from "./storage/reclaim.ts";
@@ -50,6 +51,7 @@ export function gitProvider(options: GitProviderOptions): Provider {
       admit(directory, request, signal, ({ slot, term, inTurn }) =>
         inTurn((stored) => reclaim(slot, recordIn(stored), request, term)),
       ),
+    forget: ({ tenant }) => forget(directory, tenant),
     diff: (request, signal) =>
       admit(directory, request, signal, async ({ slot, term, inTurn }) =>
         diff(slot, recordIn(await inTurn(async (stored) => stored)), term.signal),

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { erasureId } from "../../machines/erasure/protocol.ts";
 import { isClean } from "../../machines/workspace/judge.ts";
 import { sandboxProvider } from "../../machines/workspace/protocol.ts";
 import type { Inspection } from "../../machines/workspace/storage.ts";
@@ -11,6 +12,11 @@ import type { Shelf } from "./shelf.ts";
 /** Where a node keeps its clones of those workspaces' sources. They can be deleted at any time. */
 export function cacheIn(dataDir: string): string {
   return join(dataDir, "cache");
+}
+
+/** One tenant's part of that. By its name a node can tell that the tenant has been erased. */
+export function cacheOf(dataDir: string, tenant: string): string {
+  return join(cacheIn(dataDir), erasureId(tenant));
 }
 
 /** What is found of a workspace that no run has left anything in. */
@@ -28,11 +34,17 @@ const untouched = {
  * Workspaces that live in sandboxes, as any node sees them: by their latest export. Their runs check them out and save
  * them.
  */
-export function exportProvider(shelf: Shelf, directory: string): Provider {
+export function exportProvider(shelf: Shelf, dataDir: string): Provider {
   async function inspect(request: InspectRequest, signal: AbortSignal): Promise<Inspection> {
     const saved = await shelf.latest(request);
     if (saved === null) return { ...untouched, binding: request.binding };
-    return judgeExport({ directory, request, saved, read: () => shelf.read(request, saved.blob), signal });
+    return judgeExport({
+      directory: cacheOf(dataDir, request.tenant),
+      request,
+      saved,
+      read: () => shelf.read(request, saved.blob),
+      signal,
+    });
   }
 
   return {
@@ -55,7 +67,13 @@ export function exportProvider(shelf: Shelf, directory: string): Provider {
     async diff(request, signal) {
       const saved = await shelf.latest(request);
       if (saved === null) return { binding: request.binding, base: noCommit, patch: "", truncated: false };
-      return diffExport({ directory, request, saved, read: () => shelf.read(request, saved.blob), signal });
+      return diffExport({
+        directory: cacheOf(dataDir, request.tenant),
+        request,
+        saved,
+        read: () => shelf.read(request, saved.blob),
+        signal,
+      });
     },
     async remove(request, signal) {
       const { binding } = request;

@@ -4,8 +4,9 @@ import { renew } from "../routines/renew.ts";
 import { write } from "../routines/write.ts";
 import { tables } from "./0001-tables.ts";
 import { guards } from "./0002-guards.ts";
-import { sharedCommits } from "./0003-shared-commits.ts";
-import { store } from "./0004-store.ts";
+import { sharing } from "./0003-sharing.ts";
+import { sharedCommits } from "./0004-shared-commits.ts";
+import { store } from "./0005-store.ts";
 
 interface Migration {
   /** Code that knows at least this many migrations still works once this one has run. */
@@ -20,6 +21,7 @@ export const migrations: readonly Migration[] = [
     statements: (s) => [...tables(s), ...[lock, write, claim, renew].flatMap(({ create }) => create(s))],
   },
   { usableFrom: 1, statements: guards },
+  { usableFrom: 1, statements: sharing },
   { usableFrom: 1, statements: sharedCommits },
   { usableFrom: 1, statements: store },
 ];

@@ -6,8 +6,8 @@ const rowType = (s: string) => `create type ${s}.commit_row as (
   step integer, tenant text collate "C", kind text collate "C", id text collate "C", expected integer, written_by xid,
   version integer, at bigint, status text, stuck boolean, since bigint, history boolean, task text, lookup text, pins text,
   snapshot json, journal json, format integer, due bigint, lane text collate "C", queued bigint, poke boolean,
-  take boolean, epoch bigint, keep boolean, doubt text, strikes integer, payloads json, head jsonb, entity_row tid,
-  schedule_row tid)`;
+  take boolean, epoch bigint, keep boolean, doubt text, strikes integer, payloads json, queue text, turn bigint,
+  holds text, frees boolean, used json, head jsonb, entity_row tid, schedule_row tid)`;
 
 const asRead = `${sameKey("e", "i")} and e.version = i.expected and (i.written_by is null or e.xmin = i.written_by)`;
 
@@ -35,8 +35,9 @@ const checkHead = (s: string) => `
     end if;
   end if;
 
-  select jsonb_object_agg(name, value) filter (where name not like 'follower/%'), bool_or(name like 'follower/%')
-  into actual, followed from ${s}.settings where name <> 'tokenKey';
+  select jsonb_object_agg(name, value) filter (where name not like 'follower/%'), bool_or(name like 'follower/%'),
+    bool_or(name like 'gate/%')
+  into actual, followed, gated from ${s}.settings where name <> 'tokenKey';
   if common ? 'assumed' then
     surprise := nullif(actual, common#>'{assumed,settings}');
     is_void := surprise is not null or (common#>>'{assumed,now}')::bigint < now_ms - 1000;
@@ -60,7 +61,8 @@ const admit = (s: string) => `
     array_agg(row(
       i.step, i.tenant, i.kind, i.id, i.expected, null, i.version, i.at, i.status, i.stuck, i.since, i.history, i.task,
       i.lookup, i.pins, i.snapshot, i.journal, i.format, i.due, i.lane, i.queued, i.poke, i.take, i.epoch, i.keep, i.doubt,
-      i.strikes, i.payloads, null, e.ctid, c.ctid)::${s}.commit_row) filter (where i.version is not null),
+      i.strikes, i.payloads, i.queue, i.turn, i.holds, null, i.used, null, e.ctid, c.ctid)::${s}.commit_row)
+      filter (where i.version is not null),
     coalesce(array_agg(i.step) filter (where is_void
       or (i.epoch is not null and c.ctid is null)
       or (common ? 'assumed' and i.at > now_ms)
@@ -72,8 +74,10 @@ const admit = (s: string) => `
     bool_or(e.ctid is not null), bool_or(e.ctid is null and i.version is not null),
     bool_or(i.epoch is null and (i.poke or i.due is not null or i.lane is not null)),
     bool_or(i.keep), bool_or(c.ctid is not null and i.keep is null and (i.due is not null or i.lane is not null)),
-    bool_or(c.ctid is not null and i.keep is null and i.due is null and i.lane is null), bool_or(i.payloads is not null)
-  into admitted, refused, some_old, some_new, some_unclaimed, some_kept, some_moved, some_finished, some_payloads
+    bool_or(c.ctid is not null and i.keep is null and i.due is null and i.lane is null), bool_or(i.payloads is not null),
+    bool_or(i.used is not null), bool_or(i.frees)
+  into admitted, refused, some_old, some_new, some_unclaimed, some_kept, some_moved, some_finished, some_payloads,
+    some_used, some_freed
   from unnest(given) i
   left join lateral (
     select e.ctid from ${s}.entities e
@@ -94,7 +98,8 @@ const storeEntities = (s: string) => `
       update ${s}.entities e set
         version = a.version, status = a.status, stuck = a.stuck is true, since_ms = a.since, snapshot = a.snapshot,
         created_ms = case when a.expected = 0 then a.at else e.created_ms end,
-        history_ms = case when a.history then a.at end, task = a.task, lookup = a.lookup, pins = a.pins
+        history_ms = case when a.history then a.at end, task = a.task, lookup = a.lookup, pins = a.pins,
+        holds = a.holds
       from unnest(admitted) a where e.ctid = a.entity_row
       returning e.tenant, e.kind, e.id, e.status, e.watched
     )
@@ -105,9 +110,9 @@ const storeEntities = (s: string) => `
   if some_new then
     with inserted as (
       insert into ${s}.entities (
-        tenant, kind, id, version, status, stuck, created_ms, since_ms, history_ms, task, lookup, pins, snapshot)
+        tenant, kind, id, version, status, stuck, created_ms, since_ms, history_ms, task, lookup, pins, holds, snapshot)
       select tenant, kind, id, version, status, stuck is true, at, since, case when history then at end, task, lookup,
-        pins, snapshot
+        pins, holds, snapshot
       from unnest(admitted) where entity_row is null
       returning tenant, kind, id, status
     )
@@ -129,6 +134,17 @@ const storeEntities = (s: string) => `
     where coalesce(p.body, original.body) is not null on conflict do nothing;
   end if;
 
+  if some_used then
+    insert into ${s}.usage (
+      tenant, what, from_ms, to_ms, task, agent, driver, input_tokens, output_tokens, cached_tokens, total_tokens, cost, currency)
+    select a.tenant, u.what, u."from", u."to", u.task, u.agent, u.driver, u."inputTokens", u."outputTokens", u."cachedTokens",
+      u."totalTokens", (u.cost->>'amount')::numeric, u.cost->>'currency'
+    from unnest(admitted) a, json_to_record(a.used) u(
+      what text, "from" bigint, "to" bigint, task text, agent text, driver text, "inputTokens" numeric,
+      "outputTokens" numeric, "cachedTokens" numeric, "totalTokens" numeric, cost json)
+    where a.used is not null;
+  end if;
+
   if common ? 'receipts' then
     insert into ${s}.receipts (tenant, task, key, answer)
     select tenant, task, key, answer
@@ -144,8 +160,8 @@ const storeEntities = (s: string) => `
 const storeSchedules = (s: string) => `
   if some_unclaimed then
     with others as materialized (
-      select a.tenant, a.kind, a.id, a.format, a.due, a.lane, a.queued, a.poke, a.schedule_row, c.epoch as claim, c.cause,
-        c.due_ms, c.lane as old_lane, c.kind is null as unscheduled,
+      select a.tenant, a.kind, a.id, a.format, a.due, a.lane, a.queued, a.queue, a.turn, a.poke, a.schedule_row,
+        c.epoch as claim, c.cause, c.due_ms, c.lane as old_lane, c.kind is null as unscheduled,
         a.take and (c.kind is null or (a.schedule_row is not null and c.cause is null and c.doubt is null and c.strikes = 0))
           is true as is_taken
       from unnest(admitted) a left join lateral (
@@ -153,9 +169,10 @@ const storeSchedules = (s: string) => `
       ) c on true
       where a.epoch is null and (a.poke or a.due is not null or a.lane is not null)
     ), scheduled as (
-      insert into ${s}.schedule (tenant, kind, id, format, due_ms, lane, queued_ms, node, epoch)
+      insert into ${s}.schedule (tenant, kind, id, format, due_ms, lane, queued_ms, queue, turn, node, epoch)
       select tenant, kind, id, format, case when is_taken then expiry else due end, case when is_taken then null else lane end,
-        queued, case when is_taken then taker end, case when is_taken then nextval('${s}.epochs') end
+        queued, coalesce(queue, ''), turn, case when is_taken then taker end,
+        case when is_taken then nextval('${s}.epochs') end
       from others where unscheduled and (due is not null or lane is not null)
       on conflict do nothing
       returning tenant, kind, id, epoch
@@ -177,7 +194,8 @@ const storeSchedules = (s: string) => `
   if some_moved then
     with moved as (
       update ${s}.schedule c set
-        format = a.format, due_ms = a.due, lane = a.lane, queued_ms = a.queued, node = null, epoch = null, cause = null,
+        format = a.format, due_ms = a.due, lane = a.lane, queued_ms = a.queued, queue = coalesce(a.queue, ''),
+        turn = a.turn, node = null, epoch = null, cause = null,
         doubt = case when a.epoch is null then c.doubt else a.doubt end,
         strikes = case when a.epoch is null then c.strikes else coalesce(a.strikes, 0) end
       from unnest(admitted) a
@@ -220,14 +238,19 @@ declare
   actual jsonb;
   surprise jsonb;
   followed boolean;
+  gated boolean;
   is_void boolean := false;
   has_work boolean := false;
-  ${["old", "new", "unclaimed", "kept", "moved", "finished", "payloads"].map((flag) => `some_${flag} boolean;`).join(" ")}
+  ${["old", "new", "unclaimed", "kept", "moved", "finished", "payloads", "used", "freed"].map((flag) => `some_${flag} boolean;`).join(" ")}
   hints text[];
   taken json;
   result json;
 begin${[checkHead, admit, storeEntities, storeSchedules].map((part) => part(s)).join("\n")}
 
+  -- A transaction that is not a shared commit may stay open while the first limit is set.
+  if some_freed and (gated or common ? 'waits' or not common ? 'assumed') then
+    has_work := true;
+  end if;
   if has_work then
     hints := hints || ('work' || coalesce(common->>'signature', ''));
   end if;

@@ -36,6 +36,7 @@ export class FarSide {
   async bend<A>(operation: string, operationId: string, denial: () => A, call: () => A | PromiseLike<A>): Promise<A> {
     this.calls.push({ operation, operationId });
     if (this.outcome === "is denied") return denial();
+    if (this.outcome === "finds no room") throw new DriverError("capacity");
     if (this.outcome === "finds its workspace moved") throw new DriverError("workspace_moved");
     const answer = await Promise.resolve()
       .then(call)
@@ -86,7 +87,7 @@ export class FarSide {
   }
 
   /** The provider, as one that has every ability which the paths count on. */
-  provider(): Required<Omit<Provider, "name" | "contract" | "diff">> {
+  provider(): Required<Omit<Provider, "name" | "contract" | "diff" | "forget">> {
     const { provider, source } = this.#integration;
     const { modes, strategies, ancestry } = provider.contract;
     const sourced = <R extends { source: Origin }>(request: R): R => ({ ...request, source: source ?? request.source });

@@ -6,7 +6,7 @@ import { type Lifecycle, waitOf } from "../../machines/core/lifecycle.ts";
 import type { Kind } from "../../machines/core/protocols.ts";
 import { stateName } from "../../machines/core/states.ts";
 import { partsOf, traced } from "./coverage.ts";
-import { hooksOf, type Move, movesOf, play } from "./moves.ts";
+import { gatesOf, hooksOf, type Move, movesOf, play } from "./moves.ts";
 import { dawn } from "./samples.ts";
 import { scenes } from "./scenes/index.ts";
 import type { Scene } from "./scenes/scene.ts";
@@ -72,7 +72,7 @@ function chart(scene: Scene, machines: Machines, noted: Set<string>, doubted: bo
     return { previous, move, world: play(scene, previous.world, move).world, parts: new Set(noted) };
   };
   const edges: Visit[] = [];
-  const world = { machines, now: dawn, hooks: hooksOf(scene), entities: new Map() };
+  const world = { machines, now: dawn, hooks: hooksOf(scene), gates: gatesOf(scene), entities: new Map() };
   const logic = fromTransition(
     (visit: Visit, { move }: { type: string; move: Move }): Visit => {
       const next = take(visit, move);

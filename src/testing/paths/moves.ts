@@ -2,7 +2,10 @@ import { type ErrorCode, MoorlineError } from "../../errors.ts";
 import { type AnyEvent, type Entity, keyOf, type Message } from "../../machines/core/entity.ts";
 import { needs } from "../../machines/core/lanes.ts";
 import { eventLabel } from "../../machines/core/timers.ts";
+import { lineOf } from "../../machines/lease/rules.ts";
+import { gates } from "../../machines/limit/gates.ts";
 import { outcomesOf } from "./outcomes.ts";
+import { scarce } from "./samples.ts";
 import type { Command, Scene } from "./scenes/scene.ts";
 import { deliver, fire, nextTimer, send, tell, type World } from "./world.ts";
 
@@ -20,6 +23,10 @@ interface Played {
 
 export function hooksOf({ hooked }: Scene): string[] {
   return hooked ? ["arbiter", "approveRemoval"] : [];
+}
+
+export function gatesOf({ gated }: Scene): string[] | undefined {
+  return gated && [gates.limits, gates.pool(scarce.driver), gates.full(lineOf({ terms: scarce, host: null }))];
 }
 
 /** An errand that some other entity caused is done at once, and is no step of a path. */

@@ -11,7 +11,7 @@ import type { TroubleReason } from "../../machines/run/sandbox.ts";
 import { Sandbox } from "../../machines/run/sandbox.ts";
 import { workspaceFailure } from "../../machines/workspace/failure.ts";
 import type { WorkspaceCalls } from "../../machines/workspace/protocol.ts";
-import { agreement, claimTtlMs, driverTimeoutMs, exit, host, merged, runner } from "./samples.ts";
+import { agreement, claimTtlMs, crowded, driverTimeoutMs, exit, host, merged, runner } from "./samples.ts";
 import { all, find, type World } from "./world.ts";
 
 interface Situation {
@@ -65,6 +65,21 @@ const adrift = (sandbox: Sandbox | undefined): Record<string, { type: "adrift"; 
         "finds no Node in its sandbox": { type: "adrift", reason: "node_missing" },
       };
 
+const awaitTurn: Outcomes<RunCalls["awaitTurn"]> = ({ leases }, { world }) => {
+  const filedUnder = (key: string | null = null) =>
+    all(world, "lease").find((lease) => key !== null && world.machines.lease?.lookup?.(lease) === key);
+  const spare = { ref: "spare.box", host: null };
+  return {
+    succeeds: {
+      ...done,
+      found: leases.map((want) => filedUnder(want?.reuseKey)?.id ?? (want?.spareKey ? spare : null)),
+      host: null,
+    },
+  };
+};
+
+const unsettled = { type: "pending", left: [{ kind: "run", count: 1, isStuck: false }] } as const;
+
 const examine: Outcomes<RunCalls["examine"]> = ({ task, agent, mode, restart, sandbox }, { world, id }) => {
   const owner = find(world, "task", task);
   const standing = owner ? standingOf(owner.context, agent, mode) : "current";
@@ -108,7 +123,9 @@ const prepare: Outcomes<WorkspaceCalls["prepare"]> = (params, { world, id, doubt
 /** For every effect, the ways in which it can turn out. A kind that is here must have all its effects. */
 const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outcomes<Calls<K>[C]> } } = {
   lease: {
-    acquire: ({ driver }, situation) => ({
+    awaitTurn,
+    awaitRoom: () => ({ succeeds: done }),
+    acquire: ({ driver, agent }, situation) => ({
       succeeds: {
         ...done,
         ref: `${situation.id}.box`,
@@ -118,10 +135,16 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
       },
       "loses its reply": { ...lostReply(situation), host: null },
       "is denied": { type: "failed", reason: "unauthorized", host: null, ...doubt(situation) },
+      ...(agent === crowded && {
+        "finds no room": { type: "failed", reason: "capacity", host: null, ...doubt(situation) },
+      }),
     }),
     resume: (params, situation) => ({
       ...change(params, situation),
       "finds its workspace moved": { type: "failed", reason: "workspace_moved", ...doubt(situation) },
+      ...(params.agent === crowded && {
+        "finds no room": { type: "failed", reason: "capacity", ...doubt(situation) },
+      }),
     }),
     stop: change,
     destroy: (_, situation) => ({ succeeds: done, "loses its reply": lostReply(situation) }),
@@ -146,13 +169,14 @@ const outcomes: { readonly [K in Kind]?: { readonly [C in keyof Calls<K>]: Outco
       ...(removal?.discard ? {} : { "finds work": { type: "kept", risks: [] }, "is unsound": { type: "unsound" } }),
     }),
   },
+  erasure: {
+    settle: () => ({ succeeds: { ...done, hosts: [host] }, "finds something left": unsettled }),
+    wipe: () => ({ succeeds: done }),
+    purge: () => ({ succeeds: done, "finds something left": unsettled }),
+  },
   errand: { perform: () => ({ succeeds: done, "loses its reply": { type: "failed" } }) },
   run: {
-    findLeases: ({ keys }, { world }) => {
-      const filedUnder = (key: string | null) =>
-        all(world, "lease").find((lease) => key !== null && world.machines.lease?.lookup?.(lease) === key);
-      return { succeeds: { ...done, found: keys.map((key) => filedUnder(key)?.id ?? null) } };
-    },
+    awaitTurn,
     locate: ({ driver }) => ({ succeeds: { ...done, checkout: driver === "remote" ? "sandbox" : "node" } }),
     reach: ({ sandbox }) => ({ succeeds: done, ...adrift(sandbox) }),
     checkOut: ({ sandbox, keep }) => ({

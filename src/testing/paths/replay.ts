@@ -9,7 +9,7 @@ import type { Unreadable } from "../../machines/core/snapshot.ts";
 import { stateName } from "../../machines/core/states.ts";
 import { FarSide, type Integration } from "./far-side.ts";
 import { isWriteOff, type Path } from "./graph.ts";
-import { isIncidental, type Move, movesOf, play } from "./moves.ts";
+import { gatesOf, isIncidental, type Move, movesOf, play } from "./moves.ts";
 import type { Gate, Rig, Tenancy } from "./rig.ts";
 import type { SharedClock } from "./shared-clock.ts";
 import { find, type World } from "./world.ts";
@@ -32,7 +32,6 @@ const operations: Readonly<Record<string, string | null>> = {
   "workspace.assess": "inspect",
   "workspace.approve": "approveRemoval",
   "workspace.remove": "remove",
-  "run.findLeases": null,
   "run.arbitrate": "arbiter",
 };
 
@@ -65,7 +64,13 @@ export class Replay {
     this.#clock = clock;
     this.#path = path;
     this.#crash = crash;
-    this.#world = { machines: lifecycles, now: clock.now, hooks: rig.hooks, entities: new Map() };
+    this.#world = {
+      machines: lifecycles,
+      now: clock.now,
+      hooks: rig.hooks,
+      gates: gatesOf(path.scene),
+      entities: new Map(),
+    };
     const far = new FarSide(integration, this.#tenant);
     this.#tenancy = { far, gates: new Set(), isIncidental: (kind) => isIncidental(path.scene, kind) };
   }

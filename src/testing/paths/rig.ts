@@ -10,7 +10,7 @@ import type { Claim } from "../../actors/claim.ts";
 import { makeGateway } from "../../actors/gateway.ts";
 import { Node } from "../../actors/node.ts";
 import type { Perform } from "../../actors/performer.ts";
-import { Performer } from "../../actors/performer.ts";
+import { Performer, Ushering } from "../../actors/performer.ts";
 import { fromRow } from "../../actors/rows.ts";
 import { Supervisor } from "../../actors/supervisor.ts";
 import { type Api, Moorline, withInternals } from "../../api/service.ts";
@@ -20,6 +20,7 @@ import { type AnyEvent, type Call, type Entity, type Message } from "../../machi
 import type { Unreadable } from "../../machines/core/snapshot.ts";
 import { Database } from "../../sql/database.ts";
 import { type Rows, withSchedules } from "../../sql/reads.ts";
+import { readSettings, writeSetting } from "../../sql/settings.ts";
 import { channelOf, field, type Key, type Statement } from "../../sql/statement.ts";
 import { createTestKit } from "../kit.ts";
 import type { FarSide } from "./far-side.ts";
@@ -51,6 +52,7 @@ export interface Rig extends AsyncDisposable {
   command<A>(use: (api: Api) => Effect.Effect<A, unknown>): Promise<A>;
   send(tenant: string, messages: readonly Message[]): Promise<void>;
   read(tenant: string): Promise<(Entity | Unreadable)[]>;
+  raise(gate: string): Promise<void>;
   setClock(to: number, byMs: number): Promise<void>;
   /** Ends an actor as the death of its node would: it writes nothing, and its claim stands. */
   kill(actor: Actor): Promise<void>;
@@ -119,6 +121,7 @@ export async function openRig(
       keepHistory: "forever",
     }).pipe(
       Layer.provide(Layer.succeed(Performer, (perform) => gated(tenancies, perform))),
+      Layer.provide(Layer.succeed(Ushering, false)),
       // The node would warn of every failure that a path brings about.
       Layer.provide(Layer.succeed(References.MinimumLogLevel, "Error")),
     ),
@@ -161,6 +164,10 @@ export async function openRig(
     kill,
     hooks: Object.keys(integration.hooks),
     command: (use) => runtime.runPromise(Moorline.use(use)),
+    raise: async (gate) => {
+      await runtime.runPromise(database.run(writeSetting, { name: `gate/${gate}`, value: true }));
+      node.learn(await runtime.runPromise(database.run(readSettings, null)));
+    },
     // A unit learns the time as it takes a lock, and a new entity has none to take.
     send: (tenant, messages) =>
       runtime.runPromise(

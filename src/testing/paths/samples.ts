@@ -15,12 +15,16 @@ export const hour = 60 * minute;
 export const dawn: number = Date.UTC(2026, 0, 1);
 export const host = "model";
 export const agent = "coder";
+/** The agent whose calls a driver may have no room for. */
+export const crowded = "crowded";
 export const driverTimeoutMs: number = 2 * minute;
 export const claimTtlMs: number = 10 * minute;
 
 export function terms(policy: LeaseTerms["policy"]): LeaseTerms {
   return { driver: "fake", policy, environment: "default", spec: {}, warmMs: 10 * minute, stoppedMs: hour };
 }
+
+export const scarce: LeaseTerms = { ...terms("ephemeral"), spec: { size: "large" } };
 
 export function runSpec(changes: Partial<RunSpec> = {}): RunSpec {
   return {

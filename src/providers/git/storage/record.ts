@@ -95,7 +95,7 @@ export interface Slot {
 }
 
 /** The slot of the workspace that a request is about. */
-export function slotOf(directory: string, { tenant, workspace }: ProviderRequest): Slot {
+export function slotOf(directory: string, { tenant, workspace }: Pick<ProviderRequest, "tenant" | "workspace">): Slot {
   const readable = workspace.replace(/[^\w-]|^-/g, "_").slice(0, 48);
   const key = `${readable}-${digest([tenant, workspace]).slice(0, 12)}`;
   const file = join(directory, "records", `${key}.json`);

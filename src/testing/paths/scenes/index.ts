@@ -3,6 +3,7 @@ import { leaseScenes, sweepScenes } from "./lease.ts";
 import { remoteScenes } from "./remote.ts";
 import { handoverScenes, runScenes } from "./run.ts";
 import type { Scene } from "./scene.ts";
+import { erasureScenes, limitScenes, poolScenes } from "./sharing.ts";
 import { errandScenes, monitorScenes, signalScenes, taskScenes } from "./task.ts";
 import { sourceScenes, workspaceScenes } from "./workspace.ts";
 
@@ -18,4 +19,7 @@ export const scenes: { readonly [K in Kind]?: readonly Scene[] } = {
   lease: leaseScenes,
   sweep: sweepScenes,
   errand: errandScenes,
+  limit: limitScenes,
+  pool: poolScenes,
+  erasure: erasureScenes,
 };

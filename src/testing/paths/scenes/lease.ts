@@ -1,7 +1,15 @@
 import { to, toEnsured, toNew } from "../../../machines/core/protocols.ts";
-import { type LeaseEvent, newLease, type Policy, type Settlement } from "../../../machines/lease/protocol.ts";
+import {
+  abandoned,
+  type LeaseEvent,
+  type LeaseTerms,
+  newLease,
+  nobody,
+  type Policy,
+  type Settlement,
+} from "../../../machines/lease/protocol.ts";
 import { newSweep } from "../../../machines/sweep/protocol.ts";
-import { agent, minute, terms } from "../samples.ts";
+import { agent, crowded, minute, scarce, terms } from "../samples.ts";
 import { find, type World } from "../world.ts";
 import { type Command, facets, type Scene } from "./scene.ts";
 
@@ -56,11 +64,37 @@ const commands = {
 const about = {
   kind: "lease",
   id: "l",
-  facets: facets("lease", ({ settlement, heir, quietAt, reuseKey, discarded }, { now }) => [
+  facets: facets("lease", ({ settlement, heir, quietAt, reuseKey, discarded, mayResumeUntil }, { now }) => [
     [settlement?.disposition, settlement?.unexported, discarded],
-    [heir !== null, (quietAt ?? 0) > now, reuseKey],
+    [heir !== null, (quietAt ?? 0) > now, (mayResumeUntil ?? 0) > now, reuseKey],
   ]),
 } as const;
+
+const restart = (world: World) =>
+  tell({ type: "restart", run: holder.run, generation: leaseOf(world)?.generation ?? 0 });
+
+const inLine = (name: string, event: LeaseEvent): Scene => ({
+  ...about,
+  name,
+  gated: true,
+  opening: toNew("lease", { ...fresh("ephemeral"), terms: scarce, holder: { ...holder, agent: crowded } }, event),
+  commands: { retry: commands.retry, discard: commands.discard, "settles to destroy": commands["settles to destroy"] },
+});
+
+const forPool = (name: string, pooled: LeaseTerms): Scene => ({
+  ...about,
+  name,
+  gated: true,
+  opening: toNew("lease", { ...fresh("ephemeral"), terms: pooled, holder: nobody, pool: "p" }, { type: "open" }),
+  commands: {
+    "is drawn": tell({ type: "drawn" }),
+    "gives way": tell({ type: "give_way" }),
+    "its pool is removed": tell({ type: "settle", run: nobody.run, settlement: abandoned, warm: null }),
+    discard: commands.discard,
+    "is written off": commands["is written off"],
+    "its host is retired": commands["its host is retired"],
+  },
+});
 
 export const leaseScenes: readonly Scene[] = [
   {
@@ -72,6 +106,7 @@ export const leaseScenes: readonly Scene[] = [
       register,
       "settles to stay warm": settle({ disposition: "keep_running" }),
       "its heir gives up": settle({}, "heir"),
+      "gives way": tell({ type: "give_way" }),
       take: (world) =>
         tell({
           type: "take",
@@ -85,7 +120,7 @@ export const leaseScenes: readonly Scene[] = [
     name: "a lease that is restarted",
     opening: toNew("lease", fresh("ephemeral"), { type: "open" }),
     commands: {
-      restart: (world) => tell({ type: "restart", run: holder.run, generation: leaseOf(world)?.generation ?? 0 }),
+      restart,
       "a stale restart": tell({ type: "restart", run: holder.run, generation: 0 }),
       "another run's restart": tell({ type: "restart", run: "stranger", generation: 1 }),
       "settles unexported": commands["settles unexported"],
@@ -94,6 +129,21 @@ export const leaseScenes: readonly Scene[] = [
     },
   },
   { ...about, name: "a registered lease", opening: register, commands },
+  inLine("a lease in line for capacity", { type: "open" }),
+  inLine("a lease that inherits a spare", { type: "inherit", spare: { ref: "spare.box", host: null } }),
+  forPool("a pool's lease", terms("ephemeral")),
+  forPool("a pool's lease in line for capacity", scarce),
+  {
+    ...about,
+    name: "a lease that is restarted under a limit",
+    gated: true,
+    opening: toNew("lease", fresh("ephemeral"), { type: "open" }),
+    commands: {
+      restart,
+      "settles unexported": commands["settles unexported"],
+      "settles to destroy": commands["settles to destroy"],
+    },
+  },
 ];
 
 const sweep = (now: number, twins: readonly string[]) =>

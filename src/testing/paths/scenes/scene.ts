@@ -16,6 +16,8 @@ export interface Scene {
   readonly id: string;
   /** The host has declared an arbiter and a last check. */
   readonly hooked?: true;
+  /** There are limits, a pool, and a line for the capacity that `scarce` terms need. */
+  readonly gated?: true;
   /** Another kind whose calls are answered. */
   readonly partner?: Kind;
   /** How many milliseconds late every timer is noticed. */
