@@ -21,7 +21,7 @@ const sizes = {
 } as const;
 
 const groups: Record<string, string[]> = {
-  runs: ["whole", "lone", "statements", "client", "workspace"],
+  runs: ["whole", "lone", "statements", "client", "workspace", "limited"],
   peers: ["noop", "50ms", "wake", "timer", "idle", "takeover", "restart"],
   scale: ["backlog", "history", "nodes"],
   all: Object.keys(measures),

@@ -46,6 +46,7 @@ export function judge(samples: Samples): Verdict[] {
     most("Statements for a run under load", of("statementsLoaded"), 3),
     most("Statements for a run alone", of("statementsAlone"), 10),
     least("Whole runs on a shared workspace / the baseline", against("workspaceRuns", "baseline"), 1),
+    least("Whole runs under a limit / with none", of("limitedRuns") / of("limitlessRuns"), 0.7),
     most("Time added to a host's transaction / graphile-worker", againstBest("hostMs", "graphile"), 2),
     least("50 ms drain / graphile-tuned", against("drain50ms", "graphile-tuned"), 0.7),
     least("No-op drain / graphile-tuned", against("drainNoop", "graphile-tuned"), 0.5),
@@ -79,7 +80,8 @@ function table([head = [], ...rows]: string[][]): string {
   return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
 }
 
-const isOfWholeRuns = (figure: string) => /^(whole|lone|statements|client|workspace)[A-Z]/.test(figure);
+const isOfWholeRuns = (figure: string) =>
+  /^(whole|lone|statements|client|workspace|limited|limitless)[A-Z]/.test(figure);
 
 function figureTable(samples: Samples, title: string, belongs: (figure: string) => boolean): string[] {
   const figures = [...new Set(Object.values(samples).flatMap((one) => Object.keys(one)))].filter(belongs);

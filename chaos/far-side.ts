@@ -78,16 +78,15 @@ export function makeFarSide(ledger: Ledger, random: Random): FarSide {
       }),
     resume: (call) =>
       drive(call, () => {
-        const sandbox = ledger.sandboxes.get(call.ref);
-        if (sandbox === undefined) return "gone";
+        if (!ledger.sandboxes.has(call.ref)) return "gone";
         tally.reuses++;
-        sandbox.running = true;
+        ledger.resume(call.ref);
         return "running";
       }),
     destroy: (call) =>
       drive(call, () => {
         const outcome = ledger.sandboxes.has(call.ref) ? "destroyed" : "gone";
-        ledger.destroy(call.ref);
+        ledger.destroy(call.ref, call.run === null && call.operationId.includes(".twin."));
         return outcome;
       }),
     list: async ({ labels: wanted }) =>

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { type Hooks, type Moorline, MoorlineError } from "../src/index.ts";
 import type { Ledger } from "./ledger.ts";
+import type { Limits } from "./meter.ts";
 import { keepingOf, type RunPlan, type TaskPlan } from "./plans.ts";
 
 /** Repeats a command until it has an answer. Every command that the host sends is safe to repeat. */
@@ -32,6 +33,7 @@ export class Host {
   readonly hooks = {
     onRunStarted: ({ runId }) => {
       this.#ledger.saw("run", runId);
+      this.#ledger.meter.used.runs.add(runId);
       this.#hear("started", runId).resolve("running");
     },
     onRunEnded: ({ runId, status }) => {
@@ -67,6 +69,30 @@ export class Host {
     await insist(() => tasks.update({ taskId, status: "done" }));
   }
 
+  /** Has this many runs at work at once, with this many sandboxes in all. It never returns if a permit has been lost. */
+  async fill({ running, leases: most }: Limits): Promise<void> {
+    const { runs } = this.#moorline;
+    const places = await Promise.all(
+      Array.from({ length: running }, async (_, index) => {
+        const leases = Array.from({ length: Math.ceil((most - index) / running) }, () => ({ driver: "fake" }));
+        const task = `full-${index}`;
+        const { runId: run } = await insist(() =>
+          runs.start({ taskId: task, key: "0", leases, disposition: "destroy" }),
+        );
+        this.#ledger.accepted(run);
+        await this.#hear("started", run).promise;
+        const held = await insist(() => this.#moorline.explain({ kind: "run", id: run }));
+        const place = { run, task, refs: held.leases.map(({ ref }) => ref ?? "nothing"), workspace: null };
+        this.#ledger.enter(place);
+        return place;
+      }),
+    );
+    for (const place of places) {
+      this.#ledger.leave(place, [], false);
+      await insist(() => runs.complete({ runId: place.run, verdict: "done" }));
+    }
+  }
+
   /** Does what Moorline advises for work that was never exported. Says whether there was any. */
   async exportLeftovers(): Promise<boolean> {
     const { items } = await insist(() => this.#moorline.list({ kind: "lease", stuck: true, limit: 500 }));
@@ -83,8 +109,8 @@ export class Host {
   /** Returns the status that the run ended with. */
   async #run(task: TaskPlan, plan: RunPlan, key: string): Promise<string> {
     const { runs } = this.#moorline;
-    const { leases, disposition, ending } = plan;
-    const start = { taskId: task.id, sourceId: task.sourceId, key, leases, disposition };
+    const { leases, disposition, ending, priority } = plan;
+    const start = { taskId: task.id, sourceId: task.sourceId, key, leases, disposition, priority };
     const { runId } = await insist(() => runs.start(start));
     this.#ledger.accepted(runId);
     const ended = this.#hear("ended", runId).promise;
@@ -95,9 +121,17 @@ export class Host {
     if (ending === "yield") await this.#setMonitor(task);
     const verdict = ending === "yield" ? "yielded" : "done";
     const status = ending === "report failure" ? "failed" : "succeeded";
-    await insist(() => {
+    await insist(async () => {
       if (ending === "cancel" || ending === "abandon") return runs.cancel(runId);
-      return ending === "fail" ? runs.fail({ runId, detail: "it gave up" }) : runs.complete({ runId, verdict, status });
+      if (ending === "fail") return runs.fail({ runId, detail: "it gave up" });
+      const answer = await runs.complete({
+        runId,
+        verdict,
+        status,
+        usage: { inputTokens: plan.workMs, outputTokens: 1 },
+      });
+      this.#ledger.meter.used.tokens += plan.workMs + 1;
+      return answer;
     }).catch((error: MoorlineError) => {
       // It has ended already. If it has not, it never will, and the ledger says so.
       if (error.code !== "not_accepted") throw error;

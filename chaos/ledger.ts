@@ -1,7 +1,21 @@
+import { Meter } from "./meter.ts";
+
 export interface Violation {
-  readonly kind: "leaked" | "lost" | "doubly owned" | "early" | "never woken" | "stuck" | "phantom" | "crashed";
+  readonly kind:
+    | "leaked"
+    | "lost"
+    | "doubly owned"
+    | "early"
+    | "never woken"
+    | "stuck"
+    | "phantom"
+    | "crashed"
+    | "over the limit"
+    | "miscounted";
   readonly detail: string;
 }
+
+const leaseLabel = "moorline.lease";
 
 interface Sandbox {
   readonly labels: Readonly<Record<string, string>>;
@@ -38,6 +52,10 @@ export class Ledger {
   readonly checkouts = new Map<string, Checkout>();
   /** How far the database's clock has been set ahead. The two differ while it is being moved. */
   readonly offsetMs = { least: 0, most: 0 };
+  readonly meter: Meter = new Meter(
+    () => this.#after(0),
+    (kind, detail) => this.accuse(kind, detail),
+  );
   readonly #seen = new Map<string, Set<string>>();
   readonly #owners = new Map<string, string>();
   readonly #accepted = new Set<string>();
@@ -68,21 +86,32 @@ export class Ledger {
   create(ref: string, labels: Sandbox["labels"]): void {
     const unused = { user: null, onlyCopyOf: null, keptUntil: 0 };
     this.sandboxes.set(ref, { labels, createdAt: Date.now(), running: true, ...unused });
+    this.meter.made(labels[leaseLabel] ?? "");
   }
 
   stop(ref: string): void {
     const sandbox = this.sandboxes.get(ref);
     if (sandbox?.user) this.accuse("lost", `${ref} was stopped under ${sandbox.user}`);
     if (sandbox) sandbox.running = false;
+    this.meter.moved(sandbox?.labels[leaseLabel], "stopped");
   }
 
-  destroy(ref: string): void {
-    const { user, onlyCopyOf, keptUntil = 0 } = this.sandboxes.get(ref) ?? {};
+  resume(ref: string): void {
+    const sandbox = this.sandboxes.get(ref);
+    if (sandbox) sandbox.running = true;
+    this.meter.moved(sandbox?.labels[leaseLabel], "running");
+  }
+
+  destroy(ref: string, isTwin = false): void {
+    const { labels, user, onlyCopyOf, keptUntil = 0 } = this.sandboxes.get(ref) ?? {};
     const tooSoonMs = this.#until(keptUntil);
     if (user) this.accuse("lost", `${ref} was destroyed under ${user}`);
     else if (onlyCopyOf) this.accuse("lost", `${ref} was destroyed with the only copy of ${onlyCopyOf}'s work`);
     else if (tooSoonMs > 0) this.accuse("lost", `${ref} was to be kept, and was destroyed ${tooSoonMs} ms too soon`);
     this.sandboxes.delete(ref);
+    const hasSibling = () =>
+      [...this.sandboxes.values()].some((other) => other.labels[leaseLabel] === labels?.[leaseLabel]);
+    if (!isTwin || !hasSibling()) this.meter.moved(labels?.[leaseLabel], "gone");
   }
 
   prepare(workspace: string): void {
@@ -115,6 +144,7 @@ export class Ledger {
   enter({ run, task, refs, workspace }: Place): void {
     if (this.#owners.has(task)) this.accuse("doubly owned", `${task} has both ${this.#owners.get(task)} and ${run}`);
     this.#owners.set(task, run);
+    this.meter.count("running", this.#owners.size);
     for (const ref of refs) {
       const sandbox = this.sandboxes.get(ref);
       const other = sandbox?.user ?? sandbox?.onlyCopyOf;
@@ -160,7 +190,7 @@ export class Ledger {
   /** Judges what is left once every deadline has passed. */
   close(): void {
     for (const [ref, { labels }] of this.sandboxes)
-      this.accuse("leaked", `${ref}, of ${labels["moorline.lease"]}, still exists`);
+      this.accuse("leaked", `${ref}, of ${labels[leaseLabel]}, still exists`);
     for (const workspace of this.checkouts.keys()) this.accuse("leaked", `${workspace} still exists`);
     for (const [task, { owed }] of this.#alarms) if (owed) this.accuse("never woken", `${task} is still asleep`);
     for (const run of this.#seen.get("run") ?? []) {

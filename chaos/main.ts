@@ -67,6 +67,9 @@ const report = {
   byFault: trial.injected,
   byKind: ledger.counts(),
   farSide: { ...far.tally },
+  mostAtOnce: ledger.meter.peak,
+  limits: ledger.meter.limits,
+  usage: trial.usage,
   examples: violations.slice(0, 20),
 };
 await takeDown(violations.length > 0);

@@ -16,6 +16,7 @@ export interface RunPlan {
   /** `abandon` cancels it before its agent has begun. */
   readonly ending: "succeed" | "report failure" | "fail" | "cancel" | "abandon" | "yield";
   readonly workMs: number;
+  readonly priority: number;
   /** It leaves work in its checkout that has not been pushed. */
   readonly unpushed: boolean;
 }
@@ -53,6 +54,7 @@ function planRun(random: Random, leases: readonly LeasePlan[]): RunPlan {
     ending: random.chance(0.75) ? "succeed" : random.pick(["report failure", "fail", "cancel", "abandon"]),
     workMs: random.between(0, 400),
     unpushed: random.chance(0.1),
+    priority: random.chance(0.1) ? 1 : 0,
   };
 }
 

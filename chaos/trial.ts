@@ -13,6 +13,8 @@ export interface Size {
 const second = 1000;
 const hour = 3600 * second;
 const failureRate = 0.04;
+/** On odd seeds. Even ones have no limit and no pool, and so take the way that asks for nothing. */
+const limits = { running: 20, leases: 50 };
 const tasksInFlightMax = 400;
 /** With no call reaching the far side for this long, whatever is being waited for is stuck. */
 const patienceMs = 90 * second;
@@ -20,6 +22,8 @@ const patienceMs = 90 * second;
 /** One run of chaos: load under faults, then calm, then every deadline, then the verdict. */
 export class Trial {
   readonly injected: Partial<Record<Fault, number>> = {};
+  /** Each figure as Moorline gives it, and as the ledger does. */
+  usage: Record<string, readonly [number, number]> = {};
   readonly #world: World;
   readonly #size: Size;
   readonly #say: (line: string) => void;
@@ -42,13 +46,57 @@ export class Trial {
   }
 
   async run(): Promise<void> {
+    const { ledger, moorline } = this.#world;
+    const isLimited = this.#size.seed % 2 === 1;
+    if (isLimited) await this.#limit();
     await this.#storm();
     await this.#calm();
+    if (isLimited) await this.#useEveryPermit();
     await this.#age();
-    const { ledger, moorline } = this.#world;
     ledger.close();
+    await this.#audit();
     for (const { kind, id, wait } of (await moorline.status()).stuck)
       ledger.accuse("stuck", `${kind} ${id}: ${wait?.reason}`);
+  }
+
+  async #limit(): Promise<void> {
+    const { ledger, moorline } = this.#world;
+    ledger.meter.limits = limits;
+    await moorline.limits.set({ running: limits.running });
+    await moorline.limits.set({ driver: "fake", leases: limits.leases });
+    await moorline.pools.set({ poolId: "spares", driver: "fake", size: 5, maxAge: "5s" });
+  }
+
+  async #useEveryPermit(): Promise<void> {
+    const { host, ledger, moorline } = this.#world;
+    // Until its sweep is over, a lease that gave up an unanswered call keeps its permit.
+    for (const minutes of [2, 2, 30]) await this.#pass(minutes * 60 * second);
+    let isFull = false;
+    host.fill(limits).then(
+      () => (isFull = true),
+      (error: Error) => ledger.accuse("stuck", error.message),
+    );
+    await this.#until("the whole of each limit to be usable", () => isFull);
+    await moorline.pools.remove({ poolId: "spares" });
+    await this.#quiet();
+  }
+
+  /** Runs and tokens must agree exactly. A sandbox's time may not, by as long as an answer about it was lost. */
+  async #audit(): Promise<void> {
+    const { ledger, moorline } = this.#world;
+    const [{ total }, { used }] = [await moorline.usage(), ledger.meter];
+    const seconds = ({ runningSeconds, stoppedSeconds }: typeof total | typeof used) => runningSeconds + stoppedSeconds;
+    this.usage = {
+      runs: [total.runs, used.runs.size],
+      tokens: [total.totalTokens, used.tokens],
+      sandboxSeconds: [Math.round(seconds(total)), Math.round(seconds(used))],
+      runningSeconds: [Math.round(total.runningSeconds), Math.round(used.runningSeconds)],
+    };
+    for (const [name, tolerance] of Object.entries({ runs: 0, tokens: 0, sandboxSeconds: 0.01 })) {
+      const [ours = 0, theirs = 0] = this.usage[name] ?? [];
+      if (Math.abs(ours - theirs) > tolerance * theirs)
+        ledger.accuse("miscounted", `usage has ${ours} ${name}, and the ledger ${theirs}`);
+    }
   }
 
   async #until(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { runtimeOf } from "../src/api/promises.ts";
 import { createMoorline, type Hooks, type Moorline } from "../src/index.ts";
+import { lines } from "../src/machines/limit/demand.ts";
 import { type EmbeddedPostgres, startPostgres } from "../src/postgres/index.ts";
 import { notify } from "../src/sql/claims.ts";
 import { Database } from "../src/sql/database.ts";
@@ -36,7 +37,7 @@ export interface World {
 
 const countOwed: Statement<null, number> = {
   sql: (s) => `select count(*)::text as out, ${arg} from ${s}.schedule
-    where node is not null or lane is not null or due_ms <= ${s}.now_ms()`,
+    where node is not null or lane not in ('${lines.turn}', '${lines.room}') or due_ms <= ${s}.now_ms()`,
 };
 
 /** `atEnd` is given the steps that take it all down again, to be run in reverse. */

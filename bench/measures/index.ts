@@ -33,6 +33,13 @@ export const measures: Record<string, Measure> = {
   statements: { trials: [statementsForRun], applies: whole, once: true },
   client: { trials: [(t) => underLoad(t, "client")], applies: alone },
   workspace: { trials: [(t) => underLoad(t, "workspace")], applies: alone },
+  limited: {
+    trials: [
+      (t) => underLoad(t, "limited"),
+      async (t) => ({ limitlessRuns: (await underLoad(t, "whole")).wholeRuns! }),
+    ],
+    applies: (system) => system === "moorline",
+  },
   noop: { trials: [async (t) => ({ drainNoop: await drain(t, t.flags.leases, 0, "noop") })], applies: queue },
   "50ms": { trials: [async (t) => ({ drain50ms: await drain(t, t.flags.leases, 50, "50ms") })], applies: queue },
   wake: { trials: [async (t) => wakes(t, ...(await running(t)))], applies: queue },

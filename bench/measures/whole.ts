@@ -5,8 +5,8 @@ import { postgresCpuMs } from "../usage.ts";
 import type { LoneRun } from "../whole/flight.ts";
 import { output } from "../whole/workload.ts";
 
-/** One process that is host and worker, or the host apart from it, or one process whose runs share a workspace. */
-export type Arrangement = "whole" | "client" | "workspace";
+/** One process that is host and worker, or the host apart from it, or one process whose runs share a workspace or a limit. */
+export type Arrangement = "whole" | "client" | "workspace" | "limited";
 
 interface Stage {
   readonly host: Node;
@@ -39,7 +39,11 @@ async function staged<T>(
 ): Promise<T> {
   const { url } = database.settings;
   const worker = await trial.coldNode();
-  await worker.ask.openFlight({ url, sharesWorkspace: arrangement === "workspace" });
+  await worker.ask.openFlight({
+    url,
+    sharesWorkspace: arrangement === "workspace",
+    isLimited: arrangement === "limited",
+  });
   const host = arrangement === "client" ? await trial.coldNode() : worker;
   if (host !== worker) await host.ask.openFlight({ url, isClient: true });
   let started = 0;

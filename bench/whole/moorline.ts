@@ -56,10 +56,11 @@ const having = (kind: string, status: string) =>
   `from moorline.entities where (tenant, kind, status) = ('default', '${kind}', '${status}')`;
 
 export const wholeOf = ({ createMoorline }: Source): Workload => ({
-  async open({ url: databaseUrl, isClient, sharesWorkspace }, onDestroy) {
+  async open({ url: databaseUrl, isClient, sharesWorkspace, isLimited }, onDestroy) {
     const work = { drivers: [driverOf(onDestroy)], providers: [provider], callsPerDriver: 1000 };
     const moorline = await createMoorline({ databaseUrl, ...(isClient ? { supervise: false } : work) });
     if (sharesWorkspace) await moorline.sources.define(source);
+    if (isLimited) await moorline.limits.set({ running: 10_000, leases: 10_000 });
     const place = sharesWorkspace ? { sourceId: source.sourceId } : {};
     let shared: string | null = null;
     return async (n) => {

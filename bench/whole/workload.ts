@@ -9,6 +9,8 @@ export interface WholeSettings {
   readonly isClient?: boolean;
   /** Moorline only: every run holds the same workspace. */
   readonly sharesWorkspace?: boolean;
+  /** Moorline only: there are limits on runs and leases, which are never reached. */
+  readonly isLimited?: boolean;
 }
 
 /** Starts run `n`, learns that it has its sandbox, and commits its result. Gives the key by which `destroyed` finds it. */
