@@ -7,10 +7,14 @@ const slow = [
   "test/{cli,exports,recovery,remote,runner,upgrade}/**/*.test.ts",
   "test/sandbox/{bundled,faults,program,runners,stops,tools}.test.ts",
   "test/connecting/failover.test.ts",
+  "test/drivers/{exec-conformance,hosted,hosted-exec}.test.ts",
+  "test/embedding/scripted.test.ts",
+  "test/runs/{approvals,waking}.test.ts",
+  "test/sharing/erasing.test.ts",
   "test/providers/{git/*,conformance,plugin}.test.ts",
-  "test/supervisor/{processes,judge,network}.test.ts",
+  "test/supervisor/{processes,judge,network,retiring}.test.ts",
   "test/model/{paths,integration,world}.test.ts",
-  "test/workspaces/plugin.test.ts",
+  "test/workspaces/{git,plugin,setup}.test.ts",
   "test/dashboard/{browser,actions,own-kinds}.test.ts",
 ];
 
