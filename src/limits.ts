@@ -34,6 +34,17 @@ export const limits = {
   countMax: 1000,
   stuckShownMax: 100,
   idleShownMax: 100,
+  approvalsShownMax: 100,
+  /** In a task's explanation. `list` pages through the rest. */
+  runsShownMax: 100,
+  waitersShownMax: 100,
+  matchesShownMax: 50,
+  tenantsShownMax: 1000,
+  /** The files, and the commits, that are named as at stake. */
+  stakesShownMax: 100,
+  titleCharsMax: 200,
+  /** A list does not open a run's input of more than this to find its command. */
+  titleSourceBytesMax: 256 * KiB,
   messagesPerStepMax: 100_000,
 
   /** A limit on runs or on leases. */
@@ -471,6 +482,11 @@ export const cliLimits = {
   absenceMs: 10 * minute,
   reconnectMs: 250,
   journalEntriesShown: 10,
+  /** The width of a list, unless a terminal is wider. */
+  columns: 100,
+  taskCharsShown: 20,
+  /** Of why a thing failed, in a list. `explain` says all of it. */
+  problemLinesShown: 3,
   postgresCheckMs: second,
   postgresRetryMs: 5 * second,
   doctorProbeMs: 10 * second,

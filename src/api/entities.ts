@@ -1,15 +1,16 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { idleLookup } from "../actors/rows.ts";
+import type { Operation } from "../actors/gateway.ts";
 import type { Reader } from "../actors/unit-of-work.ts";
 import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
 import { explain } from "../kinds/core/explain.ts";
+import { itemsOf, listedIn } from "../kinds/core/items.ts";
 import type { DefinedKind } from "../kinds/core/kind.ts";
 import type { OwnKind } from "../kinds/core/own.ts";
 import { OwnExplanation } from "../kinds/core/own.ts";
 import { find } from "../kinds/core/read.ts";
-import { summarizeAll } from "../kinds/core/summary.ts";
+import type { Stakes } from "../kinds/core/stakes.ts";
 import type { Toolbox } from "../kinds/core/toolbox.ts";
 import type { Explanation } from "../kinds/index.ts";
 import { limits, pacing } from "../limits.ts";
@@ -18,23 +19,15 @@ import type { Kind } from "../machines/core/protocols.ts";
 import { Id } from "../machines/core/text.ts";
 import { eventLabel } from "../machines/core/timers.ts";
 import { iso, parse } from "../scalars.ts";
-import {
-  countByStatus,
-  listByLookup,
-  listByPrefix,
-  listByStatus,
-  listByTask,
-  listLongestStuck,
-  listStuck,
-  storedStatuses,
-} from "../sql/lists.ts";
+import { listByPrefix, listByStatus, listByTask, listMatching, listStuck } from "../sql/lists.ts";
 import { readJournal } from "../sql/reads.ts";
-import { readSettings } from "../sql/settings.ts";
 import type { CallOptions } from "../sql/transaction.ts";
 import * as inputs from "./inputs.ts";
 import type { ForAnyKind } from "./registry.ts";
 import { forAnyKind, kindNamed, Registry } from "./registry.ts";
-import type { JournalPage, Page, Status } from "./views.ts";
+import { stakesOf } from "./stakes.ts";
+import { everyStatus, statusOf } from "./status.ts";
+import type { JournalPage, Matches, Page, Status } from "./views.ts";
 
 /** What can be asked of an entity of any kind. */
 export interface Queries {
@@ -48,9 +41,13 @@ export interface Queries {
   };
   /** A page of entities, the newest first. */
   readonly list: ForAnyKind<typeof inputs.List, Page>;
+  /** The entities, of any kind, whose ids are or begin with a text. Exact matches come first. */
+  readonly search: Operation<typeof inputs.Search, Matches>;
+  /** What `discard` would lose, by a fresh look that changes nothing. */
+  readonly stakes: ForAnyKind<typeof inputs.Target, Stakes>;
   /** A page of what has happened to an entity, the newest first. */
   readonly journal: ForAnyKind<typeof inputs.ReadJournal, JournalPage>;
-  /** Counts by kind and status, and what is stuck or idle. */
+  /** Counts by kind and status, and what is stuck, is idle or waits for approval. */
   readonly status: (options?: CallOptions) => Fx<Status>;
 }
 
@@ -69,39 +66,43 @@ const Cursor = Schema.Struct({
 
 const { overdueMs } = pacing;
 
-/** An entity whose status an upgrade has renamed is stored under the old name until it next changes. */
-function everyStatus(
-  { name: kind, statuses, isOwn, format }: Lifecycle,
-  { tenant, run }: Pick<Reader, "tenant" | "run">,
-): Fx<readonly string[]> {
-  if (!isOwn || format === 1) return Effect.succeed(statuses);
-  return Effect.map(run(storedStatuses, { tenant, kind }), (stored) => [...new Set([...statuses, ...stored])]);
-}
-
-const list = Effect.fnUntraced(function* (
-  lifecycle: Lifecycle,
-  input: typeof inputs.List.Type,
-  { tenant, run, lifecycles }: Reader,
-) {
-  const { kind, status, taskId: task, prefix, stuck = false, cursor, limit = 50 } = input;
+const list = Effect.fnUntraced(function* (kind: DefinedKind, input: typeof inputs.List.Type, reader: Reader) {
+  const { tenant, run } = reader;
+  const { lifecycle, name } = kind;
+  const { status, taskId: task, prefix, stuck = false, cursor, limit = 50 } = input;
   const statuses = status === undefined ? yield* everyStatus(lifecycle, { tenant, run }) : [status];
   if (status !== undefined) yield* checkStatuses(lifecycle, statuses);
   if ([task !== undefined, prefix !== undefined, stuck].filter(Boolean).length > 1)
     return yield* refusal("invalid_input", "give only one of taskId, prefix and stuck");
   const after = cursor === undefined ? null : (yield* parse(Cursor, { cursor })).cursor;
-  const page = { tenant, kind, statuses, after, limit: limit + 1 };
-  const { rows, ...circumstances } = yield* task !== undefined
+  const page = { tenant, kind: name, statuses, after, limit: limit + 1 };
+  const found = yield* task !== undefined
     ? run(listByTask, { ...page, task })
     : prefix !== undefined
       ? run(listByPrefix, { ...page, prefix })
       : stuck
         ? run(listStuck, { ...page, overdueMs })
         : run(listByStatus, page);
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  const last = found.rows.length > limit ? found.rows[limit - 1] : undefined;
   return {
-    items: summarizeAll(lifecycles, rows.slice(0, limit), circumstances),
+    items: yield* itemsOf({ [name]: kind }, reader, listedIn(reader, found, limit)),
     nextCursor: last ? Buffer.from(JSON.stringify({ created: last.created, id: last.id })).toString("base64url") : null,
   };
+});
+
+const search = Effect.fnUntraced(function* (
+  registry: Registry["Service"],
+  { text }: typeof inputs.Search.Type,
+  reader: Reader,
+) {
+  const most = limits.matchesShownMax;
+  const found = yield* reader.run(listMatching, {
+    tenant: reader.tenant,
+    kinds: Object.keys(registry),
+    text,
+    limit: most + 1,
+  });
+  return { items: yield* itemsOf(registry, reader, listedIn(reader, found, most)), more: found.rows.length > most };
 });
 
 const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Type, { tenant, run, load }: Reader) {
@@ -121,9 +122,8 @@ const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Ty
   return { items, nextBefore: last?.version ?? null };
 });
 
-export function makeQueries({ gateway: { query, reader }, node }: Toolbox, registry: Registry["Service"]): Queries {
-  const { lifecycles } = node;
-  const kinds = Object.keys(registry);
+export function makeQueries(tools: Toolbox, registry: Registry["Service"]): Queries {
+  const { query, reader } = tools.gateway;
   const about = <S extends Schema.Codec<{ kind: Kind }, unknown>, A>(
     schema: S,
     body: (kind: DefinedKind, input: S["Type"], from: Reader) => Fx<A>,
@@ -138,32 +138,10 @@ export function makeQueries({ gateway: { query, reader }, node }: Toolbox, regis
     explain: about(inputs.Target, ({ view }, target, from) =>
       Effect.flatMap(find(from, target), (found) => explain(from, view, found)),
     ) as Queries["explain"],
-    list: about(inputs.List, ({ lifecycle }, input, from) => list(lifecycle, input, from)),
+    list: about(inputs.List, list),
     journal: about(inputs.ReadJournal, (_, input, from) => journal(input, from)),
-
-    status: Effect.fnUntraced(function* (options) {
-      const { tenant, run } = yield* reader(options);
-      const groups = [];
-      for (const lifecycle of Object.values(lifecycles))
-        for (const status of yield* everyStatus(lifecycle, { tenant, run }))
-          groups.push({ kind: lifecycle.name, status });
-      const counts: Record<string, Record<string, number>> = Object.fromEntries(kinds.map((kind) => [kind, {}]));
-      for (const { kind, status, count } of yield* run(countByStatus, { tenant, groups, limit: limits.countMax })) {
-        if (count > 0) counts[kind] = { ...counts[kind], [status]: count };
-      }
-      const troubled = yield* run(listLongestStuck, { tenant, overdueMs, limit: limits.stuckShownMax + 1 });
-      const idle = yield* run(listByLookup, { tenant, kinds, key: idleLookup, limit: limits.idleShownMax });
-      const { restoring = false } = yield* run(readSettings, null);
-      return {
-        now: iso(troubled.now),
-        counts,
-        countLimit: limits.countMax,
-        stuck: summarizeAll(lifecycles, troubled.rows.slice(0, limits.stuckShownMax), troubled),
-        moreStuck: troubled.rows.length > limits.stuckShownMax,
-        idle: summarizeAll(lifecycles, idle.rows, idle).filter(({ wait }) => wait?.idle),
-        restoring,
-        drained: node.drained,
-      };
-    }),
+    search: query(inputs.Search, (input, from) => search(registry, input, from)),
+    stakes: about(inputs.Target, (kind, target, from) => stakesOf(tools, kind, target, from)),
+    status: (options) => Effect.flatMap(reader(options), (from) => statusOf(registry, tools.node, from)),
   };
 }

@@ -3,11 +3,13 @@ import type { Operation } from "../actors/gateway.ts";
 import type { UnitOfWork } from "../actors/unit-of-work.ts";
 import type { Fx } from "../errors.ts";
 import type { EntityAnswer } from "../kinds/core/kind.ts";
-import { requireSeen } from "../kinds/core/seen.ts";
+import { partsOfSeen, requireSeen } from "../kinds/core/seen.ts";
 import type { Toolbox } from "../kinds/core/toolbox.ts";
 import type { AnyEvent, Ref } from "../machines/core/entity.ts";
 import type { Kind } from "../machines/core/protocols.ts";
+import { parse } from "../scalars.ts";
 import { unpark } from "../sql/claims.ts";
+import type { CallOptions } from "../sql/transaction.ts";
 import * as inputs from "./inputs.ts";
 import type { ForAnyKind } from "./registry.ts";
 import { forAnyKind, kindNamed, named, Registry } from "./registry.ts";
@@ -54,14 +56,28 @@ export function makeFixes(tools: Toolbox, registry: Registry["Service"]): Fixes 
     return { answer, fixing, after: yield* unit.get(kind, id) };
   });
 
+  const discardAndConfirm = Effect.fnUntraced(function* (input: typeof inputs.Discard.Type, options?: CallOptions) {
+    const { answer, fixing, after } = yield* command(inputs.Discard, discard)(input, options);
+    // Nothing can come of it before the host has committed.
+    if (options?.transaction) return answer;
+    const confirmed = fixing?.confirmDiscard?.(tools, (yield* reader(options)).tenant, after);
+    return confirmed ? { ...answer, status: yield* confirmed } : answer;
+  });
+
   return {
     retry: forAnyKind(command(inputs.Retry, retry)),
-    discard: Effect.fnUntraced(function* (input, options) {
-      const { answer, fixing, after } = yield* command(inputs.Discard, discard)(named(input), options);
-      // Nothing can come of it before the host has committed.
-      if (options?.transaction) return answer;
-      const confirmed = fixing?.confirmDiscard?.(tools, (yield* reader(options)).tenant, after);
-      return confirmed ? { ...answer, status: yield* confirmed } : answer;
+    discard: Effect.fnUntraced(function* (given, options) {
+      const input = yield* parse(inputs.Discard, named(given));
+      const [stored, caughtUp] = partsOfSeen(input.seen);
+      // The machine spares what it has not yet found for itself. If it finds just what the caller saw, that is consent.
+      return yield* Effect.catchIf(
+        discardAndConfirm({ ...input, seen: stored }, options),
+        ({ code }) => code === "conflict" && caughtUp !== undefined,
+        (refused) =>
+          Effect.mapError(discardAndConfirm({ ...input, seen: caughtUp }, options), (again) =>
+            again.code === "conflict" ? refused : again,
+          ),
+      );
     }),
     reopen: command(inputs.Reopen, (target, unit) => tell(unit, target, { type: "reopen" })),
   };

@@ -4,7 +4,7 @@ import { KindName } from "../kinds/core/view.ts";
 import { limits } from "../limits.ts";
 import { Id, Line } from "../machines/core/text.ts";
 import { Disposition } from "../machines/lease/protocol.ts";
-import { between, Name, Seen, Tenant } from "../scalars.ts";
+import { between, Name, Seen, Tenant, Trimmed } from "../scalars.ts";
 
 const { optional } = Schema;
 export const Target = Schema.Struct({ kind: KindName, id: Id });
@@ -33,6 +33,8 @@ export const List = Schema.Struct({
   cursor: optional(Line),
   limit,
 });
+
+export const Search = Schema.Struct({ text: Trimmed });
 
 export const WaitFor = Schema.Struct({
   ...Target.fields,

@@ -15,6 +15,8 @@ export const KindInfo = Schema.Struct({
   own: Schema.Boolean,
   /** Its entities belong to tasks, so `list` finds them by `taskId`. */
   byTask: Schema.Boolean,
+  /** An operator rarely needs to look at it. */
+  internal: Schema.Boolean,
 }).annotate({ identifier: "Kind" });
 /** A kind of entity that a node knows. */
 export type KindInfo = typeof KindInfo.Type;
@@ -24,13 +26,14 @@ export type ListKinds = () => Fx<readonly (KindInfo & { readonly machine: AnySta
 export function makeListKinds(registry: Registry["Service"]): ListKinds {
   return () =>
     Effect.sync(() =>
-      Object.values(registry).map(({ name, about, lifecycle }) => ({
+      Object.values(registry).map(({ name, about, lifecycle, isInternal }) => ({
         name,
         plural: plural(name),
         about,
         statuses: [...lifecycle.statuses],
         own: lifecycle.isOwn === true,
         byTask: lifecycle.leader !== undefined && lifecycle.leads !== true,
+        internal: isInternal === true,
         machine: lifecycle.machine,
       })),
     );

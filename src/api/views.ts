@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
-import { KindName, Summary } from "../kinds/core/view.ts";
+import { Item, KindName } from "../kinds/core/view.ts";
+import { Asked } from "../kinds/run/approvals.ts";
 import { OrphanDecision } from "../kinds/sweep/collect.ts";
 import { WorkspaceDecision } from "../kinds/workspace/collect.ts";
 
@@ -12,19 +13,27 @@ export const Status = Struct({
   counts: Schema.Record(Text, Schema.Record(Text, Int)),
   countLimit: Int,
   /** The hundred that have been stuck longest. */
-  stuck: Many(Summary),
+  stuck: Many(Item),
   /** There are more, which `list` with `stuck` pages through. */
   moreStuck: Flag,
   /** Up to a hundred tasks that are in progress with no run and no wake to come. */
-  idle: Many(Summary),
+  idle: Many(Item),
+  moreIdle: Flag,
+  /** The hundred runs that have waited longest for a person's approval. They count as stuck, too. */
+  approvals: Many(Struct({ ...Item.fields, approval: Asked })),
+  moreApprovals: Flag,
   restoring: Flag,
   drained: Flag,
 });
 /** Counts, and what needs attention. */
 export type Status = typeof Status.Type;
 
-export const Page = Struct({ items: Many(Summary), nextCursor: Maybe });
+export const Page = Struct({ items: Many(Item), nextCursor: Maybe });
 export type Page = typeof Page.Type;
+
+/** With `more`, a longer text would find others. */
+export const Matches = Struct({ items: Many(Item), more: Flag });
+export type Matches = typeof Matches.Type;
 
 export const JournalEntry = Struct({
   version: Int,

@@ -20,6 +20,9 @@ interface Queries {
   status: Route<Api["status"], Nothing>;
   kinds: [Nothing, readonly KindInfo[]];
   list: Route<Api["list"]>;
+  search: Route<Api["search"]>;
+  stakes: Route<Api["stakes"]>;
+  "tenants/list": Route<Api["tenants"]["list"], Nothing>;
   journal: Route<Api["journal"]>;
   explain: Route<Api["explain"]>;
   wait: Route<Api["waitFor"], { kind: "run"; id: string }>;
@@ -81,7 +84,7 @@ interface Settings {
 }
 
 /** These take as long as the work that they wait for. */
-const unhurried = ["wait", "gc", "tasks/diff", "hosts/retire", "runs/log/stream", "runs/transcript/stream"];
+const unhurried = ["wait", "gc", "stakes", "tasks/diff", "hosts/retire", "runs/log/stream", "runs/transcript/stream"];
 
 /** A supervisor's HTTP API. Every call rejects with a `Failure`. */
 export class Client {

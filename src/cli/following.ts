@@ -56,11 +56,11 @@ async function* pagesOf<Page extends { readonly ended: boolean }, Position>(
   }
 }
 
-export async function* logOf(client: Client, runId: string, follow: boolean): AsyncGenerator<string> {
+export async function* logOf(client: Client, runId: string, follow: boolean, last?: number): AsyncGenerator<string> {
+  const start = last === undefined ? 0 : (await client.get("runs/log", { runId, last })).offset;
   const read = (offset: number) => client.get("runs/log", { runId, offset });
   const stream = (offset: number) => client.stream("runs/log", { runId, offset });
-  for await (const { text } of pagesOf({ start: 0, read, stream, after: (page) => page.nextOffset }, follow))
-    yield text;
+  for await (const { text } of pagesOf({ start, read, stream, after: (page) => page.nextOffset }, follow)) yield text;
 }
 
 export async function* transcriptOf(client: Client, runId: string, follow: boolean): AsyncGenerator<TranscriptEvent> {

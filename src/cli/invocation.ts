@@ -2,14 +2,15 @@ import { basename, dirname, resolve } from "node:path";
 import * as Flag from "effect/cli/Flag";
 import * as GlobalFlag from "effect/cli/GlobalFlag";
 import * as Effect from "effect/Effect";
+import { flagsFor, withFlags } from "../api/command-line.ts";
 import { plural } from "../api/plural.ts";
+import { quote } from "../shell.ts";
 import { Client } from "./client.ts";
 import { defaultDataDir, readConnection } from "./data-dir.ts";
 import { Failure, failure, misuse, toFailure } from "./failure.ts";
 import { findDataDir } from "./finding.ts";
 import { optional, text, toggle } from "./flags.ts";
 import { print } from "./terminal.ts";
-import { quote } from "./text.ts";
 
 const DataDir = GlobalFlag.Setting("data-dir")({
   flag: text("data-dir", "DIR", `The supervisor's directory (default: ${defaultDataDir}, here or above)`).pipe(
@@ -48,7 +49,8 @@ export class Invocation {
   readonly url: string | undefined;
   readonly tenant: string | undefined;
   readonly client: Client;
-  readonly #place: readonly string[];
+  /** What leads another command to the same supervisor and tenant. */
+  readonly flags: readonly string[];
 
   constructor(
     given: { json: boolean } & Record<"dataDir" | "url" | "tenant", string | undefined>,
@@ -61,7 +63,7 @@ export class Invocation {
     this.json = given.json;
     this.url = url;
     this.tenant = tenant;
-    this.#place = url ? ["--url", url] : dataDir === defaultDataDir ? [] : ["--data-dir", this.dataDir];
+    this.flags = flagsFor({ url, dataDir: dataDir === defaultDataDir ? undefined : this.dataDir, tenant });
     const advice = url ? "check --url, and that it is running" : `start one with: ${this.#serveCommand(found)}`;
     this.client = new Client({ tenant, advice, locate: () => (url ? remote(url) : this.#local(advice)) });
   }
@@ -85,23 +87,13 @@ export class Invocation {
   }
 
   /** A command line that reaches the same supervisor and tenant. `words` are already quoted. */
-  command(words: string, program = programName()): string {
-    return commandLine(program, words, [...this.#place, ...(this.tenant ? ["--tenant", this.tenant] : [])]);
-  }
-
-  /** As `command`, for what all tenants share, which is refused if it names one. */
-  sharedCommand(words: string): string {
-    return commandLine(programName(), words, this.#place);
+  command(words: string): string {
+    return withFlags(`moorline ${words}`, this.flags, programName());
   }
 
   print(value: unknown, ...lines: string[]): Promise<void> {
     return print(this.json, value, lines);
   }
-}
-
-function commandLine(program: string, words: string, flags: readonly string[]): string {
-  const quoted = flags.map((word) => ` ${quote(word)}`).join("");
-  return words.includes(" -- ") ? `${program}${quoted} ${words}` : `${program} ${words}${quoted}`;
 }
 
 function remote(given: string) {

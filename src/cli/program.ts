@@ -16,8 +16,9 @@ import { cancel, discard, reopen, resolve, retry, task } from "./commands/fixing
 import { host } from "./commands/host.ts";
 import { demo, doctor, migrate, serve } from "./commands/hosting.ts";
 import { limit } from "./commands/limit.ts";
-import { explain, kinds, list, logs, status, transcript } from "./commands/looking.ts";
+import { explain, kinds, list, search, status } from "./commands/looking.ts";
 import { monitor } from "./commands/monitor.ts";
+import { logs, transcript } from "./commands/output.ts";
 import { create, send } from "./commands/own.ts";
 import { drain, resume, settings } from "./commands/pausing.ts";
 import { pool } from "./commands/pool.ts";
@@ -33,7 +34,7 @@ const moorline = Command.make("moorline").pipe(
   Command.withDescription("Supervises the runs of AI agents, and the sandboxes, checkouts and wakes that they leave"),
   Command.withSubcommands([
     { group: "Start", commands: [demo, serve, run] },
-    { group: "Look", commands: [status, list, explain, logs, transcript, kinds, doctor] },
+    { group: "Look", commands: [status, list, search, explain, logs, transcript, kinds, doctor] },
     { group: "Act", commands: [approve, deny, signal, cancel, retry, resolve, discard, task, monitor] },
     { group: "Workspaces", commands: [path, diff, fetchCheckout, inspect, gc, reopen, source] },
     { group: "Share", commands: [limit, pool, usage, tenant] },

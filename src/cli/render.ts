@@ -1,31 +1,32 @@
+import { withFlags, withFlagsInText } from "../api/command-line.ts";
 import type { KindInfo } from "../api/kinds.ts";
-import { plural } from "../api/plural.ts";
-import type { JournalEntry, Status } from "../api/views.ts";
+import type { JournalEntry } from "../api/views.ts";
 import type { OwnExplanation } from "../kinds/core/own.ts";
-import type { Summary } from "../kinds/core/view.ts";
+import type { Item, Summary } from "../kinds/core/view.ts";
 import type { Explanation } from "../kinds/index.ts";
+import { quote } from "../shell.ts";
 import { type Invocation, programName } from "./invocation.ts";
 import { inert, span, table } from "./text.ts";
 
-const point = (cli: Invocation, words: string) => cli.command(words, cli.json ? "moorline" : programName());
+const programFor = (cli: Invocation) => (cli.json ? "moorline" : programName());
 
 /** Makes the commands that a sentence quotes reach the supervisor and tenant that it came from. */
 export function pointedReason(cli: Invocation, reason: string): string {
-  return reason.replaceAll(
-    /"moorline ((?:discard \w+ \w+|deny \w+ --approval=[\w-]+|host retire [\w.-]+|settings drop-hook \w+|source edit (?:[\w.-]+|'[^"]+') --accept-pushed)(?: --write-off)?)"/g,
-    (_, words: string) => `"${point(cli, words)}"`,
-  );
+  return withFlagsInText(reason, cli.flags, programFor(cli));
 }
 
-/** The same for the commands in a wait. */
-export function pointed<S extends Summary>(cli: Invocation, summary: S): S {
-  const { wait } = summary;
-  if (wait === null) return summary;
-  const fix = wait.fix && point(cli, wait.fix.replace(/^moorline /, ""));
-  return { ...summary, wait: { ...wait, reason: pointedReason(cli, wait.reason), fix } };
+/** The same for the commands in a wait, and in a problem. */
+export function pointed<S extends Summary & Partial<Item>>(cli: Invocation, summary: S): S {
+  const { wait, problem } = summary;
+  const fix = wait?.fix ? withFlags(wait.fix, cli.flags, programFor(cli)) : null;
+  return {
+    ...summary,
+    ...(problem && { problem: pointedReason(cli, problem) }),
+    wait: wait && { ...wait, reason: pointedReason(cli, wait.reason), fix },
+  };
 }
 
-function waitRows({ wait }: Pick<Summary, "wait">): string[][] {
+export function waitRows({ wait }: Pick<Summary, "wait">): string[][] {
   if (wait === null) return [];
   // Reckoned on the database's clock, which may not be this machine's.
   const untilMs = Date.parse(wait.nextAt ?? "") - (Date.parse(wait.since) + wait.ageMs);
@@ -50,7 +51,8 @@ function phrase(value: unknown, name = ""): string {
 }
 
 function linesOf(name: string, value: unknown): string[] {
-  if (Array.isArray(value)) return value.map((item) => phrase(item));
+  if (Array.isArray(value))
+    return name === "command" ? [value.map(quote).join(" ")] : value.map((item) => phrase(item));
   if (typeof value !== "object" || value === null) return [phrase(value, name)];
   return Object.entries(value).flatMap(([key, member]) => phrase({ [key]: member }) || []);
 }
@@ -87,39 +89,6 @@ export function renderExplanation(found: Explanation | OwnExplanation, journal: 
   ];
 }
 
-export function renderStatus(cli: Invocation, status: Status): string[] {
-  const { counts, countLimit, stuck, moreStuck, idle, restoring, drained } = status;
-  const counted = Object.entries(counts).flatMap(([kind, byStatus]) => {
-    const parts = Object.entries(byStatus).map(([name, n]) => `${n}${n >= countLimit ? "+" : ""} ${name}`);
-    return parts.length === 0 ? [] : [[plural(kind), parts.join(", ")]];
-  });
-  return [
-    ...(drained ? [`This supervisor is drained. To go on: ${cli.command("resume")}`] : []),
-    ...(restoring ? [`A restore is declared. When it is over: ${cli.sharedCommand("settings restoring off")}`] : []),
-    ...(counted.length === 0 ? [`Nothing yet. Try: ${cli.command("run --task hello --wait -- echo hello")}`] : []),
-    ...table(counted),
-    "",
-    stuck.length === 0 ? "Nothing is stuck." : `Needs attention (${stuck.length}${moreStuck ? "+" : ""}):`,
-    ...stuck.flatMap((one) => ["", `${one.kind} ${one.id}: ${one.status}`, ...table(waitRows(one), "  ")]),
-    ...(moreStuck ? ["", `For the rest: ${cli.command("list KIND --stuck")}`] : []),
-    ...(idle.length === 0 ? [] : ["", `Idle, with no run and no wake (${idle.length}):`]),
-    ...table(
-      idle.map(({ kind, id }) => [kind, id]),
-      "  ",
-    ),
-  ];
-}
-
 export function renderKinds(kinds: readonly KindInfo[]): string[] {
   return table([["KIND", "STATUSES"], ...kinds.map(({ name, statuses }) => [name, statuses.join(", ")])]);
-}
-
-export function renderList(items: readonly Summary[]): string[] {
-  const rows = items.map(({ id, status, since, wait }) => [
-    id,
-    status,
-    since,
-    wait === null ? "" : `${wait.stuck ? "STUCK: " : ""}${wait.reason}`,
-  ]);
-  return table([["ID", "STATUS", "SINCE", "WAITING"], ...rows]);
 }

@@ -19,9 +19,23 @@ export function inertJson(value: unknown): string {
   return JSON.stringify(value).replace(unprintable, unicodeEscape);
 }
 
-/** A word that a shell passes on unchanged. */
-export function quote(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+/** Inert text of at most `most` characters. The middle gives way, since a path or a command may differ only at its end. */
+export function shorten(text: string, most: number): string {
+  const all = Array.from(inert(text));
+  if (all.length <= most) return all.join("");
+  const head = Math.floor(most / 2);
+  return `${all.slice(0, head).join("")}…${all.slice(all.length - (most - head - 1)).join("")}`;
+}
+
+/** Inert lines of about `width`. A quoted command is never broken, so that it can be copied. */
+export function wrap(text: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const word of inert(text.replaceAll("\n", " ")).match(/"[^"]*"\S*|\S+/g) ?? []) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + word.length < width) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(word);
+  }
+  return lines;
 }
 
 /** A length of time in its two largest units, such as `3h 20m`. */

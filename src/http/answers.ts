@@ -27,8 +27,13 @@ export const Change = Schema.Union([
 export const Run = Struct({ runId: Text, status: RunStatus, replayed: Flag }).annotate({ identifier: "RunAnswer" });
 export const Recovery = Struct({ kind: Text, reason: NullOr(Text), generation: Schema.Int });
 export const Lease = Struct({ leaseId: Text, replayed: Flag });
-export const LogPage = Struct({ text: Text, nextOffset: Schema.Int, ended: Flag });
-export const TranscriptPage = Struct({ events: Schema.Array(TranscriptEvent), nextCursor: Text, ended: Flag });
+export const LogPage = Struct({ text: Text, offset: Schema.Int, nextOffset: Schema.Int, ended: Flag });
+export const TranscriptPage = Struct({
+  events: Schema.Array(TranscriptEvent),
+  cursor: Text,
+  nextCursor: Text,
+  ended: Flag,
+});
 export const Task = Struct({ taskId: Text, status: TaskStatus, ownerRunId: NullOr(Text) });
 export const Choice = Struct({ choice: Literals(["pending", "applied"]) });
 export const Source = Struct({ sourceId: Text, changed: Flag });

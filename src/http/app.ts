@@ -10,6 +10,7 @@ import { chartResponse, dashboardResponse } from "../dashboard/index.ts";
 import { type MoorlineError, refusal } from "../errors.ts";
 import { logAndHide } from "../hidden.ts";
 import { accessOf, bearerToken, foreignRefusal } from "./access.ts";
+import { describeCaller } from "./caller.ts";
 import { describe } from "./description.ts";
 import type { Handler } from "./handler.ts";
 import type { Mount } from "./options.ts";
@@ -55,7 +56,9 @@ const serveApi = Effect.fnUntraced(function* ({ api, router, mount, closed, requ
   const access = yield* accessOf(mount, source);
   if (access === null) return notLetIn(mount);
   const url = path + new URL(source.url).search;
-  return yield* router({ api, options: { tenant: access.tenant }, request: request.modify({ url }), closed }, access);
+  const caller = () => describeCaller(mount, access, source);
+  const options = { tenant: access.tenant };
+  return yield* router({ api, options, request: request.modify({ url }), caller, closed }, access);
 });
 
 /** The host's own machines are its business, so a stranger learns neither their charts nor their names. */

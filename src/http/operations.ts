@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema";
 import * as inputs from "../api/inputs.ts";
 import { Usage } from "../api/usage.ts";
 import { Health, Retirement } from "../api/views.ts";
-import { EraseTenant, Erasure } from "../kinds/erasure/commands.ts";
+import { EraseTenant, Erasure, TenantNames } from "../kinds/erasure/commands.ts";
 import { SetLimit, WhichLimit } from "../kinds/limit/inputs.ts";
 import { LimitStanding, LimitTerms } from "../kinds/limit/standing.ts";
 import { OnePool, PoolState, SetPool } from "../kinds/pool/commands.ts";
@@ -105,6 +105,9 @@ export const operations: readonly Route[] = [
     "/api/usage/all",
     { summary: "What each tenant has used", input: UsageQuery, output: Usage },
     (input, { api }) => api.usage(usageAsked(input, ["tenant"])),
+  ),
+  query("/api/tenants/list", { summary: "The tenants' names", input: Nothing, output: TenantNames }, (_, { api }) =>
+    api.tenants.list(),
   ),
   command(
     "/api/tenants/erase",

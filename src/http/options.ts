@@ -36,6 +36,8 @@ export interface Mount {
   readonly basePath: string;
   readonly allowedHosts: readonly string[] | null;
   readonly operator: { readonly token: string } | { readonly authenticate: Authenticate };
+  /** Set by `moorline serve`, which the program's other commands find through it. */
+  readonly dataDir?: string;
 }
 
 const { optional } = Schema;

@@ -4,8 +4,10 @@ import type { WaitTarget } from "../api/following.ts";
 import * as inputs from "../api/inputs.ts";
 import { KindInfo } from "../api/kinds.ts";
 import { Usage } from "../api/usage.ts";
-import { JournalPage, Page, Status } from "../api/views.ts";
+import { JournalPage, Matches, Page, Status } from "../api/views.ts";
 import { refusal } from "../errors.ts";
+import { Stakes } from "../kinds/core/stakes.ts";
+import { WaitingLine } from "../kinds/limit/line.ts";
 import { LimitStanding } from "../kinds/limit/standing.ts";
 import { ReadLog, ReadTranscript } from "../kinds/run/inputs.ts";
 import { ExportPage, ReadExport, TaskDiff, TaskPath } from "../kinds/task/checkout.ts";
@@ -14,6 +16,7 @@ import type { Kind } from "../machines/core/protocols.ts";
 import { Id } from "../machines/core/text.ts";
 import { Duration } from "../scalars.ts";
 import * as answers from "./answers.ts";
+import { CallerInfo } from "./caller.ts";
 import { events, Nothing, OneRun, query, type Route } from "./route.ts";
 import { UsageQuery, usageAsked } from "./usage.ts";
 
@@ -28,6 +31,11 @@ export const queries: readonly Route[] = [
     (_, { api, options }) => api.status(options),
   ),
   query(
+    "/api/caller",
+    { summary: "Who is asking, and the flags that lead the CLI here", input: Nothing, output: CallerInfo },
+    (_, { caller }) => caller(),
+  ),
+  query(
     "/api/kinds",
     { summary: "The kinds of entity that this node knows", input: Nothing, output: Schema.Array(KindInfo) },
     (_, { api }) => Effect.map(api.kinds(), (all) => all.map(({ machine: _machine, ...kind }) => kind)),
@@ -36,6 +44,11 @@ export const queries: readonly Route[] = [
     "/api/limits/list",
     { summary: "The tenant's limits", input: Nothing, output: Schema.Array(LimitStanding) },
     (_, { api, options }) => api.limits.list({}, options),
+  ),
+  query(
+    "/api/limits/line",
+    { summary: "The tenant's runs that wait for their turn, in order", input: Nothing, output: WaitingLine },
+    (_, { api, options }) => api.limits.line({}, options),
   ),
   query(
     "/api/usage",
@@ -51,6 +64,16 @@ export const queries: readonly Route[] = [
     "/api/list",
     { summary: "A page of entities, the newest first", input: inputs.List, output: Page },
     (input, { api, options }) => api.list(input, options),
+  ),
+  query(
+    "/api/search",
+    { summary: "Entities of any kind whose ids begin with a text", input: inputs.Search, output: Matches },
+    (input, { api, options }) => api.search(input, options),
+  ),
+  query(
+    "/api/stakes",
+    { summary: "What a discard would lose, by a fresh look", input: inputs.Target, output: Stakes },
+    (target, { api, options }) => api.stakes(target, options),
   ),
   query(
     "/api/journal",

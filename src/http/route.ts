@@ -13,6 +13,7 @@ import { excessInMessage } from "../json.ts";
 import { httpLimits } from "../limits.ts";
 import { Id } from "../machines/core/text.ts";
 import { parse } from "../scalars.ts";
+import type { CallerInfo } from "./caller.ts";
 import { eventsReply, type Reply } from "./responses.ts";
 
 type Request = HttpServerRequest.HttpServerRequest;
@@ -23,6 +24,7 @@ export interface Call {
   readonly api: Api;
   readonly options: { readonly tenant: string | undefined };
   readonly request: Request;
+  readonly caller: () => Fx<CallerInfo>;
   /** Returns when the handler closes. */
   readonly closed: Effect.Effect<void>;
 }

@@ -12,10 +12,18 @@ import {
   Prepared,
   Reclaimed,
   Removal,
+  Risk,
 } from "../machines/workspace/storage.ts";
 import type { ProviderConnection } from "./connection.ts";
-import type { BoundRequest, ProviderRequest } from "./provider.ts";
+import { Itemized } from "./itemized.ts";
+import type { BoundRequest, InspectRequest, ProviderRequest } from "./provider.ts";
 import type { Operation, Reply, Send } from "./reply.ts";
+
+const WithItems = Schema.Struct({
+  ...Inspection.fields,
+  allRisks: Schema.optionalKey(Schema.Array(Risk)),
+  itemized: Schema.optionalKey(Itemized),
+});
 
 /** A connection over `send` that trusts nothing on the other side: not its answers, and not its timing. */
 export function connectionOver(name: string, contract: () => Contract | null, send: Send): ProviderConnection {
@@ -27,7 +35,7 @@ export function connectionOver(name: string, contract: () => Contract | null, se
   const callBound = <A extends { binding: string }>(
     operation: Operation,
     answer: Schema.Decoder<A>,
-    request: BoundRequest,
+    request: InspectRequest,
   ) =>
     Effect.filterOrFail(
       call(operation, answer, request),
@@ -53,6 +61,11 @@ export function connectionOver(name: string, contract: () => Contract | null, se
     contract,
     prepare: (request) => call("prepare", Prepared, request),
     inspect: (request) => callBound("inspect", Inspection, request),
+    itemize: (request) =>
+      Effect.map(
+        callBound("inspect", WithItems, { ...request, itemize: true }),
+        ({ allRisks: risks = [], itemized, ...inspection }) => ({ inspection, risks, itemized }),
+      ),
     remove: (request) => callBound("remove", Removal, request),
     finalize: (request) => callOptional("finalize", Finalized, request),
     reclaim: (request) => callOptional("reclaim", Reclaimed, request),
@@ -90,10 +103,10 @@ function decode<A>(schema: Schema.Decoder<A>, answer: unknown): Effect.Effect<A,
   });
 }
 
-/** Cuts the risks to the limit, and reads an undefined key as absent, as it would be after a trip through JSON. */
+/** Cuts the risks to what may be stored, and reads an undefined key as absent, as it would be after a trip through JSON. */
 function tidy(answer: unknown): unknown {
   if (!Predicate.isObject(answer)) return answer;
   const { risks } = answer;
-  const cut = { ...answer, risks: Array.isArray(risks) ? risks.slice(0, limits.risksKeptMax) : risks };
+  const cut = { ...answer, allRisks: risks, risks: Array.isArray(risks) ? risks.slice(0, limits.risksKeptMax) : risks };
   return Object.fromEntries(Object.entries(cut).filter(([, value]) => value !== undefined));
 }

@@ -9,8 +9,17 @@ import type {
   Prepared,
   Reclaimed,
   Removal,
+  Risk,
 } from "../machines/workspace/storage.ts";
+import type { Itemized } from "./itemized.ts";
 import type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./provider.ts";
+
+/** An inspection as it would be stored, and what the provider said beyond that. */
+export interface FullInspection {
+  readonly inspection: Inspection;
+  readonly risks: readonly Risk[];
+  readonly itemized: Itemized | undefined;
+}
 
 /**
  * A provider as a node uses it, whether it runs in this process or as a plugin. Answers are validated, waiting ends
@@ -22,6 +31,8 @@ export interface ProviderConnection {
   readonly contract: () => Contract | null;
   readonly prepare: (request: PrepareRequest) => Effect.Effect<Prepared, WorkspaceFailure>;
   readonly inspect: (request: InspectRequest) => Effect.Effect<Inspection, WorkspaceFailure>;
+  /** An `inspect` for a person. */
+  readonly itemize: (request: BoundRequest) => Effect.Effect<FullInspection, WorkspaceFailure>;
   readonly finalize: (request: BoundRequest) => Effect.Effect<Finalized, WorkspaceFailure>;
   readonly remove: (request: RemoveRequest) => Effect.Effect<Removal, WorkspaceFailure>;
   /** These two fail with `unsupported_operation`, and send nothing, unless the contract declares them. */

@@ -12,6 +12,7 @@ import type {
   Removal,
   Strategy,
 } from "../machines/workspace/storage.ts";
+import type { Itemized } from "./itemized.ts";
 
 /** A login for git over HTTP. A token goes in `password`. */
 export interface GitCredential {
@@ -56,10 +57,12 @@ export interface BoundRequest extends ProviderRequest {
 /** Asks what removal would lose. Changes nothing. */
 export interface InspectRequest extends BoundRequest {
   readonly pullRequest?: PullRequest;
+  /** A person is about to discard it. The answer may add `itemized`; without that, they are shown its `risks`. */
+  readonly itemize?: true;
 }
 
 /** Gives the storage back, unless one last look finds work. */
-export interface RemoveRequest extends InspectRequest {
+export interface RemoveRequest extends Omit<InspectRequest, "itemize"> {
   readonly expectedHead: string;
   /** An operator chose to lose whatever is there. If `prepare` never answered, `binding` and `expectedHead` are empty. */
   readonly discard?: true;
@@ -70,7 +73,7 @@ export interface Provider {
   readonly name: string;
   readonly contract: Contract;
   prepare(request: PrepareRequest, signal: AbortSignal): Promise<Prepared>;
-  inspect(request: InspectRequest, signal: AbortSignal): Promise<Inspection>;
+  inspect(request: InspectRequest, signal: AbortSignal): Promise<Inspection & { readonly itemized?: Itemized }>;
   /** Answers once the run's writes are durable. Called only when the contract says `finalize`. */
   finalize?(request: BoundRequest, signal: AbortSignal): Promise<Finalized>;
   remove(request: RemoveRequest, signal: AbortSignal): Promise<Removal>;

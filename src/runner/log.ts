@@ -19,7 +19,7 @@ export function inFile(path: string): Bytes {
 export async function readLog(
   from: Bytes,
   { offset, limitBytes }: { readonly offset: number; readonly limitBytes: number },
-): Promise<{ readonly text: string; readonly nextOffset: number }> {
+): Promise<{ readonly text: string; readonly offset: number; readonly nextOffset: number }> {
   const bytes = await from(offset, Math.max(limitBytes, characterBytesMax));
   let start = 0;
   // An offset that we did not give out may point into a character.
@@ -28,7 +28,7 @@ export async function readLog(
   for (let limit = limitBytes; end === 0 && limit <= Math.max(limitBytes, characterBytesMax); limit++) {
     end = wholeCharacters(bytes.subarray(0, limit));
   }
-  return { text: bytes.toString("utf8", start, end), nextOffset: offset + end };
+  return { text: bytes.toString("utf8", start, end), offset: offset + Math.min(start, end), nextOffset: offset + end };
 }
 
 /** Resolves once the log has more to read past `offset`. The log need not exist yet, nor its directory. */

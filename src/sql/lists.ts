@@ -52,6 +52,23 @@ export const listByPrefix: Statement<ListInput & { prefix: string }, Rows> = {
     ),
 };
 
+/** The entities whose ids begin with a text: exact matches first, and then kind by kind. It reads `limit` of each at most. */
+export const listMatching: Statement<{ tenant: string; kinds: readonly string[]; text: string; limit: number }, Rows> =
+  {
+    sql: (s) => {
+      const bestFirst = `e.id <> ${field("text")}, place, e.id`;
+      return withSchedules(
+        s,
+        `select e.*, place from jsonb_array_elements_text(${arg}->'kinds') with ordinality k(wanted, place) cross join lateral (
+        select * from ${s}.entities where tenant = ${field("tenant")} and kind = wanted
+          and id >= ${field("text")} and id < ${field("text")} || chr(1114111) and version > 0
+        order by id ${limit}
+      ) e order by ${bestFirst} ${limit}`,
+        bestFirst,
+      );
+    },
+  };
+
 const late = (s: string) => `(select ${s}.now_ms()) - ${field("overdueMs")}::bigint`;
 
 /** What is parked, and what no node has taken up in time: up to `most` of each. */
@@ -142,4 +159,15 @@ export const storedStatuses: Statement<{ tenant: string; kind: string }, string[
       from found f where f.status is not null
     )
     select to_json(array(select status from found where status <> ''))::text as out`,
+};
+
+/** The tenants that have any entity, in order. It steps from one to the next along the primary key. */
+export const listTenants: Statement<{ limit: number }, string[]> = {
+  sql: (s) => `
+    with recursive found(tenant) as (
+      select min(tenant) from ${s}.entities
+      union all
+      select (select min(tenant) from ${s}.entities where tenant > f.tenant) from found f where f.tenant is not null
+    )
+    select to_json(array(select tenant from found where tenant is not null ${limit}))::text as out`,
 };

@@ -103,7 +103,7 @@ test("a caller whom the host confines to a tenant reaches no other, and nothing 
   for (const [path, status] of Object.entries(await statusesOf(handler, { cookie: "bob" }))) {
     expect([path, status === 403]).toEqual([
       path,
-      /^\/(metrics|api\/(node|settings|hosts|pools|tenants|usage\/all|limits\/(?!list)))/.test(path),
+      /^\/(metrics|api\/(node|settings|hosts|pools|tenants|usage\/all|limits\/(?!list|line)))/.test(path),
     ]);
   }
   for (const path of ["/api/node/drain/", "/api//node/drain", "/api/Node/Drain", "/api/node/%64rain"]) {

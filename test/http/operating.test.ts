@@ -87,7 +87,7 @@ test("the description needs no token, and has a route for every operation of the
     .filter((name) => name !== "close" && name !== "tools/authenticate")
     .map((name) => `/api/${renamed[name] ?? name.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`);
   expect(Object.keys(body.paths).toSorted()).toEqual(
-    [...paths, "/api/limits/all", "/api/usage/all", "/healthz", "/metrics"].toSorted(),
+    [...paths, "/api/caller", "/api/limits/all", "/api/usage/all", "/healthz", "/metrics"].toSorted(),
   );
 
   const start = body.paths["/api/runs/start"].post;

@@ -26,6 +26,7 @@ test("the kinds are listed with their statuses, the host's own last", async () =
     statuses: ["deploying", "live", "broken", "closed"],
     own: true,
     byTask: true,
+    internal: false,
   });
   expect(body[1]).toMatchObject({ name: "run", own: false, statuses: expect.arrayContaining(["queued"]) });
   const byTask = (body as { name: string; byTask: boolean }[]).filter((kind) => kind.byTask).map(({ name }) => name);

@@ -59,6 +59,9 @@ test("it is shown, kept and removed from its export, by a node that has no drive
     "+++ b/loose.txt",
     "+++ b/staged.txt",
   ]);
+  const { files, commits } = await s.api.stakes({ kind: "workspace", id: workspaceId! });
+  expect(files.map(({ path }) => path).sort()).toEqual([".env", "loose.txt", "staged.txt"]);
+  expect(commits).toMatchObject([{ subject: "Work" }]);
   expect(await judged(s, workspaceId!)).toMatchObject({
     status: "ready",
     host: null,

@@ -32,6 +32,10 @@ test("a request is shown, reaches the hook, outlasts a restart, and takes one an
       wait: { reason: expect.stringContaining("Edit a.ts"), fix: `moorline approve ${runId} --approval=${approvalId}` },
     },
   ]);
+  expect((await kit.moorline.status()).approvals).toMatchObject([
+    { id: runId, taskId: "t", title: "agent", problem: null, approval: { id: approvalId, title: "Edit a.ts" } },
+  ]);
+  expect((await kit.moorline.list({ kind: "task" })).items).toMatchObject([{ title: "Work." }]);
   await kit.restart();
   expect((await request("Edit a.ts")).id).toBe(approvalId);
 
@@ -42,6 +46,7 @@ test("a request is shown, reaches the hook, outlasts a restart, and takes one an
   expect(await refusal(runs.approve({ runId, approvalId }))).toMatch(/^conflict/);
   await runs.deny(runId);
   expect(await ended(runId)).toMatchObject({ status: "succeeded", answer: "true,false", approval: null });
+  expect((await kit.moorline.status()).approvals).toEqual([]);
   expect(await runs.deny({ runId, approvalId: second.id })).toMatchObject({ replayed: true });
   expect(await refusal(runs.approve(runId))).toMatch(/^not_accepted/);
   await kit.quiet();

@@ -23,6 +23,10 @@ test("a run over a limit waits with no sandbox, is not stuck, says why and where
     { running: 2, inUse: { running: 2 }, waiting: 2 },
   ]);
   expect(await p.s.api.limits.list({}, { tenant: "b" })).toEqual([]);
+  expect((await p.s.api.limits.line({}, { tenant: "a" })).items.map(({ taskId, line }) => [taskId, line])).toEqual([
+    ["3", { limit: expect.stringContaining("2 running runs"), place: 1 }],
+    ["4", (await p.look("a/4")).line],
+  ]);
 
   await p.s.restart();
   await p.cancel("a/3");

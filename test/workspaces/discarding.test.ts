@@ -68,6 +68,23 @@ describe.for(stuckStates)("a workspace that is %s", ([, stick]) => {
   });
 });
 
+test("a provider that names nothing still shows that work is at stake, and one that fails says so", async () => {
+  const s = await scenario();
+  const { id, checkout } = await finished(s);
+  const look = () => s.api.stakes({ kind: "workspace", id });
+  Object.assign(checkout, { dirty: true, head: "abc", mergedIntoBase: false, remotelyRecoverable: false });
+  const notes = [expect.stringContaining("uncommitted changes")];
+  expect(await look()).toMatchObject({ files: [], notes, commits: [{ hash: "abc", subject: null }] });
+  checkout.risks = Array.from({ length: 130 }, (_, n) => ({ code: "untracked", subject: `${n}` }));
+  expect(await look()).toMatchObject({ files: { length: 100 }, moreFiles: 30 });
+
+  s.provider.faults.fail("inspect", "binding_mismatch", always);
+  const { unseen, seen } = await look();
+  expect(unseen).toContain("the workspace provider failed");
+  await discard(s, id, { seen });
+  expect(await s.workspace(id)).toMatchObject({ status: "removed" });
+});
+
 test("one that the provider will not delete can be written off, and the journal says what was left where", async () => {
   const s = await scenario();
   const { id } = await kept(s);

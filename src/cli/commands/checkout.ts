@@ -3,11 +3,12 @@ import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Option from "effect/Option";
 import { fetchExport } from "../../providers/git/export/fetch.ts";
+import { quote } from "../../shell.ts";
 import { failure } from "../failure.ts";
 import { argument, optional, text } from "../flags.ts";
 import { handler } from "../invocation.ts";
 import { note, withProgress, write } from "../terminal.ts";
-import { inertLines, quote } from "../text.ts";
+import { inertLines } from "../text.ts";
 
 const taskId = argument("task", "The task, under your own id");
 

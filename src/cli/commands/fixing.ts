@@ -2,11 +2,12 @@ import * as Command from "effect/cli/Command";
 import type { EntityAnswer } from "../../kinds/core/kind.ts";
 import { Disposition } from "../../machines/lease/protocol.ts";
 import { TaskStatus, WorkMode } from "../../machines/task/protocol.ts";
+import { quote } from "../../shell.ts";
 import { misuse } from "../failure.ts";
 import { argument, choice, optional, runId, seen, target, text, toggle } from "../flags.ts";
 import { handler, type Invocation } from "../invocation.ts";
 import { kindMeant } from "../kinds.ts";
-import { quote } from "../text.ts";
+import { renderStakes } from "../stakes.ts";
 
 /** These commands are committed at once and carried out afterwards, so the status may be about to change. */
 export function report(cli: Invocation, answer: object, done: string, entity: EntityAnswer): Promise<void> {
@@ -48,9 +49,21 @@ export const retry = Command.make(
 
 export const discard = Command.make(
   "discard",
-  { ...target, seen, writeOff: toggle("write-off", "Delete nothing: forget it, and journal what is left where") },
-  handler(async (input, cli) => {
-    const answer = await cli.client.post("discard", { ...input, kind: await kindMeant(cli, input.kind) });
+  {
+    ...target,
+    seen,
+    writeOff: toggle("write-off", "Delete nothing: forget it, and journal what is left where"),
+    dryRun: toggle("dry-run", "Only look at what would be lost"),
+  },
+  handler(async ({ dryRun, ...input }, cli) => {
+    const kind = await kindMeant(cli, input.kind);
+    if (dryRun) {
+      if (input.writeOff || input.seen !== undefined)
+        throw misuse("--dry-run: goes with neither --write-off nor --seen");
+      const stakes = await cli.client.get("stakes", { kind, id: input.id });
+      return cli.print(stakes, ...renderStakes(cli, stakes));
+    }
+    const answer = await cli.client.post("discard", { ...input, kind });
     await report(cli, answer, input.writeOff ? "Wrote off" : "Discarding", answer);
   }),
 ).pipe(

@@ -1,24 +1,22 @@
-import { text as readText } from "node:stream/consumers";
 import * as Command from "effect/cli/Command";
 import { plural } from "../../api/plural.ts";
-import type { Summary } from "../../kinds/core/view.ts";
+import type { Item } from "../../kinds/core/view.ts";
 import { cliLimits } from "../../limits.ts";
-import { failure } from "../failure.ts";
 import { argument, asWord, integer, kind, optional, target, taskId, text, toggle } from "../flags.ts";
-import { logOf, transcriptOf } from "../following.ts";
-import { handler, type Invocation } from "../invocation.ts";
+import { handler } from "../invocation.ts";
 import { kindMeant } from "../kinds.ts";
-import { pointed, renderExplanation, renderKinds, renderList, renderStatus } from "../render.ts";
-import { note, withProgress, write } from "../terminal.ts";
-import { inertJson, inertLines } from "../text.ts";
+import { renderList, renderStatus } from "../lists.ts";
+import { pointed, renderExplanation, renderKinds } from "../render.ts";
+import { note } from "../terminal.ts";
 
 export const status = Command.make(
   "status",
   {},
   handler(async (_, cli) => {
     const found = await cli.client.get("status", {});
-    const point = (one: Summary) => pointed(cli, one);
-    const shown = { ...found, stuck: found.stuck.map(point), idle: found.idle.map(point) };
+    // A supervisor of an earlier release lacks some of the lists.
+    const point = <One extends Item>(some: readonly One[] = []) => some.map((one) => pointed(cli, one));
+    const shown = { ...found, stuck: point(found.stuck), idle: point(found.idle), approvals: point(found.approvals) };
     await cli.print(shown, ...renderStatus(cli, shown));
   }),
 ).pipe(Command.withDescription("Count everything by kind and status, and say what is stuck"));
@@ -63,50 +61,14 @@ export const list = Command.make(
   }),
 ).pipe(Command.withDescription("List things of one kind, the newest first"));
 
-const following = {
-  id: argument("run", "A run's id, or a task's"),
-  follow: toggle("follow", "Go on until the run ends"),
-};
-
-/** The run of that id. For a task, it is the one that has the task, or else its latest. */
-async function runMeant(cli: Invocation, id: string): Promise<string> {
-  if ((await cli.client.find("run", id)) !== null) return id;
-  const task = await cli.client.find("task", id);
-  if (task === null) throw failure(`there is no run ${id}, and no such task; see ${cli.command("list runs")}`);
-  const runId = task.ownerRunId ?? task.runs.at(-1)?.id;
-  if (runId === undefined) throw failure(`task ${id} has had no run; start one with run --task`);
-  return runId;
-}
-
-export async function showLog({ client }: Invocation, id: string, follow: boolean): Promise<void> {
-  for await (const part of logOf(client, id, follow)) if (!(await write(inertLines(part)))) return;
-}
-
-async function printLog(cli: Invocation, id: string, follow: boolean): Promise<void> {
-  await cli.print({ runId: id, text: await readText(logOf(cli.client, id, follow)) });
-}
-
-export const logs = Command.make(
-  "logs",
-  following,
-  handler(async ({ id, follow }, cli) =>
-    withProgress(`Waiting for ${id}`, (cli.json ? printLog : showLog)(cli, await runMeant(cli, id), follow)),
-  ),
-).pipe(Command.withDescription("Print the log of a run, or of a task's present or latest run"));
-
-async function printTranscript(cli: Invocation, id: string, follow: boolean): Promise<void> {
-  const events = [];
-  for await (const event of transcriptOf(cli.client, id, follow)) {
-    if (cli.json) events.push(event);
-    else if (!(await write(`${inertJson(event)}\n`))) return;
-  }
-  if (cli.json) await cli.print({ runId: id, events });
-}
-
-export const transcript = Command.make(
-  "transcript",
-  following,
-  handler(async ({ id, follow }, cli) =>
-    withProgress(`Waiting for ${id}`, printTranscript(cli, await runMeant(cli, id), follow)),
-  ),
-).pipe(Command.withDescription("Print a run's events as JSON, one to a line"));
+export const search = Command.make(
+  "search",
+  { text: argument("text", "An id, or its beginning") },
+  handler(async (input, cli) => {
+    const found = await cli.client.get("search", input);
+    const items = found.items.map((item) => pointed(cli, item));
+    const lines = items.length === 0 ? ["No id begins with that."] : renderList(items, { withKinds: true });
+    await cli.print({ ...found, items }, ...lines);
+    if (found.more && !cli.json) note("There are more: give more of the id.");
+  }),
+).pipe(Command.withDescription("Find things of any kind by their id, or its beginning"));

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as Command from "effect/cli/Command";
 import type { Explanation } from "../../kinds/index.ts";
 import { cliLimits, pacing } from "../../limits.ts";
+import { quote } from "../../shell.ts";
 import { anchorCommand } from "../command-paths.ts";
 import { failure, misuse } from "../failure.ts";
 import { runEnded } from "../following.ts";
@@ -10,8 +11,7 @@ import { pointed } from "../render.ts";
 import { checkedRepository, tracks } from "../repository.ts";
 import { sourceFor } from "../source.ts";
 import { note, withProgress } from "../terminal.ts";
-import { quote } from "../text.ts";
-import { showLog } from "./looking.ts";
+import { showLog } from "./output.ts";
 import { runFlags } from "./run-flags.ts";
 
 type Flags = Command.Command.Config.Infer<typeof runFlags>;

@@ -7,7 +7,7 @@ import { failure } from "../failure.ts";
 import { argument, toggle } from "../flags.ts";
 import { handler, type Invocation } from "../invocation.ts";
 import { pointed } from "../render.ts";
-import { agrees, withProgress } from "../terminal.ts";
+import { agrees, note, withProgress } from "../terminal.ts";
 import { inert, table } from "../text.ts";
 
 function listing(name: string, { counts, losses, moreLosses }: typeof Erasure.Type): string[] {
@@ -55,7 +55,17 @@ const erase = Command.make(
   }),
 ).pipe(Command.withDescription("End all that a tenant has, and delete every row and file of it"));
 
+const list = Command.make(
+  "list",
+  {},
+  handler(async (_, cli) => {
+    const found = await cli.client.get("tenants/list", {});
+    await cli.print(found, ...(found.items.length === 0 ? ["No tenants."] : found.items.map(inert)));
+    if (found.more && !cli.json) note(`These are the first ${found.items.length}.`);
+  }),
+).pipe(Command.withDescription("Name the tenants that have anything"));
+
 export const tenant = Command.make("tenant").pipe(
-  Command.withDescription("Erase a tenant"),
-  Command.withSubcommands([erase]),
+  Command.withDescription("List the tenants, or erase one"),
+  Command.withSubcommands([list, erase]),
 );

@@ -3,7 +3,7 @@ import module from "node:module";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Moorline } from "../../api/service.ts";
-import { makeHandler } from "../../http/handler.ts";
+import { handlerFor } from "../../http/handler.ts";
 import { nodeListener } from "../../http/node.ts";
 import { loopback, resolveMount } from "../../http/options.ts";
 import { type Connection, paths, writePrivate } from "../data-dir.ts";
@@ -52,7 +52,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
   const port = yield* listen(flags.bind ?? config.bind ?? "127.0.0.1", flags.port ?? config.port ?? defaultPort);
   const named = flags.allowHost ?? config.allowedHosts ?? [];
   const allowedHosts = [...named, ...loopback, new URL(port.url).hostname];
-  yield* Effect.mapError(resolveMount({ token, allowedHosts }), ({ message }) =>
+  const mount = yield* Effect.mapError(resolveMount({ token, allowedHosts }), ({ message }) =>
     misuse(message.replace(/^token/, "MOORLINE_TOKEN").replace(/^allowedHosts[.\d]*/, "--allow-host or allowedHosts")),
   );
 
@@ -69,7 +69,7 @@ const supervise = Effect.fnUntraced(function* (flags: Flags, cli: Invocation) {
     toolsUrl: `${port.url}/mcp`,
   };
   const services = yield* Layer.build(Moorline.layer(options));
-  yield* port.serve(nodeListener(yield* Effect.provide(makeHandler({ token, allowedHosts }), services)));
+  yield* port.serve(nodeListener(yield* Effect.provide(handlerFor({ ...mount, dataDir }), services)));
 
   yield* Effect.annotateLogs(Effect.logInfo("serving"), { url: port.url, host: options.host, dataDir, embedded });
   yield* announce(cli, { url: port.url, token });

@@ -31,10 +31,11 @@ export function explain<E extends Entity, S extends Schema.Top>(
   return Effect.map(view.details(entity as E, reader), (details) => {
     const summary = summarize(reader.lifecycles, row, circumstances, entity);
     const reason = summary.wait?.stuck ? null : view.reason?.(details);
+    const helpful = view.actions.filter((action) => view.helps?.(action, entity as E, summary) ?? true);
     return {
       ...summary,
       ...(reason && summary.wait && { wait: { ...summary.wait, reason } }),
-      actions: actionsOf(lifecycle, view.actions, found),
+      actions: actionsOf(lifecycle, helpful, found),
       seen: seenOf(lifecycle, entity),
       ...details,
     };

@@ -1,10 +1,11 @@
 import * as Schema from "effect/Schema";
 import type { HostedKind } from "../../actors/hosted.ts";
-import { UnitOfWork } from "../../actors/unit-of-work.ts";
+import type { Reader, UnitOfWork } from "../../actors/unit-of-work.ts";
 import type { Fx } from "../../errors.ts";
 import type { AnyEvent, Entity } from "../../machines/core/entity.ts";
 import type { Lifecycle } from "../../machines/core/lifecycle.ts";
 import type { Kind } from "../../machines/core/protocols.ts";
+import type { Look } from "./stakes.ts";
 import type { Toolbox } from "./toolbox.ts";
 import type { KindView } from "./view.ts";
 
@@ -22,6 +23,8 @@ export interface Fixing<E extends Entity> {
   /** Refuses a retry that would not do what its caller expects. */
   checkRetry?(unit: UnitOfWork, entity: E, given: { readonly disposition?: unknown }): Fx<void>;
   discardEvent?(entity: E, given: { readonly seen?: unknown; readonly writeOff?: boolean | undefined }): AnyEvent;
+  /** What a discard would lose now. It changes nothing. */
+  stakes?(tools: Toolbox, entity: E, reader: Reader): Fx<Look<E>>;
   /** If a discard has not yet been decided, waits until it is. */
   confirmDiscard?(tools: Toolbox, tenant: string, entity: E): Fx<string> | null;
 }
@@ -41,6 +44,8 @@ export interface KindParts<
 > {
   /** A sentence or two, shown with its chart. */
   readonly about: string;
+  /** An operator rarely needs to look at it. */
+  readonly isInternal?: true;
   readonly view: KindView<E, S>;
   readonly host?: (tools: Toolbox) => HostedKind;
   /** What it adds to the API. */

@@ -17,6 +17,19 @@ export function seenOf(lifecycle: Lifecycle, entity: Entity): string {
   return digest([kind, id, lifecycle.stakes?.(entity) ?? null]).slice(0, 16);
 }
 
+/**
+ * A fresh look is stored nowhere, so its token has two parts: the entity as it is, and as it will be once its machine has
+ * found the same.
+ */
+export function seenAfresh(lifecycle: Lifecycle, entity: Entity, caughtUp: Entity = entity): string {
+  return [...new Set([seenOf(lifecycle, entity), seenOf(lifecycle, caughtUp)])].join(".");
+}
+
+export function partsOfSeen(seen: string | undefined): [stored: string | undefined, caughtUp?: string | undefined] {
+  const [, stored = seen, caughtUp] = /^(\w+)\.(\w+)$/.exec(seen ?? "") ?? [];
+  return [stored, caughtUp];
+}
+
 /** Locks an entity, and refuses if the caller says that it saw something else. */
 export function requireSeen(unit: UnitOfWork, { kind, id }: Ref, seen: string | undefined): Fx<void> {
   if (seen === undefined) return Effect.void;

@@ -1,4 +1,3 @@
-import { fromRow } from "../../actors/rows.ts";
 import { pacing } from "../../limits.ts";
 import { type Entity, earliestTimer } from "../../machines/core/entity.ts";
 import { needs, parseLane } from "../../machines/core/lanes.ts";
@@ -9,6 +8,7 @@ import type { Unreadable } from "../../machines/core/snapshot.ts";
 import type { Wait } from "../../machines/core/states.ts";
 import { stateName } from "../../machines/core/states.ts";
 import { iso } from "../../scalars.ts";
+import { quote } from "../../shell.ts";
 import type { Circumstances, FullRow } from "../../sql/reads.ts";
 import type { Summary } from "./view.ts";
 
@@ -18,9 +18,7 @@ function commandLine(fix: readonly string[]): string {
   const at = fix[0] === "task" || fix[0] === "approve" ? 1 : fix.length - 1;
   const id = fix[at] ?? "";
   const words = fix[0] !== "monitor" && id.startsWith("-") ? [...fix.toSpliced(at, 1), "--", id] : fix;
-  return ["moorline", ...words]
-    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
-    .join(" ");
+  return ["moorline", ...words].map(quote).join(" ");
 }
 
 function describeLane(lane: string): string {
@@ -115,13 +113,4 @@ export function summarize(
       fix: wait.fix ? commandLine(wait.fix) : null,
     },
   };
-}
-
-/** Summarizes a page of rows. */
-export function summarizeAll(
-  lifecycles: Lifecycles,
-  rows: readonly FullRow[],
-  circumstances: Circumstances,
-): Summary[] {
-  return rows.map((row) => summarize(lifecycles, row, circumstances, fromRow(lifecycles, row)));
 }

@@ -56,6 +56,21 @@ export const Summary = Struct({
 /** What is known of an entity of any kind. */
 export type Summary = typeof Summary.Type;
 
+/** What a list says of an entity, beyond where it stands. */
+const Caption = Struct({
+  /** The task that it is, or is for. */
+  taskId: Maybe,
+  /** What it is, in one line. */
+  title: Maybe,
+  /** Why it failed, is stuck or was kept. */
+  problem: Maybe,
+});
+export type Caption = typeof Caption.Type;
+
+/** An entity in a list. */
+export const Item = Struct({ ...Summary.fields, ...Caption.fields });
+export type Item = typeof Item.Type;
+
 const Common = Struct({
   ...Summary.fields,
   actions: Many(Action),
@@ -83,6 +98,12 @@ export interface KindView<E extends Entity = Entity, S extends Schema.Top = Sche
   readonly schema: S;
   /** The operator's commands that it may take. The machine is asked which of them would change anything. */
   readonly actions: readonly Action[];
+  /** Whether an action that its machine would take is of any use just now. By default it is. */
+  helps?(action: Action, entity: E, summary: Summary): boolean;
+  /** By default its task is the one whose lock it shares, it has no title, and its problem is why it is stuck. */
+  caption?(entity: E): { readonly [Name in keyof Caption]?: Caption[Name] | undefined };
+  /** Titles, by id, that are not in the snapshots. They outrank the caption's, and are asked for once for a whole page. */
+  titles?(entities: readonly E[], reader: Reader): Fx<ReadonlyMap<string, string | undefined>>;
   details(entity: E, reader: Reader): Fx<Omit<S["Type"], keyof Common>>;
   /** Why it waits, where the details say that better than its machine can. */
   reason?(details: Omit<S["Type"], keyof Common>): string | null;

@@ -1,13 +1,14 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Operation } from "../../actors/gateway.ts";
-import { refusal } from "../../errors.ts";
+import { type Fx, refusal } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import { closedGate } from "../../machines/core/closing.ts";
 import { toEnsured } from "../../machines/core/protocols.ts";
 import { erasureId, newErasure } from "../../machines/erasure/protocol.ts";
 import { sharedTenant } from "../../machines/limit/protocol.ts";
 import { parse, Tenant } from "../../scalars.ts";
+import { listTenants } from "../../sql/lists.ts";
 import { writeSetting } from "../../sql/settings.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { remainsOf } from "./remains.ts";
@@ -29,7 +30,12 @@ export const Erasure = Struct({
   moreLosses: Int,
 }).annotate({ identifier: "Erasure" });
 
+/** In order. With `more`, these are the first thousand. */
+export const TenantNames = Struct({ items: Schema.Array(Text), more: Flag });
+
 export interface Tenants {
+  /** The names of the tenants that have anything. */
+  readonly list: () => Fx<typeof TenantNames.Type>;
   /**
    * Cancels a tenant's runs, destroys its sandboxes and checkouts with whatever only they hold, and deletes every row and
    * file. It returns once that is stored as an intent, which any node carries out. Until it is over the tenant can make nothing.
@@ -40,6 +46,11 @@ export interface Tenants {
 export function makeTenants(tools: Toolbox): Tenants {
   const { gateway, database } = tools;
   return {
+    list: () =>
+      Effect.map(database.run(listTenants, { limit: limits.tenantsShownMax + 1 }), (names) => ({
+        items: names.slice(0, limits.tenantsShownMax),
+        more: names.length > limits.tenantsShownMax,
+      })),
     erase: Effect.fnUntraced(function* (input, options) {
       const { tenant, dryRun = false } = yield* parse(EraseTenant, input);
       if (options?.tenant !== undefined || options?.transaction)

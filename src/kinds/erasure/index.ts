@@ -12,12 +12,14 @@ export const erasure = defineKind({
   ...erasureChart,
   about:
     "Ends all that one tenant has, and then deletes its files and rows. Once it is over, it no longer knows the tenant's name.",
+  isInternal: true,
   view: {
     schema: explanationOf("erasure", {
       status: Schema.Literals(["erasing", "erased"]),
       tenant: Schema.NullOr(Schema.String),
     }),
     actions: ["retry", "discard"],
+    caption: ({ context: { tenant } }) => ({ title: tenant }),
     details: ({ context: { tenant } }) => Effect.succeed({ tenant }),
   },
   host: (tools) => ({

@@ -10,6 +10,7 @@ import { viewOfErrand } from "./view.ts";
 export const errand = defineKind({
   ...errandChart,
   about: "One job that is retried until it is done or discarded, such as calling a host's hook.",
+  isInternal: true,
   view: viewOfErrand,
   host: (tools) => {
     // A hook that it lacks is left to the nodes that have it, unless the host has dropped it and its calls only need ending.
@@ -19,6 +20,10 @@ export const errand = defineKind({
       handlers: errandHandlers(tools),
       needs: () => hookNames.filter(isServed).map((name) => ({ name: needs.hook(name) })),
     };
+  },
+  fixing: {
+    stakes: (_, { tags, context: { job } }) =>
+      Effect.succeed(tags.includes("ended") ? {} : { loss: `${job} is given up, and is not tried again.` }),
   },
   retiring: {
     loss: ({ context: { lane, job } }, host) => (parseLane(lane).host === host ? `${job} is not done` : null),

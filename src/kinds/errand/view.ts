@@ -11,5 +11,6 @@ const schema = explanationOf("errand", { job: Text, failures: Int });
 export const viewOfErrand: KindView<EntityOf<"errand">, typeof schema> = {
   schema,
   actions: ["retry", "discard"],
+  caption: ({ context: { job } }) => ({ title: job }),
   details: ({ context: { job, failures } }) => Effect.succeed({ job, failures }),
 };

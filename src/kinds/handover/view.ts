@@ -19,6 +19,10 @@ const schema = explanationOf("handover", {
 export const viewOfHandover: KindView<EntityOf<"handover">, typeof schema> = {
   schema,
   actions: [],
+  caption: ({ context: { from, refusedBy } }) => ({
+    title: `from run ${from.run}`,
+    ...(refusedBy !== null && { problem: `it was refused by the check ${refusedBy}` }),
+  }),
   details: ({ id, context: { task, from, receipt: agreement, refusedBy } }) =>
     Effect.succeed({
       taskId: task,

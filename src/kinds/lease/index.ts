@@ -5,6 +5,7 @@ import { leaseChart } from "../../machines/lease/lifecycle.ts";
 import { driverNeeds } from "../../machines/lease/needs.ts";
 import { defineKind } from "../define.ts";
 import { leaseHandlers } from "./handlers.ts";
+import { stakesOfLease } from "./stakes.ts";
 import { viewOfLease } from "./view.ts";
 
 function left({ context: { terms, ref, host } }: EntityOf<"lease">): Left {
@@ -24,6 +25,7 @@ export const lease = defineKind({
   fixing: {
     discardEvent: (entity, { writeOff }) =>
       writeOff ? { type: "write_off", left: left(entity) } : { type: "discard" },
+    stakes: (_, entity) => Effect.succeed(stakesOfLease(entity)),
   },
   retiring: {
     loss: ({ context: { ref, warm, host: own } }, host) =>

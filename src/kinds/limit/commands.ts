@@ -13,6 +13,7 @@ import type { CallOptions } from "../../sql/transaction.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { changeGated, requireNoTenant, requireOwnTransaction } from "./gate.ts";
 import { ListLimits, SetLimit, WhichLimit } from "./inputs.ts";
+import { readLine, type WaitingLine } from "./line.ts";
 import { type LimitStanding, type LimitTerms, listLimits } from "./standing.ts";
 import { uncounted, weighAndWake } from "./statements.ts";
 
@@ -25,6 +26,8 @@ export interface Limits {
   readonly clear: (input?: typeof WhichLimit.Encoded, options?: CallOptions) => Fx<Answer>;
   /** The tenant's limits, with what counts against each and how many wait. */
   readonly list: (input?: typeof ListLimits.Encoded, options?: CallOptions) => Fx<readonly LimitStanding[]>;
+  /** The tenant's runs that wait for their turn, in order, each with the limit in its way. */
+  readonly line: (input?: Record<string, never>, options?: CallOptions) => Fx<WaitingLine>;
 }
 
 function which({ agent, driver, node, everything }: typeof WhichLimit.Type): Fx<Which> {
@@ -103,5 +106,6 @@ export function makeLimits({ gateway, database }: Toolbox): Limits {
     }),
     list: (given = {}, options) =>
       gateway.query(ListLimits, ({ all = false }, reader) => listLimits(reader, all))(given, options),
+    line: (_, options) => Effect.flatMap(gateway.reader(options), readLine),
   };
 }

@@ -11,9 +11,14 @@ export const limit = defineKind({
   ...limitChart,
   about:
     "How many runs may be running, and how many sandboxes live, for a tenant, an agent, a driver, a node or everything.",
+  isInternal: true,
   view: {
     schema: explanationOf("limit", { status: Schema.Literals(["in_force", "cleared"]), ...LimitTerms.fields }),
     actions: [],
+    caption: ({ context: { running, leases, weight } }) => {
+      const terms = Object.entries({ running, leases, weight }).filter(([, most]) => most !== null);
+      return { title: terms.map((term) => term.join(" ")).join(", ") || null };
+    },
     details: ({ context: { scope, name, running, leases, weight } }) =>
       Effect.succeed({ scope, name, running, leases, weight }),
   },

@@ -38,16 +38,17 @@ export const PlaceInLine = Struct({
   place: Int,
 });
 
-const readBooks = Effect.fnUntraced(function* ({ run }: Reader, tenants: readonly string[] | null) {
-  const standing = yield* run(readStanding, { tenants });
-  const all: Limit[] = standing.limits.map(({ tenant, context }) => ({ ...context, tenant }));
-  const books = new Books(all);
-  for (const group of standing.held) books.count(group.tenant, holdingIn(group), group.count);
-  return { all, books };
-});
+export const readBooks: (reader: Reader, tenants: readonly string[] | null) => Fx<{ all: Limit[]; books: Books }> =
+  Effect.fnUntraced(function* ({ run }, tenants) {
+    const standing = yield* run(readStanding, { tenants });
+    const all: Limit[] = standing.limits.map(({ tenant, context }) => ({ ...context, tenant }));
+    const books = new Books(all);
+    for (const group of standing.held) books.count(group.tenant, holdingIn(group), group.count);
+    return { all, books };
+  });
 
 /** The caps that have no room for all that is asked. One that is bound to no machine yet may go to any. */
-function obstaclesTo(books: Books, tenant: string, demand: Demand): Cap[] {
+export function obstaclesTo(books: Books, tenant: string, demand: Demand): Cap[] {
   const asked = holdingsFor(demand, demand.host).flatMap((holding) => books.capsOn(tenant, holding));
   const full = [...new Set(asked)].filter((cap) => cap.now + asked.filter((other) => other === cap).length > cap.most);
   const isFullNode = ({ limit, now, most }: Cap) => limit.scope === "node" && now >= most;

@@ -1,5 +1,6 @@
 import { lines } from "../../machines/limit/demand.ts";
 import type { LimitContext } from "../../machines/limit/protocol.ts";
+import { type Rows, withSchedules } from "../../sql/reads.ts";
 import { byTurn } from "../../sql/routines/claim-in-turn.ts";
 import { allHeld, type Held } from "../../sql/routines/lines.ts";
 import { arg, channelOf, field, type Key, type Statement, sameKey } from "../../sql/statement.ts";
@@ -113,6 +114,20 @@ export const countAhead: Statement<Key & { most: number }, number> = {
         and (${byTurn}) < (own.turn, own.serial)
       limit ${field("most")}::integer
     ) ahead`,
+};
+
+/** The first of a tenant's runs that wait for their turn, in its order. */
+export const listInLine: Statement<{ tenant: string; limit: number }, Rows> = {
+  sql: (s) =>
+    withSchedules(
+      s,
+      `select e.*, k.place, k.serial from (
+        select tenant, kind, id, coalesce(turn, queued_ms) as place, serial from ${s}.schedule
+        where (lane, tenant, kind) = ('${lines.turn}', ${field("tenant")}, 'run')
+        order by place, serial limit ${field("limit")}::integer
+      ) k cross join lateral (select * from ${s}.entities e where ${sameKey("e", "k")} limit 1) e`,
+      "e.place, e.serial",
+    ),
 };
 
 /** Each queue that waits for permits, with its length and what its first waiter asks for. */

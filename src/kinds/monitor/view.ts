@@ -48,5 +48,6 @@ const schema = explanationOf("monitor", { ...MonitorState.fields, taskId: Text }
 export const viewOfMonitor: KindView<EntityOf<"monitor">, typeof schema> = {
   schema,
   actions: ["trigger", "clear"],
+  caption: ({ context: { schedule } }) => ({ title: schedule?.notes ?? null }),
   details: (monitor) => Effect.succeed({ ...monitorState(monitor), taskId: monitor.id }),
 };

@@ -9,9 +9,11 @@ export const pool = defineKind({
   ...poolChart,
   about:
     "Keeps fresh sandboxes ready for one driver and spec. Each goes to one run, of any tenant, and never comes back.",
+  isInternal: true,
   view: {
     schema: explanationOf("pool", Struct.omit(PoolState.fields, ["poolId"])),
     actions: ["retry"],
+    caption: ({ context: { terms } }) => ({ title: `${terms.size} of ${terms.driver}` }),
     details: (entity) => Effect.succeed(Struct.omit(stateOf(entity), ["poolId"])),
   },
   commands: (tools): { readonly pools: Pools } => ({ pools: makePools(tools) }),

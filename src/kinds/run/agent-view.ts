@@ -5,8 +5,8 @@ import type { Fx } from "../../errors.ts";
 import type { EntityOf } from "../../machines/core/protocols.ts";
 import { continuity } from "../../machines/run/conversation.ts";
 import { ApprovalRequest, Usage } from "../../machines/run/runner.ts";
-import { iso } from "../../scalars.ts";
 import { readPayload } from "../../sql/reads.ts";
+import { askedBy } from "./approvals.ts";
 
 const { String: Text, Boolean: Flag, NullOr, Struct } = Schema;
 
@@ -29,25 +29,18 @@ export function approvalPayload(id: string): string {
 }
 
 export const agentView: (run: EntityOf<"run">, reader: Reader) => Fx<typeof AgentView.Type> = Effect.fnUntraced(
-  function* ({ id, context }, { tenant, run }) {
-    const { spec, exit, approval, mayNotAsk } = context;
+  function* (entity, { tenant, run }) {
+    const { id, context } = entity;
+    const { spec, exit, mayNotAsk } = context;
     const payload = (name: string) => run(readPayload, { tenant, kind: "run", id, name });
-    const waiting = approval?.answer === null ? approval : null;
+    const waiting = askedBy(entity);
     const details =
       waiting && ((yield* payload(approvalPayload(waiting.id))) as Pick<ApprovalRequest, "input" | "diff"> | null);
     const { continued, note } = continuity(context);
     return {
       answer: spec.execution === "acp" && exit !== null ? ((yield* payload("answer")) as string | null) : null,
       usage: context.usage ?? exit?.usage ?? null,
-      approval: waiting && {
-        id: waiting.id,
-        title: waiting.title,
-        tool: waiting.tool,
-        input: details?.input ?? null,
-        diff: details?.diff ?? [],
-        askedAt: iso(waiting.askedAt),
-        expiresAt: iso(waiting.expiresAt),
-      },
+      approval: waiting && { ...waiting, input: details?.input ?? null, diff: details?.diff ?? [] },
       sessionContinued: continued,
       sessionNote: note,
       permissionsNote: mayNotAsk ? "this agent may act without asking, so the permission policy may not bind it" : null,

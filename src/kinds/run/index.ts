@@ -14,6 +14,7 @@ import { runHandlers } from "./handlers.ts";
 import { pruneLogs } from "./log-files.ts";
 import type { Logs } from "./logs.ts";
 import { makeLogs } from "./logs.ts";
+import { stakesOfRun } from "./stakes.ts";
 import type { Tools } from "./tools.ts";
 import { makeTools } from "./tools.ts";
 import { viewOfRun } from "./view.ts";
@@ -58,7 +59,7 @@ export const run = defineKind({
     runs: { ...makeRuns(tools), ...makeLogs(tools) },
     tools: makeTools(tools),
   }),
-  fixing: { checkRetry },
+  fixing: { checkRetry, stakes: (_, entity, reader) => stakesOfRun(entity, reader) },
   retiring: {
     loss: ({ context, tags }, host) =>
       context.host !== host ? null : tags.includes("ended") ? "what it still holds is let go" : "it ends",

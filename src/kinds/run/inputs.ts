@@ -160,12 +160,19 @@ export const RegisterLease = Schema.Struct({
   ...leaseTerms,
 });
 
-export const ReadLog = Schema.Struct({ runId: Id, offset: optional(between(0, Number.MAX_SAFE_INTEGER)) });
+export const ReadLog = Schema.Struct({
+  runId: Id,
+  offset: optional(between(0, Number.MAX_SAFE_INTEGER)),
+  /** Instead of `offset`: begins this many bytes before the end of what there is so far. */
+  last: optional(between(1, limits.logPageBytesMax)),
+});
 
 export const ReadTranscript = Schema.Struct({
   runId: Id,
   /** The `nextCursor` of the last page. By default it is read from the start. */
   cursor: optional(Schema.String.check(Schema.isPattern(/^\d{1,15}$/, { message: "must be a page's nextCursor" }))),
+  /** Instead of `cursor`: the whole events in this many bytes at the end of what there is so far. */
+  last: optional(between(1, limits.logPageBytesMax)),
 });
 
 export const AppendEvents = Schema.Struct({

@@ -6,11 +6,8 @@ import * as Stream from "effect/Stream";
 import { type Operation } from "../../actors/gateway.ts";
 import type { Reader } from "../../actors/unit-of-work.ts";
 import { type Fx, MoorlineError, refusal } from "../../errors.ts";
-import { limits } from "../../limits.ts";
 import { hasEnded } from "../../machines/run/protocol.ts";
-import { type Bytes, inFile, logChanged, readLog } from "../../runner/log.ts";
-import type { TranscriptEvent } from "../../runner/transcript/events.ts";
-import { readTranscript } from "../../runner/transcript/reading.ts";
+import { inFile, logChanged } from "../../runner/log.ts";
 import type { Key } from "../../sql/statement.ts";
 import type { CallOptions } from "../../sql/transaction.ts";
 import { read } from "../core/read.ts";
@@ -19,27 +16,14 @@ import { whileDatabaseIsAway } from "../core/until.ts";
 import { append } from "./append.ts";
 import { AppendEvents, ReadLog, ReadTranscript } from "./inputs.ts";
 import { logPath } from "./log-files.ts";
-import { endsOf, fileOf, type OutputName } from "./output.ts";
-
-/** A stretch of a run's log. `ended` means that there will be no more. */
-interface LogPage {
-  readonly text: string;
-  readonly nextOffset: number;
-  readonly ended: boolean;
-}
-
-/** A stretch of a run's transcript. `ended` means that there will be no more. */
-interface TranscriptPage {
-  readonly events: readonly TranscriptEvent[];
-  readonly nextCursor: string;
-  readonly ended: boolean;
-}
+import { endsOf, fileOf, lengthOf, type OutputName } from "./output.ts";
+import { asEvents, asText, type Form, type LogPage, type TranscriptPage } from "./pages.ts";
 
 type Outside = Omit<CallOptions, "transaction">;
 type Following<Input, Page> = (input: Input, options?: Outside) => Stream.Stream<Page, MoorlineError>;
 
 export interface Logs {
-  /** A page of a run's log. */
+  /** A page of a run's log, from an `offset`, or its `last` bytes. */
   readonly log: Operation<typeof ReadLog, LogPage>;
   /** The log as it is written, without polling, until the run has ended. */
   readonly followLog: Following<typeof ReadLog.Encoded, LogPage>;
@@ -51,28 +35,17 @@ export interface Logs {
   readonly append: (input: typeof AppendEvents.Encoded, options?: Outside) => Fx<void>;
 }
 
-/** How one of a run's two streams is read. `over` must have been true before the read, or the end could be missed. */
-interface Form<Page> {
-  readonly name: OutputName;
-  readonly read: (from: Bytes, offset: number, over: boolean) => Promise<{ page: Page; next: number; seen: number }>;
+/** Where a caller wants to begin: at an offset, or some bytes before the end. */
+interface Start {
+  readonly runId: string;
+  readonly offset?: number | undefined;
+  readonly last?: number | undefined;
 }
 
-const asText: Form<LogPage> = {
-  name: "log",
-  async read(from, offset, over) {
-    const { text, nextOffset: next } = await readLog(from, { offset, limitBytes: limits.logPageBytesMax });
-    return { page: { text, nextOffset: next, ended: over && next === offset }, next, seen: next };
-  },
-};
-
-const asEvents: Form<TranscriptPage> = {
-  name: "transcript",
-  async read(from, offset, over) {
-    const { events, nextOffset: next, seenOffset } = await readTranscript(from, offset);
-    const page = { events, nextCursor: String(next), ended: over && next === offset };
-    return { page, next, seen: next === offset ? seenOffset : next };
-  },
-};
+const byOffset = ({ cursor, ...rest }: typeof ReadTranscript.Type): Start => ({
+  ...rest,
+  offset: cursor === undefined ? undefined : Number(cursor),
+});
 
 export function makeLogs(tools: Toolbox): Logs {
   const { gateway, config, until, streams, watchStreams } = tools;
@@ -111,14 +84,23 @@ export function makeLogs(tools: Toolbox): Logs {
       }),
     ).pipe(Effect.catch((error) => (error instanceof MoorlineError ? Effect.fail(error) : Effect.die(error))));
 
-  const onePage = <Page>(form: Form<Page>, reader: Reader, runId: string, offset: number) =>
-    Effect.flatMap(locate(reader, runId, form.name), (at) =>
-      Effect.map(readPage(form, at, offset, at.over), ({ page }) => page),
+  const begin = Effect.fnUntraced(function* (name: OutputName, { runId, offset, last }: Start, reader: Reader) {
+    if (offset !== undefined && last !== undefined)
+      return yield* refusal("invalid_input", `give only one of ${name === "log" ? "offset" : "cursor"} and last`);
+    const at = yield* locate(reader, runId, name);
+    if (last === undefined) return { at, offset: offset ?? 0 };
+    return { at, offset: Math.max(0, (yield* lengthOf(streams, at.owner, name, at.file)) - last) };
+  });
+
+  const onePage = <Page extends { ended: boolean }>(form: Form<Page>, start: Start, reader: Reader) =>
+    Effect.flatMap(begin(form.name, start, reader), ({ at, offset }) =>
+      // With `last`, one page reaches the end.
+      Effect.map(readPage(form, at, offset, at.over), ({ page }) => (start.last ? { ...page, ended: at.over } : page)),
     );
 
-  const pages = <Page extends { ended: boolean }>(form: Form<Page>, reader: Reader, runId: string, offset: number) =>
+  const pages = <Page extends { ended: boolean }>(form: Form<Page>, start: Start, reader: Reader) =>
     Effect.gen(function* () {
-      const at = yield* locate(reader, runId, form.name);
+      const { at, offset } = yield* begin(form.name, start, reader);
       const mayHaveGrown = Latch.makeUnsafe();
       yield* watchStreams(at.owner, () => mayHaveGrown.openUnsafe());
       // Growth is announced only once the run is watched, so each look at the run is also one at its streams.
@@ -148,17 +130,13 @@ export function makeLogs(tools: Toolbox): Logs {
       );
     }).pipe(Stream.unwrap, Effect.succeed);
 
-  const logPages = query(ReadLog, ({ runId, offset = 0 }, reader) => pages(asText, reader, runId, offset));
-  const eventPages = query(ReadTranscript, ({ runId, cursor = "0" }, reader) =>
-    pages(asEvents, reader, runId, Number(cursor)),
-  );
+  const logPages = query(ReadLog, (input, reader) => pages(asText, input, reader));
+  const eventPages = query(ReadTranscript, (input, reader) => pages(asEvents, byOffset(input), reader));
   const appending = query(AppendEvents, (input, reader) => append(tools, input, reader));
   return {
-    log: query(ReadLog, ({ runId, offset = 0 }, reader) => onePage(asText, reader, runId, offset)),
+    log: query(ReadLog, (input, reader) => onePage(asText, input, reader)),
     followLog: (input, options) => Stream.unwrap(logPages(input, outside(options))),
-    transcript: query(ReadTranscript, ({ runId, cursor = "0" }, reader) =>
-      onePage(asEvents, reader, runId, Number(cursor)),
-    ),
+    transcript: query(ReadTranscript, (input, reader) => onePage(asEvents, byOffset(input), reader)),
     followTranscript: (input, options) => Stream.unwrap(eventPages(input, outside(options))),
     append: (input, options) => appending(input, outside(options)),
   };

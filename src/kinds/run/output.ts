@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
+import { statOf } from "../../disk.ts";
 import type { Fx } from "../../errors.ts";
 import { limits, pacing, runnerLimits, storeLimits, transcriptLimits } from "../../limits.ts";
 import { transcriptPath } from "../../runner/transcript/file.ts";
@@ -24,6 +25,14 @@ export function fileOf(name: OutputName, logPath: string): string {
 export function endsOf(streams: Streams, owner: Key): Fx<Record<OutputName, number>> {
   return Effect.map(streams.ends(owner, outputNames), ([log = 0, transcript = 0]) => ({ log, transcript }));
 }
+
+/** This machine's own file may be ahead of the store. */
+export const lengthOf: (streams: Streams, owner: Key, name: OutputName, file: string) => Fx<number> = Effect.fnUntraced(
+  function* (streams, owner, name, file) {
+    const onDisk = yield* Effect.promise(() => statOf(file));
+    return Math.max((yield* endsOf(streams, owner))[name], onDisk?.isFile() ? onDisk.size : 0);
+  },
+);
 
 /** Copies what a runner has written to the store. It goes by the store's own lengths, so nothing is lost or doubled. */
 export interface Copier {

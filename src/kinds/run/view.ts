@@ -14,6 +14,8 @@ import type { KindView } from "../core/view.ts";
 import { explanationOf } from "../core/view.ts";
 import { describePlace, PlaceInLine, placeInLine } from "../limit/standing.ts";
 import { AgentView, agentView } from "./agent-view.ts";
+import { ordersOf } from "./command.ts";
+import { listingOfRun } from "./listing.ts";
 
 const { String: Text, Int, Boolean: Flag, NullOr, Array: Many, Struct, Literals } = Schema;
 const Maybe = NullOr(Text);
@@ -24,6 +26,10 @@ const schema = explanationOf("run", {
   agent: Text,
   key: Maybe,
   execution: Literals(["hosted", "command", "acp"]),
+  /** Null for a hosted run. */
+  command: NullOr(Many(Text)),
+  /** An ACP agent's, cut at 4,096 characters. */
+  prompt: Maybe,
   mode: NullOr(WorkMode),
   priority: Int,
   /** Set while it waits for its turn under a limit. */
@@ -76,6 +82,7 @@ function exportNote(
 export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
   schema,
   actions: ["approve", "deny", "cancel", "retry", "resolve", "discard"],
+  ...listingOfRun,
   reason: ({ line }) => line && describePlace(line),
   details: Effect.fnUntraced(function* (run, reader) {
     const { task, agent, key, spec, mode, result, decision, outcome, failure, hold, exit, workspace, claim } =
@@ -92,6 +99,7 @@ export const viewOfRun: KindView<EntityOf<"run">, typeof schema> = {
       agent,
       key,
       execution: spec.execution,
+      ...(yield* ordersOf(run, reader)),
       mode,
       priority: spec.priority ?? 0,
       line: yield* placeInLine(run, reader),

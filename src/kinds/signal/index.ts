@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { signalChart } from "../../machines/signal/machine.ts";
+import { titlesIn } from "../core/titles.ts";
 import { explanationOf } from "../core/view.ts";
 import { defineKind } from "../define.ts";
 import type { SignalCommands } from "./commands.ts";
@@ -21,6 +22,9 @@ export const signal = defineKind({
   view: {
     schema,
     actions: [],
+    caption: ({ context: { key } }) => ({ title: key }),
+    titles: (signals, reader) =>
+      titlesIn(reader, { kind: "signal", ids: signals.map(({ id }) => id), name: "body", path: ["text"] }),
     details: ({ id, context: { task, key } }, reader) =>
       Effect.map(readSignals(reader, [id]), ([body]) => ({
         taskId: task,

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { EntityOf } from "../../machines/core/protocols.ts";
 import { Mode, Strategy } from "../../machines/workspace/storage.ts";
+import { withoutCredentials } from "../../providers/address.ts";
 import type { KindView } from "../core/view.ts";
 import { explanationOf } from "../core/view.ts";
 
@@ -26,6 +27,7 @@ const schema = explanationOf("source", {
 export const viewOfSource: KindView<EntityOf<"source">, typeof schema> = {
   schema,
   actions: [],
+  caption: ({ context: { settings } }) => ({ title: withoutCredentials(settings.place.repository) }),
   details: ({ context: { settings } }) => {
     const { place, rules, ...rest } = settings;
     const { copy = [], setup, ...cleanup } = rules;

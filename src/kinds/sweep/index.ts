@@ -13,10 +13,20 @@ function left({ context: { driver, twins, host } }: EntityOf<"sweep">): Left {
 export const sweep = defineKind({
   ...sweepChart,
   about: "Finds and destroys the resources that an unanswered `acquire` may have left behind.",
+  isInternal: true,
   view: viewOfSweep,
   host: (tools) => ({ handlers: sweepHandlers(tools) }),
   // It has nothing of its own to delete, so giving it up is always a write-off.
-  fixing: { discardEvent: (entity) => ({ type: "write_off", left: left(entity) }) },
+  fixing: {
+    discardEvent: (entity) => ({ type: "write_off", left: left(entity) }),
+    stakes: (_, { tags, context: { driver, twins, host } }) =>
+      Effect.succeed({
+        driver,
+        ref: twins.join(" ") || null,
+        host,
+        loss: tags.includes("ended") ? null : "It stops looking, and whatever the driver has made is left where it is.",
+      }),
+  },
   retiring: {
     loss: (entity, host) =>
       entity.context.host === host ? `all that is in ${left(entity).ref ?? "what it was making"}` : null,

@@ -11,5 +11,6 @@ const schema = explanationOf("sweep", { leaseId: Text, driver: Text, twins: Many
 export const viewOfSweep: KindView<EntityOf<"sweep">, typeof schema> = {
   schema,
   actions: ["retry"],
+  caption: ({ context: { driver, lease } }) => ({ title: `${driver}, after lease ${lease}` }),
   details: ({ context: { lease, driver, twins } }) => Effect.succeed({ leaseId: lease, driver, twins }),
 };

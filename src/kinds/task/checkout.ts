@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Operation } from "../../actors/gateway.ts";
@@ -7,14 +6,12 @@ import { MoorlineError, refusal } from "../../errors.ts";
 import { exportLimits, storeLimits } from "../../limits.ts";
 import { Id } from "../../machines/core/text.ts";
 import { describeFailure } from "../../machines/workspace/failure.ts";
-import { originOf } from "../../machines/workspace/judge.ts";
 import { isInSandbox } from "../../machines/workspace/protocol.ts";
 import { Saved } from "../../machines/workspace/saved.ts";
 import { between } from "../../scalars.ts";
 import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
-import { isDisabled } from "../workspace/providers.ts";
-import { request } from "../workspace/requests.ts";
+import { askProvider, whereElse } from "../workspace/looking.ts";
 
 const { String: Text } = Schema;
 const owner = { taskId: Text, workspaceId: Text };
@@ -52,24 +49,23 @@ export interface Checkouts {
 }
 
 export function makeCheckouts(tools: Toolbox): Checkouts {
-  const { gateway, config, node, providers, shelf, streams } = tools;
+  const { gateway, shelf, streams } = tools;
   const checkoutOf = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
     const { binding } = (yield* read(reader, "task", taskId)).context;
     if (binding === null)
       return yield* refusal("not_found", `task ${taskId} has no checkout: no run of it has had a source`);
-    const { id, status, context } = yield* read(reader, "workspace", binding.workspace);
-    const { storage, host } = context;
+    const workspace = yield* read(reader, "workspace", binding.workspace);
+    const { id, status, context } = workspace;
+    const { storage } = context;
     const checkout = `the checkout of task ${taskId}`;
     if (status === "retired") return yield* refusal("not_found", `${checkout} was removed, and its source has changed`);
     if (status === "removed" || status === "removing")
       return yield* refusal("not_found", `${checkout} was removed; to bring it back, reopen ${id}`);
     if (storage === null || status === "reserved" || status === "restoring")
       return yield* refusal("busy", `${checkout} is not made yet; see workspace ${id}`);
-    if (host !== null && host !== config.host) {
-      const at = storage.path === undefined ? "" : `, at ${storage.path}`;
-      return yield* refusal("unavailable", `${checkout} is on the machine ${host}${at}; ask a supervisor there`);
-    }
-    return { workspaceId: id, context, storage };
+    const elsewhere = whereElse(tools, workspace);
+    if (elsewhere !== null) return yield* refusal("unavailable", `${checkout} ${elsewhere}`);
+    return { workspace, workspaceId: id, context, storage };
   });
 
   const path = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
@@ -85,21 +81,14 @@ export function makeCheckouts(tools: Toolbox): Checkouts {
   });
 
   const diff = Effect.fnUntraced(function* (taskId: string, reader: Reader) {
-    const { tenant } = reader;
-    const { workspaceId, context, storage } = yield* checkoutOf(taskId, reader);
-    const name = context.place.provider;
-    const provider = providers.get(name);
-    if (provider === undefined || isDisabled(node.settings, name, tenant))
-      return yield* refusal("unavailable", `the provider ${name} is disabled, or this node does not have it`);
-    const about = { source: originOf(context), generation: context.generation };
-    const asked = Effect.flatMap(request(tools, about, { tenant, id: workspaceId }, randomUUID()), (base) =>
-      provider.diff({ ...base, binding: storage.binding }),
-    );
-    const { base, patch, truncated } = yield* Effect.mapError(asked, (failure) =>
-      failure.reason === "unsupported_operation"
-        ? refusal("unsupported", `the provider ${name} cannot show a change`)
-        : refusal("unavailable", describeFailure(failure)),
-    );
+    const { workspace, workspaceId, context } = yield* checkoutOf(taskId, reader);
+    const asked = askProvider(tools, reader.tenant, workspace, (provider, request) => provider.diff(request));
+    const { base, patch, truncated } = yield* Effect.mapError(asked, (failure) => {
+      if (typeof failure === "string") return refusal("unavailable", failure);
+      return failure.reason === "unsupported_operation"
+        ? refusal("unsupported", `the provider ${context.place.provider} cannot show a change`)
+        : refusal("unavailable", describeFailure(failure));
+    });
     return { taskId, workspaceId, base, patch, truncated };
   });
 

@@ -10,6 +10,7 @@ import type { Toolbox } from "../core/toolbox.ts";
 import { defineKind } from "../define.ts";
 import { workspaceHandlers } from "./handlers.ts";
 import { declareContracts, providerNeedsOf } from "./providers.ts";
+import { stakesOfWorkspace } from "./stakes.ts";
 import { viewOfWorkspace } from "./view.ts";
 
 function left({ context: { place, storage, branch, host } }: EntityOf<"workspace">): Left {
@@ -44,6 +45,7 @@ export const workspace = defineKind({
       writeOff
         ? { type: "write_off", left: left(entity) }
         : { type: "discard", ...(seen === undefined ? {} : { asShown: true }) },
+    stakes: stakesOfWorkspace,
     confirmDiscard: (tools, tenant, entity) =>
       entity.tags.includes("confirming") ? confirm(tools, tenant, entity) : null,
   },

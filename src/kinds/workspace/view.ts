@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { ContextOf, EntityOf } from "../../machines/core/protocols.ts";
-import { WorkspaceFailure } from "../../machines/workspace/failure.ts";
+import { describeFailure, WorkspaceFailure } from "../../machines/workspace/failure.ts";
+import { judge } from "../../machines/workspace/judge.ts";
 import { workspaceStatuses } from "../../machines/workspace/protocol.ts";
 import { Inspection, Mode, Strategy } from "../../machines/workspace/storage.ts";
 import { lastJudgement } from "../../machines/workspace/waits.ts";
+import { withoutCredentials } from "../../providers/address.ts";
 import type { KindView } from "../core/view.ts";
 import { explanationOf } from "../core/view.ts";
 
@@ -14,6 +16,8 @@ const Maybe = NullOr(Text);
 const schema = explanationOf("workspace", {
   status: Literals(workspaceStatuses),
   sourceId: Text,
+  /** Without any credentials that its URL has. */
+  repository: Text,
   provider: Text,
   mode: Mode,
   strategy: Strategy,
@@ -47,9 +51,33 @@ function deliveryOf({ assessment }: ContextOf<"workspace">): (typeof schema.Type
   return remotelyRecoverable === false ? "undelivered" : "unknown";
 }
 
+/** What was found when it was last looked at, for as long as that keeps it. Its wait adds the ways out. */
+function problemOf({ status, context }: EntityOf<"workspace">): string | null | undefined {
+  if (context.failure !== null) return describeFailure(context.failure);
+  const { assessment, objection } = context;
+  const isKept = objection !== null || (assessment !== null && !judge(assessment, context).remove);
+  return isKept && (status === "ready" || status === "closed") ? lastJudgement(context) : undefined;
+}
+
+function hasVanished({ assessment, objection }: ContextOf<"workspace">): boolean {
+  return [...(assessment?.inspection.risks ?? []), ...(objection?.risks ?? [])].some(({ code }) => code === "missing");
+}
+
 export const viewOfWorkspace: KindView<EntityOf<"workspace">, typeof schema> = {
   schema,
   actions: ["retry", "reopen", "discard"],
+  // To reopen a checkout that is kept, and is still there, would only start its cooldown again.
+  helps: (action, { status, context }, { wait }) =>
+    action !== "reopen" || status === "removed" || !wait?.stuck || hasVanished(context),
+  caption: (workspace) => {
+    const { place, branch, branchSeen = branch, storage, tasks, openTasks } = workspace.context;
+    const on = branchSeen ?? storage?.branch;
+    return {
+      taskId: tasks.findLast((task) => openTasks.includes(task)) ?? tasks.at(-1) ?? null,
+      title: `${withoutCredentials(place.repository)}${on ? ` on ${on}` : ""}`,
+      problem: problemOf(workspace),
+    };
+  },
   details: (workspace) => {
     const { context } = workspace;
     const {
@@ -71,6 +99,7 @@ export const viewOfWorkspace: KindView<EntityOf<"workspace">, typeof schema> = {
     const gone = ["removed", "retired"].includes(workspace.status);
     return Effect.succeed({
       sourceId: source,
+      repository: withoutCredentials(place.repository),
       provider: place.provider,
       mode,
       strategy,

@@ -1,6 +1,7 @@
 import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { makeDirectory } from "../../../disk.ts";
+import { limits } from "../../../limits.ts";
 import type { Risk } from "../../../machines/workspace/storage.ts";
 import { toPatterns } from "../inspection/disposable.ts";
 import { risk } from "../inspection/risk.ts";
@@ -23,6 +24,7 @@ export async function heldRisks(
   opened: Opened,
   items: readonly Item[],
   disposable: readonly string[],
+  isItemized: boolean,
 ): Promise<Risk[]> {
   const { manifest, staged, committed } = opened;
   const content = (stages: readonly Stage[] = []) =>
@@ -47,6 +49,9 @@ export async function heldRisks(
   ];
   const codes = new Set(reported.map(({ code }) => code));
   codes.delete("local_data");
+  // The sandbox's own list stops at a limit, and a count must go past that.
+  for (const [code, some] of Map.groupBy(isItemized ? reported : [], (found) => found.code))
+    if (some.length >= limits.risksListedMax) codes.delete(code);
   return [...reported, ...derived.filter(({ code }) => !codes.has(code))];
 }
 

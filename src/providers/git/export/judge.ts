@@ -5,6 +5,7 @@ import type { Inspection } from "../../../machines/workspace/storage.ts";
 import type { InspectRequest } from "../../provider.ts";
 import { type Assessment, conclude, undetermined } from "../inspection/assess.ts";
 import { deliveryOf } from "../inspection/delivery.ts";
+import { itemize } from "../inspection/itemize.ts";
 import { askRemotes } from "../inspection/remotes.ts";
 import { risk } from "../inspection/risk.ts";
 import { collect } from "./bytes.ts";
@@ -39,28 +40,28 @@ export async function judgeExport(opening: Opening<InspectRequest> & { readonly 
 
 async function assessOpened(
   opened: Opened,
-  { source, pullRequest }: InspectRequest,
+  { source, pullRequest, itemize: asked }: InspectRequest,
   saved: Saved,
 ): Promise<Assessment> {
   const { clone, scratch, manifest, url } = opened;
+  const isItemized = asked === true;
   const { items, memory } = await contentsOf(opened);
   const remotes = await askRemotes(clone, scratch, new Map([["origin", url]]));
   const { git, path } = scratch;
   const repository = { ...clone, git, gitDir: path, commonDir: path, head: manifest.head, branch: saved.branch };
   const baseRef = source.baseRef?.trim() && source.baseRef !== "HEAD" ? source.baseRef : null;
   // Not the base itself, which is in the export alone if it was forced away.
-  const delivery = await deliveryOf(repository, scratch, remotes, {
-    remote: baseRef,
-    local: [],
-    start: manifest.floor,
-    pullRequest,
-  });
-  const risks = [
-    ...(await heldRisks(opened, items, source.disposable)),
+  const base = { remote: baseRef, local: [], start: manifest.floor, pullRequest };
+  const delivery = await deliveryOf(repository, scratch, remotes, base);
+  const local = [
+    ...(await heldRisks(opened, items, source.disposable, isItemized)),
     ...(await strandedIn(opened, repository, remotes, memory)),
     ...(await refRisks(opened, remotes, baseRef)),
   ];
-  return conclude(risks, delivery);
+  return {
+    ...conclude(local, delivery),
+    ...(isItemized && { itemized: await itemize(repository, scratch, { remotes, base, delivery, local }) }),
+  };
 }
 
 async function contentsOf(opened: Opened): Promise<{ items: Item[]; memory: Memory }> {

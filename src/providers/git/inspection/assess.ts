@@ -2,6 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isVacant } from "../../../disk.ts";
 import type { Inspection, Risk } from "../../../machines/workspace/storage.ts";
+import type { Itemized } from "../../itemized.ts";
 import { commitOf, type Repository } from "../repository.ts";
 import { type Scratch, withScratch } from "../scratch.ts";
 import { strandedCommits } from "./commits.ts";
@@ -12,13 +13,17 @@ import { fateOf } from "./fate.ts";
 import type { Spared } from "./fingerprint.ts";
 import { privateRisks, unfinishedRisks } from "./git-dir.ts";
 import { moduleRisks } from "./history.ts";
+import { itemize } from "./itemize.ts";
 import { processRisks } from "./processes.ts";
 import { askRemotes, remoteUrls } from "./remotes.ts";
 import { risk, summarise } from "./risk.ts";
 import type { Leave } from "./strays.ts";
 
 /** What removal would lose. It is safe exactly when there are no risks. */
-export type Assessment = Omit<Inspection, "binding" | "head" | "branch" | "risks"> & { readonly risks: Risk[] };
+export type Assessment = Omit<Inspection, "binding" | "head" | "branch" | "risks"> & {
+  readonly risks: Risk[];
+  readonly itemized?: Itemized;
+};
 
 /** The checkout to assess. */
 export interface Subject {
@@ -32,11 +37,13 @@ export interface Subject {
   readonly spared?: Spared;
   /** Processes that may be in the checkout without keeping it. */
   readonly bystanders?: readonly number[];
+  /** Every file and commit is counted, where otherwise a few examples will do. */
+  readonly isItemized?: boolean;
 }
 
 /** Asks of everything in and for a worktree: could every byte be got back after removal? */
 export function assess(repository: Repository, subject: Subject): Promise<Assessment> {
-  const { top, disposable, isCopy, base, url, spared = new Map(), bystanders } = subject;
+  const { top, disposable, isCopy, base, url, spared = new Map(), bystanders, isItemized = false } = subject;
   return withScratch(repository, async (scratch) => {
     const primary = repository.gitDir === repository.commonDir;
     const fate = fateOf(repository, top);
@@ -49,17 +56,18 @@ export function assess(repository: Repository, subject: Subject): Promise<Assess
     // Remotes can be slow, so files come last: what is written meanwhile is still seen.
     const missing = await isVacant(top);
     const files = missing ? await emptyDirectory(scratch) : top;
-    const place = { top: files, patterns: toPatterns(disposable), isCopy, fate, depth: 0, spared };
+    const place = { top: files, patterns: toPatterns(disposable), isCopy, fate, depth: 0, spared, isItemized };
     // Before the files, so that one which writes and exits meanwhile is seen one way or the other.
     const busy = primary ? [] : await processRisks(top, bystanders);
     const contents = await contentRisks(repository, scratch, place);
     const state = [...(await unfinishedRisks(repository)), ...(primary ? [] : await privateRisks(repository, fate))];
     const head = await commitOf(repository.git, "HEAD");
     const moved = head === repository.head ? [] : [risk("head_moved", head)];
-    return conclude(
-      [...(missing ? [risk("missing", top)] : []), ...contents, ...busy, ...state, ...history, ...moved],
-      delivery,
-    );
+    const local = [...(missing ? [risk("missing", top)] : []), ...contents, ...busy, ...state, ...history, ...moved];
+    return {
+      ...conclude(local, delivery),
+      ...(isItemized && { itemized: await itemize(repository, scratch, { remotes, base, delivery, local }) }),
+    };
   });
 }
 

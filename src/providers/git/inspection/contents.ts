@@ -20,6 +20,7 @@ interface Place extends Leave {
   readonly fate: Fate;
   readonly depth: number;
   readonly spared: Spared;
+  readonly isItemized?: boolean;
 }
 
 /** What is at risk in a work tree: its files, its submodules' files, and any other repository in it. */
@@ -31,7 +32,7 @@ export async function contentRisks(repository: Repository, scratch: Scratch, pla
     findRepositories(place.top, new Set(files.submodules), repository.signal),
   ]);
   const [edits, { risks: strays, disposable }] = await Promise.all([
-    editRisks(files, status, storesOf(repository, place.fate)),
+    editRisks(files, status, storesOf(repository, place.fate), place.isItemized ? Infinity : limits.risksListedMax),
     judgeStrays(files, status, scratch, place),
   ]);
   const risks: Risk[] = [...edits, ...strays];
@@ -59,11 +60,11 @@ export async function contentRisks(repository: Repository, scratch: Scratch, pla
   return risks;
 }
 
-async function editRisks(files: Files, status: Status, stores: Stores): Promise<Risk[]> {
+async function editRisks(files: Files, status: Status, stores: Stores, most: number): Promise<Risk[]> {
   const risks: Risk[] = [];
   for await (const { path, state } of editsIn(files, status, stores)) {
     risks.push(risk(state.startsWith(".") && files.flags.has(path) ? "hidden_edit" : "dirty", path));
-    if (risks.length >= limits.risksListedMax) break;
+    if (risks.length >= most) break;
   }
   return risks;
 }

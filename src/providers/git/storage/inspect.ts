@@ -21,14 +21,22 @@ export async function inspect(
   record: WorkspaceRecord | null,
   request: InspectRequest,
   signal: AbortSignal,
-): Promise<Inspection> {
+): Promise<Inspection & Pick<Assessment, "itemized">> {
   const spared: Spared = new Map();
   const findings = await look(slot, record, request, signal, spared);
   // Nothing of a borrowed checkout is ever deleted.
   const gitDir = record === null || record.borrowed ? null : record.gitDir;
   const doomed = { top: slot.checkout, gitDir, head: findings.head };
   const place = record === null ? {} : { path: record.path };
-  return { ...findings, ...place, binding: slot.binding, fingerprint: await fingerprint(doomed, spared, signal) };
+  const { itemized, branch } = findings;
+  const isKept = itemized && branch !== null && !findings.mergedIntoBase && !findings.remotelyRecoverable;
+  return {
+    ...findings,
+    ...place,
+    ...(isKept && { itemized: { ...itemized, keptOnBranch: branch } }),
+    binding: slot.binding,
+    fingerprint: await fingerprint(doomed, spared, signal),
+  };
 }
 
 /** What removing a workspace would lose. Whatever goes wrong on the way is a reason to keep it. */
@@ -69,7 +77,7 @@ async function unaccounted(path: string): Promise<Assessment> {
 async function examine(
   repository: Repository,
   record: WorkspaceRecord,
-  { source, pullRequest }: InspectRequest,
+  { source, pullRequest, itemize }: InspectRequest,
   signal: AbortSignal,
   spared: Spared,
 ): Promise<Assessment> {
@@ -83,6 +91,7 @@ async function examine(
     base: { remote: baseRef, local: [baseRef], start: baseCommit, pullRequest },
     url: isUrl(record.repository) ? record.repository : undefined,
     spared,
+    isItemized: itemize === true,
   };
   const found = await (repository.gitDir === record.gitDir ? assess : assessVanished)(repository, subject);
   if (!record.primary) return found;
