@@ -22,8 +22,8 @@ export const Itemized = Schema.Struct({
   /** Those that are neither pushed nor merged, the newest first. */
   commits: Schema.Array(Schema.Struct({ hash: Line, subject: Schema.NullOr(text(0, limits.lineCharsMax)) })),
   moreCommits: Count,
-  /** A branch with such commits that a discard leaves in a repository on this machine. */
-  keptOnBranch: Schema.optionalKey(Line),
+  /** Those up to HEAD outlast a discard, and come back if the workspace is reopened. */
+  keepsHead: Schema.optionalKey(Schema.Boolean),
 });
 export type Itemized = typeof Itemized.Type;
 

@@ -26,7 +26,8 @@ function unnamed({ dirty, untracked, localOnlyData, mergedIntoBase, remotelyReco
 
 function lossIn(context: Context, inspection: Inspection, given?: Itemized): Partial<Loss> {
   const risks = inspection.risks?.length ? inspection.risks : unnamed(inspection);
-  const { files, moreFiles, commits, moreCommits, keptOnBranch } = given ?? itemsAmong(risks);
+  const { files, moreFiles, commits, moreCommits, keepsHead } = given ?? itemsAmong(risks);
+  const hasOwnHead = commits.some(({ hash }) => hash === inspection.head);
   const most = limits.stakesShownMax;
   const others = risks.filter((risk) => !isOfFile(risk) && !isOfCommit(risk)).slice(0, limits.risksKeptMax);
   return {
@@ -36,9 +37,7 @@ function lossIn(context: Context, inspection: Inspection, given?: Itemized): Par
     moreCommits: moreCommits + Math.max(0, commits.length - most),
     notes: [
       ...others.map((risk) => describeRisk(risk, context.rules)),
-      ...(keptOnBranch
-        ? [`The branch ${keptOnBranch} stays in the repository on this machine, with its commits.`]
-        : []),
+      ...(keepsHead && hasOwnHead ? ["The commits up to its HEAD come back if the workspace is reopened."] : []),
       ...(isInSandbox(context) && context.holders.length > 0 ? ["Its run's sandbox may hold more than this."] : []),
     ],
   };

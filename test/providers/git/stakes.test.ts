@@ -18,7 +18,7 @@ const files = (count: number, text: string) =>
   Object.fromEntries(Array.from({ length: count }, (_, n) => [`many/${n}`, text]));
 
 test("a checkout in use is looked at afresh, and what was shown can be discarded, but nothing more", async () => {
-  const { s, run, path, look, discard } = await withCheckout();
+  const { s, run, id, path, look, discard } = await withCheckout();
   commit(path, files(120, "old"), "Pushed");
   git(path, "push", "-q", "origin", "fix");
   const first = commit(path, { "b.txt": "" }, "First");
@@ -38,12 +38,14 @@ test("a checkout in use is looked at afresh, and what was shown can be discarded
   await s.complete(run, { verdict: "needs_review" });
   const outdated = await look();
   write(path, { "later.txt": "" });
-  expect(await refusal(discard(outdated))).toMatch(/^conflict: .* holds more than was shown/);
+  await expect(discard(outdated)).rejects.toThrow("holds more than was shown");
   write(path, { "last.txt": "" });
   const shown = await look();
   expect([existsSync(path), shown.moreFiles]).toEqual([true, 24]);
   await discard(shown);
   expect([existsSync(path), (await look()).loss]).toEqual([false, null]);
+  await s.settled(s.api.reopen({ kind: "workspace", id }));
+  expect((await look()).commits).toEqual(held.commits);
 });
 
 test("a kept checkout says why, offers reopen only once it has vanished, and shows its last look from afar", async () => {
@@ -55,7 +57,7 @@ test("a kept checkout says why, offers reopen only once it has vanished, and sho
   const problem = expect.stringContaining("Git does not track loose.txt");
   expect(await s.stuck()).toMatchObject([{ id, taskId: "t", title: `${project.repository} on fix`, problem }]);
   expect((await s.workspace(id)).actions).toEqual(["retry", "discard"]);
-  expect((await look()).notes).toEqual([expect.stringContaining("The branch fix stays")]);
+  expect((await look()).notes).toEqual([expect.stringContaining("come back if the workspace is reopened")]);
 
   const { host } = await s.api.node.health();
   await s.restart({ host: "another" });

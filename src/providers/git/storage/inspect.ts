@@ -28,12 +28,11 @@ export async function inspect(
   const gitDir = record === null || record.borrowed ? null : record.gitDir;
   const doomed = { top: slot.checkout, gitDir, head: findings.head };
   const place = record === null ? {} : { path: record.path };
-  const { itemized, branch } = findings;
-  const isKept = itemized && branch !== null && !findings.mergedIntoBase && !findings.remotelyRecoverable;
+  const { itemized } = findings;
   return {
     ...findings,
     ...place,
-    ...(isKept && { itemized: { ...itemized, keptOnBranch: branch } }),
+    ...(itemized && { itemized: { ...itemized, keepsHead: true } }),
     binding: slot.binding,
     fingerprint: await fingerprint(doomed, spared, signal),
   };
