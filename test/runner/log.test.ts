@@ -21,7 +21,11 @@ test("a log reads back whole in pages of any size", async ({ rig }) => {
 });
 
 test("a missing log is empty", async ({ rig }) => {
-  expect(await readLog(inFile(rig.logPath()), { offset: 3, limitBytes: 9 })).toEqual({ text: "", nextOffset: 3 });
+  expect(await readLog(inFile(rig.logPath()), { offset: 3, limitBytes: 9 })).toEqual({
+    text: "",
+    offset: 3,
+    nextOffset: 3,
+  });
 });
 
 test("a follower waits for the log's directory, and for a whole character", async ({ rig }) => {
@@ -30,7 +34,7 @@ test("a follower waits for the log's directory, and for a whole character", asyn
   const changed = logChanged(path, 0, signal);
   mkdirSync(dirname(path));
   writeFileSync(path, euro.subarray(0, 2));
-  expect(await readLog(inFile(path), { offset: 0, limitBytes: 9 })).toEqual({ text: "", nextOffset: 0 });
+  expect(await readLog(inFile(path), { offset: 0, limitBytes: 9 })).toEqual({ text: "", offset: 0, nextOffset: 0 });
   await expect(logChanged(path, 0, AbortSignal.timeout(20))).rejects.toThrow();
   appendFileSync(path, euro.subarray(2));
   await changed;

@@ -215,7 +215,7 @@ test("a command's output is followed as it comes, masked, and read again from an
   expect((await readAll(moorline, runId)).log).toBe("one *** sk-");
   const rest = await moorline.runs.transcript({ runId, cursor });
   expect(rest.events.map((event) => "text" in event && event.text).join("")).toBe("*** sk-");
-  const end = { events: [], nextCursor: rest.nextCursor, ended: true };
+  const end = { events: [], cursor: rest.nextCursor, nextCursor: rest.nextCursor, ended: true };
   expect(await moorline.runs.transcript({ runId, cursor: rest.nextCursor })).toEqual(end);
   await expect(moorline.runs.append({ runId, events: [] })).rejects.toThrow("is managed");
 });
