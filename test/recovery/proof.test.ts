@@ -48,7 +48,11 @@ const spoil: Record<Check, () => unknown> = {
 
   earlier_run_missing: () => wreck.scene.site.sql(`delete from $s.entities where kind = 'run' and id = '${wreck.a}'`),
   earlier_run_active: () =>
-    alterEarlier("state", { status: "running", work: { running: { managed: { watching: "working" } } }, custody: "keeping" }),
+    alterEarlier("state", {
+      status: "running",
+      work: { running: { managed: { watching: "working" } } },
+      custody: "keeping",
+    }),
   earlier_run_scope: () => alterEarlier("context.workspace", { id: "another", path: null }),
   earlier_run_agent: () => alterEarlier("context.agent", "another"),
   earlier_run_runner: () => alterEarlier("context.runner.id", "another"),
