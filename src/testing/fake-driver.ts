@@ -22,7 +22,7 @@ export interface FakeDriver extends Driver {
 }
 
 /** Tells a fake driver from a real one. */
-export const isFake = (driver: Driver): boolean => "faults" in driver && driver.faults instanceof Faults;
+export const isFake = (driver: Driver): driver is FakeDriver => "faults" in driver && driver.faults instanceof Faults;
 
 /** Makes a fake driver. Several nodes can share one. */
 export function fakeDriver(name = "fake"): FakeDriver {

@@ -90,7 +90,8 @@ export async function createTestKit(given: Partial<Options> = {}): Promise<TestK
   const client = await createMoorline({ ...reach, schema, dataDir, supervise: false, poolSize: 1 });
   const database = await runtimeOf(client).runPromise(Effect.service(Database));
 
-  const isPaused = ({ id }: Ref) => driver.faults.isHolding(id) || provider.faults.isHolding(id);
+  const fakes = [driver, provider, ...options.drivers.filter(isFake)];
+  const isPaused = ({ id }: Ref) => fakes.some(({ faults }) => faults.isHolding(id));
   const quietOne = Effect.gen(function* () {
     const { running } = yield* Supervisor;
     if (running !== null) yield* Effect.retry(running.quiet(isPaused), { while: (error) => error.retryable });

@@ -16,6 +16,15 @@ describe.each(Object.keys(stories))("when %s", { timeout: 300_000 }, (story) => 
   });
 });
 
+test("a sandbox that cannot be started again for its export is not taken for lost", () => {
+  const [ws, lease] = ["workspace/ws_96e34827cf11ba772956", "lease/lease_92a72ae8fe30276e8c52"];
+  const transcript = `define; start a; run/a locate succeeds; source/app delivers bind; ${ws} prepare succeeds
+    ${ws} delivers workspace.ready; ${lease} acquire succeeds; ${lease} delivers lease.ready; run/a checkOut succeeds
+    run/a spawn succeeds; run/a watch succeeds; run/a watch succeeds; run/a save finds its sandbox stopped
+    ${lease} stop succeeds; ${lease} resume finds its workspace moved`.split(/[;\n] */);
+  expect(() => new Exploration("two runs of a task work in remote sandboxes").replay(transcript)).not.toThrow();
+});
+
 const sandbox = "two tasks share a sandbox";
 const workspace = "two runs of a task share a workspace and a warm sandbox";
 

@@ -44,11 +44,12 @@ test("a host's store has the bytes of logs and exports, through an outage", asyn
   expect(await s.ended(id)).toMatchObject({ status: "succeeded" });
   await s.replaceNode();
   expect([await s.log(id), (await s.api.tasks.diff("t")).patch]).toEqual(["mine\n", expect.stringContaining("+mine")]);
-  const named = await query<{ key: string }>(
-    s.databaseUrl,
-    "select key from moorline.chunks union select key from moorline.loose_objects",
-  );
-  expect(named.map(({ key }) => key).toSorted()).toEqual([...objects.keys()].toSorted());
+  const keys = async (table: string) =>
+    (await query<{ key: string }>(s.databaseUrl, `select key from moorline.${table}`)).map(({ key }) => key);
+  // A put that failed is noted as loose, though it left no object.
+  const loose = await keys("loose_objects");
+  const lasting = [...objects.keys()].filter((key) => !loose.includes(key));
+  expect(lasting.toSorted()).toEqual((await keys("chunks")).toSorted());
 
   await s.replaceNode({ store: undefined });
   expect(await refusal(s.log(id))).toMatch(/^unavailable: .* the option store$/);

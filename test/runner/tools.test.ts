@@ -38,7 +38,7 @@ describe.concurrent("the tools relay", () => {
   test("needs its token, refuses between turns, and serves the next run", async ({ rig, onTestFinished }) => {
     const { tools } = await node("a", onTestFinished);
     const agent = ["sh", "-c", 'echo "$MOORLINE_MCP_URL $MOORLINE_MCP_TOKEN" >&2; exec "$@"', "-", ...exampleAgent];
-    const runner = await rig.start(rig.prompt("", { keepWarm: true }, { tools }, agent));
+    const runner = await rig.start(rig.prompt("on-wake tool next", { keepWarm: true }, { tools }, agent));
     await rig.ended(runner);
     const [url = "", token] = rig.log().trim().split(" ").slice(-2);
     const post = (bearer?: string) => fetch(url, { method: "POST", headers: { authorization: `Bearer ${bearer}` } });
@@ -46,7 +46,7 @@ describe.concurrent("the tools relay", () => {
 
     const b = identity("b", 2);
     await runners.confirm(runner, await runners.attach(runner, identity("a"), b, signal), signal);
-    const woken = "say skipped\non-wake tool next\n\nYou asked to be woken. Notes: look";
+    const woken = "You asked to be woken. Notes: look";
     await runners.begin(runner, rig.prompt(woken, {}, { identity: b, tools: { ...tools, token: "b" } }), signal);
     await rig.ended(runner, "b");
     expect(rig.log("b")).toBe("You asked to be woken. Notes: look\nnext: Bearer b {}\n");

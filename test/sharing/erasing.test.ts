@@ -38,7 +38,7 @@ test("it lists what would be lost, and then leaves nothing in the database or on
       own,
     );
     await moorline.sources.define(
-      { sourceId: "baseless", repository: `file://${repository}`, baseRef: "nowhere" },
+      { sourceId: "baseless", repository: `file://${makeProject().origin}`, baseRef: "nowhere" },
       own,
     );
     const failing = await moorline.runs.start({ taskId: "fails", sourceId: "baseless" }, own);

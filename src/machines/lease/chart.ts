@@ -36,7 +36,9 @@ export const chart = setup({
     hasLineAhead: ({ context, event }) => event.gates !== undefined && isGated(event, gates.full(lineOf(context))),
     foundNoRoom: ({ event }) => "reason" in event && event.reason === "capacity",
     isReusable: ({ context }) => isReusable(context),
-    workspaceMoved: ({ event }) => event.type === "resume.failed" && event.reason === "workspace_moved",
+    // A run that has already worked in it cannot be given another.
+    workspaceMoved: ({ context, event }) =>
+      event.type === "resume.failed" && event.reason === "workspace_moved" && !context.isRestart,
     mayBeResumedLate: ({ context }) => typeof context.mayResumeUntil === "number",
     hasHeir: ({ context }) => context.heir !== null,
     isQuiet: ({ context, event }) => (context.quietAt ?? 0) <= event.now,
@@ -78,6 +80,7 @@ export const recordAnswer = chart.assign(({ context, event }) => ({
 export const passToHeir = chart.assign(({ context }) => ({
   holder: context.heir ?? context.holder,
   heir: null,
+  ...(context.remote && { isRestart: context.heir?.run === context.holder.run }),
   generation: context.generation + 1,
   settlement: null,
   keptUntil: null,

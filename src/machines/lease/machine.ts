@@ -22,7 +22,7 @@ import {
 } from "./chart.ts";
 import { driverNeeds } from "./needs.ts";
 import { abandoned, type LeaseCalls, newLease } from "./protocol.ts";
-import { finalStatus } from "./rules.ts";
+import { finalStatus, keepsWork } from "./rules.ts";
 import { leaseWaits } from "./waits.ts";
 
 const nameHeir = chart.assign(({ event }) => (event.type === "take" ? { heir: event.holder, terms: event.terms } : {}));
@@ -194,7 +194,7 @@ const states = chart.createStateConfig({
       ignore,
     ],
     hold: ignore,
-    restart: { actions: send(({ context, event }) => turnAway(context, event.run, true)) },
+    restart: { actions: send(({ context, event }) => turnAway(context, event.run, !keepsWork(context))) },
     "agent.lost": { actions: assign({ warm: null }) },
     "host.retired": { target: ".destroyed", actions: [giveUp, assign({ warm: null, resource: "destroyed" })] },
     take: { actions: send(({ context, event }) => turnAway(context, event.holder.run, false)) },

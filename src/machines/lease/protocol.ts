@@ -102,6 +102,8 @@ export const LeaseContext = Schema.Struct({
   quietAt: Schema.NullOr(Schema.Finite),
   /** The same for a `resume` alone, which could undo a stop. */
   mayResumeUntil: Schema.optionalKey(Schema.NullOr(Schema.Finite)),
+  /** Its present generation is for the same run as the last. */
+  isRestart: Schema.optionalKey(Schema.Boolean),
   /** When the present warm or stopped spell ends. */
   keptUntil: Schema.NullOr(Schema.Finite),
   attempts: Schema.Int,

@@ -43,6 +43,11 @@ export function holdsUnexportedWork({ settlement, discarded }: LeaseContext): bo
   return settlement?.unexported === true && !discarded;
 }
 
+/** Its resource is still there, and is kept for the work in it. */
+export function keepsWork(context: LeaseContext): boolean {
+  return holdsUnexportedWork(context) && context.resource !== "destroyed";
+}
+
 export function finalStatus({ settlement, reuseKey: key }: LeaseContext): "released" | "expired" | "failed" {
   if (settlement === null || settlement.exportFailed) return "failed";
   if (key !== null || settlement.outcome === "succeeded") return "released";

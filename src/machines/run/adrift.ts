@@ -6,10 +6,11 @@ import { sandboxOutcome } from "./outcomes.ts";
 import { nextTrouble, type TroubleReason } from "./sandbox.ts";
 import { runWaits } from "./waits.ts";
 
-/** Notes why the sandbox could not be used, and which call is to be made again. A lease that turns its run away is gone. */
+/** Notes why the sandbox could not be used, and which call is to be made again. A lease that refuses says if it is gone. */
 export const noteTrouble = (during?: string): ReturnType<typeof chart.assign> =>
   chart.assign(({ context: { trouble }, event }) => {
-    const reason = event.type.endsWith(".adrift") ? (event as { reason: TroubleReason }).reason : "gone";
+    const refusal = event.type === "lease.refused" && event.stateLost ? "gone" : "unreachable";
+    const reason = event.type.endsWith(".adrift") ? (event as { reason: TroubleReason }).reason : refusal;
     return { trouble: nextTrouble(trouble, reason, during ?? trouble?.during ?? "", event.now) };
   });
 

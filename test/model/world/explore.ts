@@ -9,7 +9,7 @@ import { eventLabel } from "../../../src/machines/core/timers.ts";
 import { dawn } from "../../../src/testing/paths/samples.ts";
 import { deliver, fire, type Machines, nextTimer } from "../../../src/testing/paths/world.ts";
 import { commands, labelOfFix } from "./commands.ts";
-import { answers, lateArrivals } from "./far-side.ts";
+import { answers, isPlainTruth, lateArrivals } from "./far-side.ts";
 import { checkAlways, checkAtRest, observe } from "./promises.ts";
 import { type Move, promise, type State, untouched } from "./state.ts";
 import { stories } from "./stories.ts";
@@ -203,7 +203,9 @@ export class Exploration {
       const isOpen = entity.kind === "task" && !["done", "cancelled"].includes(entity.status);
       return isOpen ? named(`finish ${keyOf(entity)}`) : [];
     });
-    const healthy = calls.flatMap((moves) => moves.filter(({ label }) => /succeeds$|assess finds work$/.test(label)));
+    const healthy = entities.flatMap((entity, index) =>
+      (calls[index] ?? []).filter(({ label }) => isPlainTruth(state, entity, label)),
+    );
     return {
       usual: [...deliveries, ...healthy, ...lines, ...fixes, ...reports, ...time, ...closings],
       others: [...deliveries, ...calls.flat(), ...lateArrivals(state), ...lines, ...possible, ...time],

@@ -127,6 +127,13 @@ export function answers(state: State, entity: Entity): Move[] {
   return [...moves, { label: `${label} is left in flight by a crash`, play: () => ({ ...state, far: crashed }) }];
 }
 
+/** An answer that involves no new fault. A sandbox that has stopped or gone is found so. */
+export function isPlainTruth({ far }: State, { pending }: Entity, label: string): boolean {
+  const ref = (pending.call?.params as Partial<RunCalls["reach"]["params"]> | undefined)?.sandbox?.ref;
+  const isFoundAsItIs = ref !== undefined && label.endsWith(`finds its sandbox ${far.boxes[ref]?.state ?? "gone"}`);
+  return isFoundAsItIs || /succeeds$|assess finds work$/.test(label);
+}
+
 export function lateArrivals(state: State): Move[] {
   const { far } = state;
   return far.late.map((call) => ({

@@ -64,7 +64,7 @@ export const stories: Readonly<Record<string, Story>> = {
   "two runs of a task work in remote sandboxes": {
     hooks: [],
     lines: [
-      ["define", define()],
+      ["define", define({ place: { ...settings.place, provider: "git" } })],
       ["start a", start("a", "t", remote)],
       ["start b", start("b", "t", remote)],
     ],
