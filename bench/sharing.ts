@@ -84,7 +84,7 @@ async function fairness(): Promise<void> {
 
 /** From the end of the one run that has the permit until the next is running. */
 async function admission(): Promise<void> {
-  let onStarted = (_: string) => {};
+  let onStarted: (runId: string) => void;
   await withKit({ hooks: { onRunStarted: ({ runId }) => onStarted(runId) } }, async (kit) => {
     const { moorline: api } = kit;
     const next = () => new Promise<string>((resolve) => (onStarted = resolve));

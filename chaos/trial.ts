@@ -93,7 +93,7 @@ export class Trial {
       runningSeconds: [Math.round(total.runningSeconds), Math.round(used.runningSeconds)],
     };
     for (const [name, tolerance] of Object.entries({ runs: 0, tokens: 0, sandboxSeconds: 0.01 })) {
-      const [ours = 0, theirs = 0] = this.usage[name] ?? [];
+      const [ours, theirs] = this.usage[name] ?? [0, 0];
       if (Math.abs(ours - theirs) > tolerance * theirs)
         ledger.accuse("miscounted", `usage has ${ours} ${name}, and the ledger ${theirs}`);
     }

@@ -24,8 +24,8 @@ export interface Node {
 export interface Fleet {
   readonly client: Moorline;
   readonly pool: pg.Pool;
-  startNode(): Promise<Node>;
-  statementsDuring(work: () => Promise<unknown>): Promise<string[]>;
+  readonly startNode: () => Promise<Node>;
+  readonly statementsDuring: (work: () => Promise<unknown>) => Promise<string[]>;
 }
 
 export async function until<A>(what: string, look: () => Promise<A>, everyMs = 20): Promise<NonNullable<A>> {

@@ -11,7 +11,7 @@ import { identity, logOf } from "./site.ts";
 
 export interface StorySupervisor {
   /** Whether this is its process. */
-  is(process: ProcessIdentity): boolean;
+  readonly is: (process: ProcessIdentity) => boolean;
   /** Kills it, with no chance to tidy up, and deletes its data directory. */
   discard(): Promise<void>;
 }
@@ -25,7 +25,7 @@ export interface StoryFleet {
   /** The project's remote, by a name that sandboxes and supervisors can both reach. */
   readonly repository: string;
   /** What the engine holds for this fleet, by its own account: sandboxes in any state, and their volumes. */
-  left(): Promise<string[]>;
+  readonly left: () => Promise<string[]>;
 }
 
 const prompt = [

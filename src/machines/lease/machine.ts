@@ -1,6 +1,5 @@
 import { type AnyStateMachine, and, assign, not } from "xstate";
 import { handlingEveryResult, ignore, refuse, send } from "../core/chart.ts";
-import { to } from "../core/protocols.ts";
 import { clearRunner } from "../errand/protocol.ts";
 import { acquiring, demandOf, toCreate } from "./acquiring.ts";
 import {
@@ -13,8 +12,6 @@ import {
   recordAnswer,
   recordFailure,
   resourceParams,
-  setAside,
-  sweepForTwins,
   tellPool,
   tellReady,
   turnAway,

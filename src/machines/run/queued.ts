@@ -1,12 +1,7 @@
-import { and, assign, enqueueActions } from "xstate";
+import { assign } from "xstate";
 import { send } from "../core/chart.ts";
-import { derivedId } from "../core/digest.ts";
-import { needs } from "../core/lanes.ts";
-import { to, toNew } from "../core/protocols.ts";
-import { driverFailures } from "../lease/failure.ts";
+import { to } from "../core/protocols.ts";
 import { driverNeeds } from "../lease/needs.ts";
-import { newLease } from "../lease/protocol.ts";
-import { reuseKey } from "../lease/rules.ts";
 import { describeFailure } from "../workspace/failure.ts";
 import { sandboxOf } from "./at-runner.ts";
 import { chart, conclude } from "./chart.ts";
@@ -14,7 +9,6 @@ import { wantsToContinue } from "./conversation.ts";
 import { leasing } from "./leasing.ts";
 import { checkoutNotes } from "./notes.ts";
 import { cancelled, failed, hostRetired, timedOut } from "./outcomes.ts";
-import type { RunContext, Slot } from "./protocol.ts";
 import { runWaits } from "./waits.ts";
 
 const takeTask = chart.assign(({ context, event }) => {
