@@ -31,7 +31,7 @@ test("retry says that it runs nothing again, and status shows the task as idle",
   await shell.run(start("exit 3"));
   const { runs } = await shell.json<Explanation<"task">>("explain task t");
   expectRefusal(await shell.run(`moorline retry run ${runs[0]?.id}`), 1, /does not run it again/);
-  expect(await shell.text("moorline status")).toMatch(/Nothing is stuck\.\n\nIdle.*\n +task +t\n/);
+  expect(await shell.text("moorline status")).toMatch(/Nothing is stuck\.\n\nIdle.*\n +task +t +sh -c 'exit 3'\n/);
 });
 
 test("a discard of what was seen spares a file that was written since", async (context) => {

@@ -96,3 +96,14 @@ test("a request goes with its run", async () => {
   expect(await ended(runId)).toMatchObject({ status: "cancelled", approval: null });
   expect((await kit.moorline.status()).stuck).toEqual([]);
 });
+
+test("a run that is being cancelled asks nothing, and does not invite anyone to resolve it", async () => {
+  const { kit, run, runId, request, ended } = await asking(["Edit a.ts"]);
+  await request("Edit a.ts");
+  await kit.restart({ supervise: false });
+  await kit.moorline.runs.cancel(runId);
+  expect(await run(runId)).toMatchObject({ wait: { reason: "its processes are being ended" }, actions: [] });
+  expect((await kit.moorline.status()).approvals).toEqual([]);
+  await kit.restart({ supervise: true });
+  expect(await ended(runId)).toMatchObject({ status: "cancelled" });
+});
