@@ -52,15 +52,24 @@ export class Ledger {
   readonly checkouts = new Map<string, Checkout>();
   /** How far the database's clock has been set ahead. The two differ while it is being moved. */
   readonly offsetMs = { least: 0, most: 0 };
-  readonly meter: Meter = new Meter(
-    () => this.#after(0),
-    (kind, detail) => this.accuse(kind, detail),
-  );
+  meter: Meter = this.#newMeter();
   readonly #seen = new Map<string, Set<string>>();
   readonly #owners = new Map<string, string>();
   readonly #accepted = new Set<string>();
   readonly #ended = new Set<string>();
   readonly #alarms = new Map<string, { at: number; owed: boolean }>();
+
+  #newMeter(): Meter {
+    return new Meter(
+      () => this.#after(0),
+      (kind, detail) => this.accuse(kind, detail),
+    );
+  }
+
+  /** Counts from nothing again. No sandbox may be left. */
+  resetMeter(): void {
+    this.meter = this.#newMeter();
+  }
 
   #after(ms: number): number {
     return Date.now() + this.offsetMs.least + ms;
@@ -75,7 +84,7 @@ export class Ledger {
   }
 
   /** Notes that an entity has shown itself. */
-  saw(kind: "task" | "run" | "lease" | "workspace" | "monitor", id: string | null): void {
+  saw(kind: "task" | "run" | "lease" | "workspace" | "monitor" | "deployment", id: string | null): void {
     if (id !== null) this.#seen.set(kind, (this.#seen.get(kind) ?? new Set<string>()).add(id));
   }
 

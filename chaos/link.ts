@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { type BirpcReturn, createBirpc } from "birpc";
 
 /** A part of the world that outlives every node, and that nodes call over loopback. */
-export type Part = "driver" | "provider" | "hooks";
+export type Part = "driver" | "provider" | "hooks" | "hosting";
 
 export interface Remote {
   /** A failure comes back as the own fields of its error, which is all that Moorline goes by. */

@@ -8,14 +8,14 @@ import { parseArgs } from "node:util";
 import { type Size, Trial } from "./trial.ts";
 import { buildWorld } from "./world.ts";
 
-const usage = "npm run chaos -- [--json] [--short] [--seed N] [--entities N] [--faults N] [--minutes N]";
+const usage = "npm run chaos -- [--json] [--short] [--seed N] [--entities N] [--faults N] [--managed N] [--minutes N]";
 
 function readArguments(): Size & { readonly json: boolean; readonly minutes: number } {
   const [flag, text] = [{ type: "boolean" }, { type: "string" }] as const;
   const { values } = parseArgs({
-    options: { json: flag, short: flag, seed: text, entities: text, faults: text, minutes: text },
+    options: { json: flag, short: flag, seed: text, entities: text, faults: text, managed: text, minutes: text },
   });
-  const whole = (name: "seed" | "entities" | "faults" | "minutes", otherwise: number) => {
+  const whole = (name: "seed" | "entities" | "faults" | "managed" | "minutes", otherwise: number) => {
     const given = values[name]?.trim() ?? String(otherwise);
     if (!/^\d[\d,_]{0,14}$/.test(given)) throw new Error(`--${name} must be a whole number`);
     return Number(given.replaceAll(/[,_]/g, ""));
@@ -24,8 +24,9 @@ function readArguments(): Size & { readonly json: boolean; readonly minutes: num
     json: values.json === true,
     seed: whole("seed", 1),
     entities: whole("entities", values.short ? 1000 : 10_000),
-    faults: whole("faults", values.short ? 19 : 100),
-    minutes: Math.min(whole("minutes", 10), 24 * 60),
+    faults: whole("faults", values.short ? 25 : 100),
+    managedRuns: whole("managed", values.short ? 10 : 200),
+    minutes: Math.min(whole("minutes", 30), 24 * 60),
   };
 }
 
@@ -59,17 +60,18 @@ await Promise.race([trial.run(), outOfTime]).catch((error: Error) => ledger.accu
 
 const violations = [...ledger.violations];
 const report = {
-  faults: trial.faults,
-  entities: trial.entities,
+  faults: trial.storm.faults,
+  entities: trial.load.entities,
   violations: violations.length,
+  nodesReplaced: trial.storm.injected["node replaced"] ?? 0,
+  ...trial.figures,
   seed,
   seconds: seconds(),
-  byFault: trial.injected,
+  byFault: trial.storm.injected,
   byKind: ledger.counts(),
   farSide: { ...far.tally },
   mostAtOnce: ledger.meter.peak,
   limits: ledger.meter.limits,
-  usage: trial.usage,
   examples: violations.slice(0, 20),
 };
 await takeDown(violations.length > 0);

@@ -12,6 +12,10 @@ export interface NodeSetup {
   readonly skewMs?: number;
   readonly contract?: Provider["contract"];
   readonly hooks?: readonly (keyof Hooks)[];
+  /** The entry point of another build to run. */
+  readonly build?: string;
+  /** Where remote sandboxes are. With this it also has the host's own kind. */
+  readonly sandboxes?: string;
 }
 
 /** A supervisor in a process of its own. It ends by itself when the far side goes. */

@@ -29,6 +29,8 @@ export interface TaskPlan {
   readonly sourceId: string | undefined;
   readonly runs: readonly RunPlan[];
   readonly wakeInMs: number;
+  /** It uses nothing that the release lacks. */
+  readonly isPlain?: boolean;
 }
 
 export const sources = [

@@ -1,74 +1,123 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { dealFaults, type Fault, faults } from "./fleet.ts";
-import { planTask, sizeOf } from "./plans.ts";
-import { seeded } from "./random.ts";
-import { timing, type World } from "./world.ts";
+import { allFaults, plainFaults } from "./faults.ts";
+import { insist } from "./insist.ts";
+import { crewTenant } from "./jobs.ts";
+import { Load } from "./load.ts";
+import { audit, crewRunningMax, impose, limits } from "./sharing.ts";
+import { Storm } from "./storm.ts";
+import { timing, type Upgraded, type World } from "./world.ts";
 
 export interface Size {
   readonly seed: number;
   readonly entities: number;
   readonly faults: number;
+  readonly managedRuns: number;
 }
 
 const second = 1000;
 const hour = 3600 * second;
 const failureRate = 0.04;
-/** On odd seeds. Even ones have no limit and no pool, and so take the way that asks for nothing. */
-const limits = { running: 20, leases: 50 };
-const tasksInFlightMax = 400;
-/** With no call reaching the far side for this long, whatever is being waited for is stuck. */
-const patienceMs = 90 * second;
 
-/** One run of chaos: load under faults, then calm, then every deadline, then the verdict. */
+/** One run of chaos, in two acts. Each is load under faults, then calm, then every deadline. */
 export class Trial {
-  readonly injected: Partial<Record<Fault, number>> = {};
-  /** Each figure as Moorline gives it, and as the ledger does. */
-  usage: Record<string, readonly [number, number]> = {};
+  readonly load: Load;
+  readonly storm: Storm;
+  /** What the judges counted. */
+  readonly figures: Record<string, unknown> = { managedRuns: 0 };
   readonly #world: World;
   readonly #size: Size;
   readonly #say: (line: string) => void;
-  readonly #inFlight = new Set<string>();
-  #tasks = 0;
-  #planned = 0;
+  #now!: Upgraded;
 
   constructor(world: World, size: Size, say: (line: string) => void) {
     this.#world = world;
     this.#size = size;
     this.#say = say;
-  }
-
-  get faults(): number {
-    return Object.values(this.injected).reduce((sum, count) => sum + count, 0);
-  }
-
-  get entities(): number {
-    return Object.values(this.#world.ledger.counts()).reduce((sum, count) => sum + count, 0);
+    this.load = new Load(world, size.seed);
+    this.storm = new Storm(world, this.load, size.seed, say);
   }
 
   async run(): Promise<void> {
-    const { ledger, moorline } = this.#world;
+    const { ledger } = this.#world;
+    await this.#upgrade();
+    await this.#calm();
+    await this.#age();
+    const { moorline, crew } = this.#now;
+    const usedBefore = (await moorline.usage()).total;
+    ledger.resetMeter();
+
+    // Even seeds have no limit and no pool, and so take the way that asks for nothing.
     const isLimited = this.#size.seed % 2 === 1;
-    if (isLimited) await this.#limit();
-    await this.#storm();
+    if (isLimited) await impose(moorline, ledger);
+    await this.#everything();
     await this.#calm();
     if (isLimited) await this.#useEveryPermit();
     await this.#age();
-    ledger.close();
-    await this.#audit();
-    for (const { kind, id, wait } of (await moorline.status()).stuck)
-      ledger.accuse("stuck", `${kind} ${id}: ${wait?.reason}`);
+    this.figures.usage = await audit(moorline, ledger, usedBefore);
+    this.figures.agents = crew.diary.judge(ledger, isLimited ? crewRunningMax : Infinity);
+    this.figures.managedRuns = crew.runs;
+    await this.#close();
   }
 
-  async #limit(): Promise<void> {
-    const { ledger, moorline } = this.#world;
-    ledger.meter.limits = limits;
-    await moorline.limits.set({ running: limits.running });
-    await moorline.limits.set({ driver: "fake", leases: limits.leases });
-    await moorline.pools.set({ poolId: "spares", driver: "fake", size: 5, maxAge: "5s" });
+  /** The release works under faults, and is replaced a part at a time: a node, the host, and the other nodes. */
+  async #upgrade(): Promise<void> {
+    const { far, seats } = this.#world;
+    const [first, ...others] = seats.map((seat) => () => this.#world.upgradeNode(seat));
+    const parts = [first!, async () => void (this.#now = await this.#world.upgradeHost()), ...others];
+    const share = Math.min(this.#size.entities / Math.max(this.#size.faults, 1), 100);
+    const addLoad = () => this.load.addTasks(this.load.planned.entities + share, true);
+    far.failureRate = failureRate;
+    for (const upgrade of parts) {
+      let rounds = 2;
+      await this.storm.blow(plainFaults, () => rounds-- > 0, addLoad);
+      addLoad();
+      await upgrade();
+    }
+    this.storm.note("upgrade");
+    this.#say(`the rolling upgrade is over, with ${this.load.progress}`);
+  }
+
+  async #everything(): Promise<void> {
+    const { entities, faults, managedRuns } = this.#size;
+    const { load, storm } = this;
+    const before = { faults: storm.faults, entities: load.planned.entities };
+    const struck = () => storm.faults - before.faults;
+    const goesOn = () =>
+      struck() < faults ||
+      load.planned.entities < before.entities + entities ||
+      load.planned.managedRuns < managedRuns ||
+      (storm.injected["node replaced"] ?? 0) < Math.floor(faults / 10);
+    let rounds = 0;
+    await this.#now.crew.open();
+    this.#world.far.failureRate = failureRate;
+    await storm.blow(allFaults, goesOn, () => {
+      const share = Math.min(1, ++rounds / Math.max(faults, 1));
+      load.addTasks(before.entities + entities * share, false);
+      load.addJobs(this.#now.crew, managedRuns * share);
+    });
+  }
+
+  /** Lets every task finish. The clock is moved past retries only once no late call can still take effect. */
+  async #calm(): Promise<void> {
+    const { host, ledger, far } = this.#world;
+    const { inFlight } = this.load;
+    // On a slow machine much of the load is still to be done, and it too should meet a failing far side.
+    await this.#quiet();
+    far.failureRate = 0;
+    this.#say(`the faults are over, with ${this.load.progress}`);
+    await sleep(timing.driverTimeout);
+    await this.#quiet();
+    for (let hops = 0; inFlight.size > 0; hops++) {
+      if (hops === 600) return ledger.accuse("stuck", `never finished: ${[...inFlight].slice(0, 10).join(", ")}`);
+      await this.#pass(30 * second);
+      await sleep(200);
+    }
+    for (let rounds = 0; rounds <= this.load.begun / 50 && (await host.exportLeftovers()); rounds++)
+      await this.#quiet();
   }
 
   async #useEveryPermit(): Promise<void> {
-    const { host, ledger, moorline } = this.#world;
+    const { host, ledger } = this.#world;
     // Until its sweep is over, a lease that gave up an unanswered call keeps its permit.
     for (const minutes of [2, 2, 30]) await this.#pass(minutes * 60 * second);
     let isFull = false;
@@ -76,101 +125,9 @@ export class Trial {
       () => (isFull = true),
       (error: Error) => ledger.accuse("stuck", error.message),
     );
-    await this.#until("the whole of each limit to be usable", () => isFull);
-    await moorline.pools.remove({ poolId: "spares" });
+    await this.load.until("the whole of each limit to be usable", () => isFull);
+    await this.#now.moorline.pools.remove({ poolId: "spares" });
     await this.#quiet();
-  }
-
-  /** Runs and tokens must agree exactly. A sandbox's time may not, by as long as an answer about it was lost. */
-  async #audit(): Promise<void> {
-    const { ledger, moorline } = this.#world;
-    const [{ total }, { used }] = [await moorline.usage(), ledger.meter];
-    const seconds = ({ runningSeconds, stoppedSeconds }: typeof total | typeof used) => runningSeconds + stoppedSeconds;
-    this.usage = {
-      runs: [total.runs, used.runs.size],
-      tokens: [total.totalTokens, used.tokens],
-      sandboxSeconds: [Math.round(seconds(total)), Math.round(seconds(used))],
-      runningSeconds: [Math.round(total.runningSeconds), Math.round(used.runningSeconds)],
-    };
-    for (const [name, tolerance] of Object.entries({ runs: 0, tokens: 0, sandboxSeconds: 0.01 })) {
-      const [ours, theirs] = this.usage[name] ?? [0, 0];
-      if (Math.abs(ours - theirs) > tolerance * theirs)
-        ledger.accuse("miscounted", `usage has ${ours} ${name}, and the ledger ${theirs}`);
-    }
-  }
-
-  async #until(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {
-    const { tally } = this.#world.far;
-    for (let calls = -1, since = 0; !(await holds()); await sleep(50)) {
-      if (tally.calls !== calls) [calls, since] = [tally.calls, performance.now()];
-      if (performance.now() > since + patienceMs) throw new Error(`nothing moves, while waiting for ${what}`);
-    }
-  }
-
-  #quiet(): Promise<void> {
-    return this.#until("due work to be done", async () => (await this.#world.owed()) === 0);
-  }
-
-  #launchTask(): void {
-    const id = `task-${++this.#tasks}`;
-    const plan = planTask(id, seeded(this.#size.seed, id));
-    this.#planned += sizeOf(plan);
-    this.#inFlight.add(id);
-    this.#world.host
-      .perform(plan)
-      .catch((error: Error) => this.#world.ledger.accuse("stuck", `a command for ${id} was refused: ${error.message}`))
-      .finally(() => this.#inFlight.delete(id));
-  }
-
-  /** The load is dealt out between the faults, so that on any machine each of them meets work in progress. */
-  async #storm(): Promise<void> {
-    const { far, seats, hostProxy, postgres } = this.#world;
-    const deck = dealFaults(seeded(this.#size.seed, "faults"));
-    const underWay = new Set<Promise<unknown>>();
-    far.failureRate = failureRate;
-    for (let round = 1; this.faults < this.#size.faults || this.#planned < this.#size.entities; round++) {
-      const random = seeded(this.#size.seed, `round ${round}`);
-      // Two nodes may be out at once, and the third carries on.
-      const hasRoom = () => this.#inFlight.size < tasksInFlightMax && underWay.size < seats.length - 1;
-      await this.#until("tasks to finish", hasRoom);
-      const due = (this.#size.entities * round) / Math.max(this.#size.faults, 1);
-      do this.#launchTask();
-      while (this.#planned < Math.min(due, this.#size.entities));
-      await sleep(random.between(50, 500));
-
-      const fault = deck.next().value;
-      const seat = random.pick(seats.filter(({ taken }) => !taken));
-      const target = { seat, hostProxy, postgres, random, claimTtlMs: timing.claimTtl };
-      if (this.faults >= this.#size.faults) continue;
-      seat.taken = true;
-      const over: Promise<unknown> = faults[fault](target).then((hit) => {
-        if (hit !== false) this.injected[fault] = (this.injected[fault] ?? 0) + 1;
-        seat.taken = false;
-        underWay.delete(over);
-      });
-      underWay.add(over);
-      for (const proxy of [hostProxy, seat.proxy]) proxy.reset();
-      if (round % 10 === 0)
-        this.#say(`${this.faults} faults, ${this.entities} entities, ${this.#inFlight.size} tasks open`);
-    }
-    await Promise.all(underWay);
-    // On a slow machine much of the load is still to be done, and it too should meet a failing far side.
-    await this.#quiet();
-    far.failureRate = 0;
-  }
-
-  /** Lets every task finish. The clock is moved past retries only once no late call can still take effect. */
-  async #calm(): Promise<void> {
-    const { host, ledger } = this.#world;
-    this.#say(`the faults are over, with ${this.#inFlight.size} tasks open`);
-    await sleep(timing.driverTimeout);
-    await this.#quiet();
-    for (let hops = 0; this.#inFlight.size > 0; hops++) {
-      if (hops === 600) return ledger.accuse("stuck", `never finished: ${[...this.#inFlight].slice(0, 10).join(", ")}`);
-      await this.#pass(30 * second);
-      await sleep(200);
-    }
-    for (let rounds = 0; rounds <= this.#tasks / 50 && (await host.exportLeftovers()); rounds++) await this.#quiet();
   }
 
   /** Goes past every retention and distant timer. Work that is not pushed must outlast the first days. */
@@ -178,11 +135,31 @@ export class Trial {
     this.#say("every task has finished; letting two weeks pass");
     for (const hours of [0.25, 0.5, 1, 24, 48]) await this.#pass(hours * hour);
     for (const checkout of this.#world.ledger.checkouts.values()) checkout.unpushed = false;
+    await this.#now.crew.deliverTheRest();
     for (const hours of [48, 48, 48, 48, 48]) await this.#pass(hours * hour);
   }
 
+  async #close(): Promise<void> {
+    const { ledger, hosting, remote } = this.#world;
+    const { moorline, crew } = this.#now;
+    ledger.close();
+    hosting.close();
+    crew.judgeEdits();
+    for (const { ref } of remote.sandboxes()) ledger.accuse("leaked", `the sandbox ${ref} still exists`);
+    const [ours, crews] = await insist(() => Promise.all([moorline.status(), moorline.status(crewTenant)]));
+    for (const { kind, id, wait } of [...ours.stuck, ...crews.stuck])
+      ledger.accuse("stuck", `${kind} ${id}: ${wait?.reason}`);
+    for (const status of Object.keys(crews.counts.workspace ?? {}).filter((each) => each !== "removed"))
+      ledger.accuse("leaked", `a workspace of managed runs is still ${status}`);
+  }
+
+  #quiet(): Promise<void> {
+    return this.load.until("due work to be done", async () => (await this.#now.owed()) === 0);
+  }
+
   async #pass(ms: number): Promise<void> {
-    await this.#world.advance(ms);
+    await this.#quiet();
+    await this.#now.advance(ms);
     await this.#quiet();
   }
 }

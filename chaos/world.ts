@@ -1,34 +1,53 @@
-import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { runtimeOf } from "../src/api/promises.ts";
+import type * as Build from "../src/index.ts";
 import { createMoorline, type Hooks, type Moorline } from "../src/index.ts";
 import { lines } from "../src/machines/limit/demand.ts";
-import { type EmbeddedPostgres, startPostgres } from "../src/postgres/index.ts";
 import { notify } from "../src/sql/claims.ts";
 import { Database } from "../src/sql/database.ts";
 import { arg, type Statement } from "../src/sql/statement.ts";
 import { moveClock } from "../src/testing/clock.ts";
+import { type RemoteDriver, remoteDriver } from "../test/support/remote-driver.ts";
+import { buildRelease } from "../test/upgrade/release.ts";
+import { Cluster } from "./cluster.ts";
+import { Crew } from "./crew.ts";
 import { type FarSide, makeFarSide } from "./far-side.ts";
-import { Seat } from "./fleet.ts";
 import { Host } from "./host.ts";
+import { Hosting } from "./hosting.ts";
+import { insist } from "./insist.ts";
+import { crewTenant } from "./jobs.ts";
 import { Ledger } from "./ledger.ts";
 import { serve } from "./link.ts";
 import { sources } from "./plans.ts";
 import { type Proxy, startProxy } from "./proxy.ts";
 import { seeded } from "./random.ts";
+import { Seat } from "./seat.ts";
 
 export const timing = { claimTtl: 3000, driverTimeout: 4000, probeAfter: 1000, shutdownGrace: 500 } as const;
 
-/** A Postgres, three nodes, a host and the far side. Each node, and the host, has its own proxy to the database. */
+/**
+ * A Postgres, three nodes, a host and the far side. Each node, and the host, has its own proxy to the database. Nodes and
+ * host begin as the release.
+ */
 export interface World {
   readonly ledger: Ledger;
   readonly far: FarSide;
+  readonly remote: RemoteDriver;
+  readonly hosting: Hosting;
   readonly host: Host;
-  readonly moorline: Moorline;
   readonly hostProxy: Proxy;
-  readonly postgres: EmbeddedPostgres;
+  readonly postgres: Cluster;
   readonly seats: readonly Seat[];
+  upgradeNode(seat: Seat): Promise<void>;
+  upgradeHost(): Promise<Upgraded>;
+}
+
+/** What there is once the host has the present build. */
+export interface Upgraded {
+  /** A client that no fault is aimed at. */
+  readonly moorline: Moorline;
+  readonly crew: Crew;
   /** How many entities are due or claimed. It paces the run, and wakes nobody. */
   owed(): Promise<number>;
   /** Sets the clock of the database and the ledger ahead. */
@@ -40,6 +59,19 @@ const countOwed: Statement<null, number> = {
     where node is not null or lane not in ('${lines.turn}', '${lines.room}') or due_ms <= ${s}.now_ms()`,
 };
 
+async function clockOf(moorline: Moorline, { offsetMs }: Ledger): Promise<Pick<Upgraded, "owed" | "advance">> {
+  const database = await runtimeOf(moorline).runPromise(Effect.service(Database));
+  return {
+    owed: () => insist(() => Effect.runPromise(database.run(countOwed, null))),
+    advance: async (byMs) => {
+      offsetMs.most += byMs;
+      await Effect.runPromise(Effect.retry(moveClock(database, offsetMs.most, byMs), { times: 3 }));
+      offsetMs.least = offsetMs.most;
+      await Effect.runPromise(database.run(notify, { hint: "work" }));
+    },
+  };
+}
+
 /** `atEnd` is given the steps that take it all down again, to be run in reverse. */
 export async function buildWorld(
   seed: number,
@@ -50,47 +82,53 @@ export async function buildWorld(
     atEnd(() => part.close());
     return part;
   };
-  const postgres = await startPostgres({ directory: join(directory, "postgres"), settings: { max_connections: 300 } });
-  atEnd(() => postgres.stop("immediate"));
-  const dataDir = join(directory, "data");
+  const release = join(await buildRelease(), "index.js");
+  const postgres = closing(await Cluster.start(join(directory, "postgres")));
   const hostProxy = closing(await startProxy(postgres.url));
-  const moorline = closing(await createMoorline({ databaseUrl: hostProxy.url, dataDir, supervise: false }));
-  const direct = closing(await createMoorline({ databaseUrl: postgres.url, dataDir, supervise: false }));
-  const database = await runtimeOf(direct).runPromise(Effect.service(Database));
+  const client = { databaseUrl: hostProxy.url, dataDir: join(directory, "data/host"), supervise: false };
+  const oldClient = closing(await ((await import(release)) as typeof Build).createMoorline(client));
+  for (const source of sources) await oldClient.sources.define({ ...source, provider: "fake", repository: "app.git" });
 
   const ledger = new Ledger();
   const far = makeFarSide(ledger, seeded(seed, "far side"));
-  const host = new Host(moorline, ledger, postgres.url);
-  const { port } = closing(await serve({ driver: far.driver, provider: far.provider, hooks: host.hooks }));
-  const setup = {
-    options: { databaseUrl: postgres.url, dataDir, ...timing },
-    port,
-    contract: far.provider.contract,
-    hooks: Object.keys(host.hooks) as (keyof Hooks)[],
-  };
+  const hosting = new Hosting(ledger, far, seeded(seed, "hosting"));
+  const sandboxes = join(directory, "sandboxes");
+  const remote = remoteDriver({ directory: sandboxes });
+  atEnd(() => remote.dispose());
+  const host = new Host(oldClient, ledger, postgres.url);
+  const hooksOf: Record<string, object> = { default: host.hooks };
+  const plainHooks = Object.keys(host.hooks) as (keyof Hooks)[];
+  const allHooks = [...plainHooks, "onApproval"] as const;
+  const byTenant = (name: string) => (news: { tenant: string }) => Reflect.get(hooksOf[news.tenant]!, name)(news);
+  const hooks = Object.fromEntries(allHooks.map((name) => [name, byTenant(name)]));
+
+  const { port } = closing(await serve({ driver: far.driver, provider: far.provider, hooks, hosting: hosting.api }));
+  const setup = { options: { databaseUrl: postgres.url, ...timing }, port, contract: far.provider.contract };
   const seats: Seat[] = [];
   for (const name of ["a", "b", "c"]) {
-    const log = (text: string) => appendFileSync(join(directory, `node-${name}.log`), text);
-    seats.push(closing(new Seat(setup, closing(await startProxy(postgres.url)), ledger, log)));
+    const proxy = closing(await startProxy(postgres.url));
+    seats.push(closing(new Seat(name, directory, { ...setup, hooks: plainHooks, build: release }, proxy, ledger)));
   }
   await Promise.all(seats.map((seat) => seat.up()));
-  for (const source of sources) await moorline.sources.define({ ...source, provider: "fake", repository: "app.git" });
 
   return {
     ledger,
     far,
+    remote,
+    hosting,
     host,
-    moorline: direct,
     hostProxy,
     postgres,
     seats,
-    owed: () => Effect.runPromise(Effect.retry(database.run(countOwed, null), { times: 3 })),
-    advance: async (byMs) => {
-      const { offsetMs } = ledger;
-      offsetMs.most += byMs;
-      await Effect.runPromise(Effect.retry(moveClock(database, offsetMs.most, byMs), { times: 3 }));
-      offsetMs.least = offsetMs.most;
-      await Effect.runPromise(database.run(notify, { hint: "work" }));
+    upgradeNode: (seat) => seat.upgrade({ ...setup, hooks: allHooks, sandboxes }),
+    upgradeHost: async () => {
+      const connect = (databaseUrl: string) =>
+        insist(() => createMoorline({ ...client, databaseUrl, kinds: [hosting.kind] })).then(closing);
+      host.moorline = await connect(hostProxy.url);
+      const crew = new Crew(host.moorline, ledger, directory);
+      hooksOf[crewTenant.tenant] = crew.hooks;
+      const moorline = await connect(postgres.url);
+      return { moorline, crew, ...(await clockOf(moorline, ledger)) };
     },
   };
 }

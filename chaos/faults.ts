@@ -1,61 +1,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { EmbeddedPostgres } from "../src/postgres/index.ts";
+import { orNull as unlessGone } from "../src/process/errors.ts";
+import type { RemoteDriver, RemoteSandbox } from "../test/support/remote-driver.ts";
+import type { Cluster } from "./cluster.ts";
 import { cutUnderLocks, deliverLate, within, write } from "./commit-faults.ts";
-import type { Ledger } from "./ledger.ts";
-import { type NodeProcess, type NodeSetup, spawnNode } from "./node.ts";
 import type { Proxy } from "./proxy.ts";
 import type { Random } from "./random.ts";
-
-/** One node's place. Its process is started again whenever it ends, as a service manager would. */
-export class Seat {
-  readonly proxy: Proxy;
-  /** The clock of its next process. */
-  skewMs = 0;
-  process!: NodeProcess;
-  /** A fault is under way here. */
-  taken = false;
-  readonly #running: Promise<void>;
-  #closed = false;
-
-  constructor(setup: NodeSetup, proxy: Proxy, ledger: Ledger, log: (text: string) => void) {
-    this.proxy = proxy;
-    const options = { ...setup.options, databaseUrl: proxy.url };
-    this.#running = (async () => {
-      while (!this.#closed) {
-        this.process = spawnNode({ ...setup, options, skewMs: this.skewMs });
-        const [wasReady, code] = await Promise.all([this.process.ready, this.process.exited]);
-        log(this.process.output());
-        if (wasReady && code)
-          ledger.accuse("crashed", `a node exited with ${code}: ${this.process.output().slice(-500)}`);
-      }
-    })();
-  }
-
-  async up(): Promise<void> {
-    while (!this.#closed && !(await this.process.ready)) await sleep(50);
-  }
-
-  async end(signal: "SIGKILL" | "SIGTERM"): Promise<void> {
-    const { process } = this;
-    process.signal(signal);
-    await process.exited;
-    await sleep(0);
-    await this.up();
-  }
-
-  async close(): Promise<void> {
-    this.#closed = true;
-    await this.process.kill();
-    await this.#running;
-  }
-}
+import type { Seat } from "./seat.ts";
 
 export interface Target {
   readonly seat: Seat;
   readonly hostProxy: Proxy;
-  readonly postgres: EmbeddedPostgres;
+  readonly postgres: Cluster;
+  readonly remote: RemoteDriver;
   readonly random: Random;
   readonly claimTtlMs: number;
+}
+
+/** The sandboxes that are running, once there is one, or none after a while. */
+async function atWork(remote: RemoteDriver): Promise<RemoteSandbox[]> {
+  for (let tries = 0; ; tries++, await sleep(100)) {
+    const running = remote.sandboxes().filter(({ state }) => state === "running");
+    if (running.length > 0 || tries === 30) return running;
+  }
 }
 
 /** Each returns when it is over. False means that it found nothing to hit, and does not count. */
@@ -72,6 +38,20 @@ export const faults = {
     process.signal("SIGCONT");
   },
   "Postgres restart": ({ postgres, random }) => postgres.restart(random.pick(["fast", "immediate"])),
+  "Postgres failover": ({ postgres, random }) => postgres.failOver(random.between(0, 2000)),
+  "node replaced": ({ seat }) => seat.replace(),
+  "exec streams cut": async ({ remote }) => {
+    const busy = await atWork(remote);
+    for (const sandbox of busy) unlessGone(() => sandbox.cut());
+    return busy.length > 0;
+  },
+  "sandboxes unreachable": async ({ remote, random, claimTtlMs }) => {
+    const busy = await atWork(remote);
+    for (const sandbox of busy) unlessGone(() => sandbox.trouble("unreachable"));
+    await sleep(random.between(0, claimTtlMs));
+    for (const sandbox of busy) unlessGone(() => sandbox.trouble(null));
+    return busy.length > 0;
+  },
   "silent listener": async ({ seat }) => seat.proxy.silenceListeners() > 0,
   partition: async ({ seat, random, claimTtlMs }) => {
     seat.proxy.setDown(true);
@@ -92,10 +72,20 @@ export const faults = {
 
 export type Fault = keyof typeof faults;
 
+/** Those that the release survives. */
+export const plainFaults: readonly Fault[] = ["kill -9", "SIGTERM", "freeze", "partition", "Postgres restart"];
+export const allFaults: readonly Fault[] = [
+  ...(Object.keys(faults) as Fault[]),
+  "kill -9",
+  "freeze",
+  "node replaced",
+  "node replaced",
+];
+
 /** Deals from a shuffled pack, so that even a short run meets every fault. */
-export function* dealFaults(random: Random): Generator<Fault, never> {
+export function* dealFaults(cards: readonly Fault[], random: Random): Generator<Fault, never> {
   for (;;) {
-    const pack: Fault[] = [...(Object.keys(faults) as Fault[]), "kill -9", "freeze"];
+    const pack = [...cards];
     while (pack.length > 0) yield* pack.splice(random.between(0, pack.length - 1), 1);
   }
 }
