@@ -125,3 +125,18 @@ describe.each(readdirSync(released))("what release %s stored", (release) => {
     });
   });
 });
+
+test("the limit, line, signal, transcript and usage that release 2 stored all carry on", async () => {
+  const databaseUrl = await freshDatabase();
+  const files = ["schema.sql", "data.sql"].map((name) => readFileSync(join(released, "2", name), "utf8"));
+  await query(databaseUrl, files.join(""));
+  const kit = await startKit({ databaseUrl, schema: "moorline", keepHistory: "forever" });
+  const [{ moorline }, own] = [kit, { tenant: "limited" }];
+  const { runId } = await moorline.runs.start({ taskId: "admitted", key: "first" }, own);
+  expect(await moorline.limits.list({}, own)).toMatchObject([{ running: 1, weight: 2, inUse: { running: 1 } }]);
+  expect((await moorline.runs.transcript({ runId }, own)).events).toMatchObject([{ type: "note", text: "Cloned" }]);
+  expect(await moorline.signals.send({ taskId: "admitted", key: "ci", text: "CI has passed" }, own)).toMatchObject({
+    replayed: true,
+  });
+  expect((await moorline.usage({}, own)).total).toMatchObject({ totalTokens: 42 });
+});
