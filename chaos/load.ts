@@ -18,6 +18,7 @@ export class Load {
   readonly #world: World;
   readonly #seed: number;
   #jobsInFlight = 0;
+  #managedRunsDue = 0;
 
   constructor(world: World, seed: number) {
     this.#world = world;
@@ -48,14 +49,18 @@ export class Load {
     } while (this.planned.entities < entities);
   }
 
-  /** Begins jobs until so many managed runs are planned, as far as there is room. */
+  /** Begins jobs until so many managed runs are planned, now or as soon as there is room. */
   addJobs(crew: Crew, managedRuns: number): void {
+    this.#managedRunsDue = managedRuns;
     while (this.planned.managedRuns < managedRuns && this.#jobsInFlight < jobsInFlightMax) {
       const id = `job-${this.planned.managedRuns}`;
       const job = planJob(id, seeded(this.#seed, id));
       this.planned.managedRuns += job.dispositions.length;
       this.#jobsInFlight++;
-      void this.#follow(id, crew.perform(job)).then(() => this.#jobsInFlight--);
+      void this.#follow(id, crew.perform(job)).then(() => {
+        this.#jobsInFlight--;
+        this.addJobs(crew, this.#managedRunsDue);
+      });
     }
   }
 
