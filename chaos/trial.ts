@@ -55,7 +55,7 @@ export class Trial {
     await this.#age();
     this.figures.usage = await audit(moorline, ledger, usedBefore);
     this.figures.agents = crew.diary.judge(ledger, isLimited ? crewRunningMax : Infinity);
-    this.figures.managedRuns = crew.runs;
+    Object.assign(this.figures, { managedRuns: crew.runs, revived: crew.revived });
     await this.#close();
   }
 
@@ -94,6 +94,7 @@ export class Trial {
       const share = Math.min(1, ++rounds / Math.max(faults, 1));
       load.addTasks(before.entities + entities * share, false);
       load.addJobs(this.#now.crew, managedRuns * share);
+      if (rounds % 10 === 0) void this.#now.crew.revive();
     });
   }
 
@@ -109,6 +110,7 @@ export class Trial {
     await this.#quiet();
     for (let hops = 0; inFlight.size > 0; hops++) {
       if (hops === 600) return ledger.accuse("stuck", `never finished: ${[...inFlight].slice(0, 10).join(", ")}`);
+      await this.#now.crew.revive();
       await this.#pass(30 * second);
       await sleep(200);
     }
