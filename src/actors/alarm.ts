@@ -8,7 +8,7 @@ import { Node } from "./node.ts";
 import { Signals } from "./signals.ts";
 
 /** Has the supervisor look at the schedule after this process's own commits, whose notifications it ignores. */
-export interface Alarm {
+interface Alarm {
   /** The schedule has changed, and something in it may be due at this time. */
   readonly expect: (dueAt: number) => void;
   /** Rings at once if it is set, and says whether it was. */

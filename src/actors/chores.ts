@@ -9,7 +9,7 @@ import { awaitWithin } from "./latches.ts";
 import { Node } from "./node.ts";
 
 /** Work that a supervisor does beside its scans, so that no claim waits for it. */
-export interface Chore {
+interface Chore {
   /** Has it done once more, from the start. */
   readonly ask: () => void;
   readonly isBusy: () => boolean;

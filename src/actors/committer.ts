@@ -21,7 +21,7 @@ import { Signals } from "./signals.ts";
 import { fullKey } from "./waiters.ts";
 
 /** One step, decided without locks. */
-export interface Proposal {
+interface Proposal {
   readonly rows: readonly CommitRow[];
   readonly receipts: readonly Receipt[];
   /** The settings that it was decided under. */

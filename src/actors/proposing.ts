@@ -18,7 +18,7 @@ import { UnitOfWork } from "./unit-of-work.ts";
 import { fullKey } from "./waiters.ts";
 
 /** The supervisor's part in this process's commits. */
-export interface Taker {
+interface Taker {
   /** Keeps a place for a call that it would make at once, and returns the means to give that back. */
   readonly reserve: (lane: string, tenant: string) => (() => void) | null;
   readonly start: (claim: Claim, entity: Entity, askedAt: number) => void;

@@ -15,7 +15,7 @@ import { UnitOfWork } from "./unit-of-work.ts";
 export type StepBody<A> = (unit: UnitOfWork) => Fx<A>;
 
 /** Takes a step in a transaction of its own. A command is tried again while rows are locked, and an actor is not. */
-export type UnderLocks = <A>(tenant: string, body: StepBody<A>, by: "command" | "actor") => Fx<A>;
+type UnderLocks = <A>(tenant: string, body: StepBody<A>, by: "command" | "actor") => Fx<A>;
 
 const onConflict = {
   while: ({ code }: MoorlineError) => code === "transaction_conflict",

@@ -26,7 +26,7 @@ export function kindNamed(registry: Registry["Service"], name: string): Fx<Defin
 }
 
 /** An input whose `kind` may also be one of the host's own, as `defineKind` returned it. */
-export type WithKind<Input> = Omit<Input, "kind"> & { readonly kind: Kind | OwnKind };
+type WithKind<Input> = Omit<Input, "kind"> & { readonly kind: Kind | OwnKind };
 
 /** A command or query for an entity of any kind. */
 export type ForAnyKind<Input extends Schema.Top, Output> = (

@@ -4,7 +4,7 @@ import { DriverError, type Execution } from "./driver.ts";
 export type OutputName = "stdout" | "stderr";
 
 /** What carries a process's bytes. */
-export interface Carrier {
+interface Carrier {
   /** Resolves when there is room for more. */
   write(bytes: Uint8Array): Promise<void>;
   endInput(): void;

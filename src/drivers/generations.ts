@@ -4,7 +4,7 @@ import { diskFaultOf } from "../causes.ts";
 import { hasCode } from "../process/errors.ts";
 
 /** The latest generation seen for each resource. */
-export interface Generations {
+interface Generations {
   /** Notes this generation, and returns the highest so far. Unless it `mustLast`, a disk that refuses it is no error. */
   advance(key: string, generation: number, mustLast: boolean): Promise<number>;
   forget(key: string): Promise<void>;

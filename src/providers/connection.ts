@@ -15,7 +15,7 @@ import type { Itemized } from "./itemized.ts";
 import type { BoundRequest, InspectRequest, PrepareRequest, RemoveRequest } from "./provider.ts";
 
 /** An inspection as it would be stored, and what the provider said beyond that. */
-export interface FullInspection {
+interface FullInspection {
   readonly inspection: Inspection;
   readonly risks: readonly Risk[];
   readonly itemized: Itemized | undefined;

@@ -56,7 +56,7 @@ export interface Sandboxes {
   close(): Promise<void>;
 }
 
-export type SandboxFailure = "unreachable" | "node_missing" | "garbage" | "superseded" | DiskFault;
+type SandboxFailure = "unreachable" | "node_missing" | "garbage" | "superseded" | DiskFault;
 
 const messages: Readonly<Record<SandboxFailure, string>> = {
   unreachable: "The sandbox could not be reached, which says nothing about what runs in it.",

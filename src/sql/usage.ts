@@ -1,7 +1,7 @@
 import { arg, field, type Statement } from "./statement.ts";
 
 export const dimensions = ["tenant", "agent", "driver", "task"] as const;
-export type Dimension = (typeof dimensions)[number];
+type Dimension = (typeof dimensions)[number];
 
 interface UsageInput {
   /** Null for all of them. */

@@ -4,7 +4,7 @@ import { DriverError } from "../driver.ts";
 import { sandboxName } from "./templates.ts";
 
 /** `ended`: its processes are known to be dead. `unreachable`: its node has stopped reporting, so nothing is known. */
-export type PodState = "starting" | "running" | "unreachable" | "leaving" | "ended";
+type PodState = "starting" | "running" | "unreachable" | "leaving" | "ended";
 
 const sandboxOf = ({ status }: V1Pod): V1ContainerStatus | undefined =>
   status?.containerStatuses?.find(({ name }) => name === sandboxName);

@@ -19,7 +19,7 @@ export interface EntityAnswer {
 }
 
 /** How a kind takes an operator's `retry` and `discard`, where sending the plain event is not all. */
-export interface Fixing<E extends Entity> {
+interface Fixing<E extends Entity> {
   /** Refuses a retry that would not do what its caller expects. */
   checkRetry?(unit: UnitOfWork, entity: E, given: { readonly disposition?: unknown }): Fx<void>;
   discardEvent?(entity: E, given: { readonly seen?: unknown; readonly writeOff?: boolean | undefined }): AnyEvent;

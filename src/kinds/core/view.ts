@@ -65,7 +65,7 @@ const Caption = Struct({
   /** Why it failed, is stuck or was kept. */
   problem: Maybe,
 });
-export type Caption = typeof Caption.Type;
+type Caption = typeof Caption.Type;
 
 /** An entity in a list. */
 export const Item = Struct({ ...Summary.fields, ...Caption.fields });

@@ -13,7 +13,7 @@ import type { Toolbox } from "../core/toolbox.ts";
 import { readLiving } from "./statements.ts";
 
 /** Something that must come to rest before its row may go. */
-export interface Remainder {
+interface Remainder {
   readonly loss: string;
   /** What would move it on. The first that its machine accepts is sent. */
   readonly events: readonly AnyEvent[];

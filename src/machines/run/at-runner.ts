@@ -21,7 +21,7 @@ export function sandboxOf({ spec, leases: [first], wasStopped = false }: RunCont
 }
 
 /** Who can make a call about the run's runner, and where that is. */
-export function reachOf(context: RunContext, need: keyof typeof runnerNeeds): { lane: string; sandbox?: Sandbox } {
+function reachOf(context: RunContext, need: keyof typeof runnerNeeds): { lane: string; sandbox?: Sandbox } {
   if (!context.remote) return { lane: lane(runnerNeeds[need], context.host) };
   const sandbox = sandboxOf(context);
   return { lane: sandboxNeeds[need](sandbox.driver), sandbox };

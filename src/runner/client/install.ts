@@ -5,7 +5,7 @@ import { runnerLimits } from "../../limits.ts";
 import { list, makeDirectory } from "../state/files.ts";
 
 /** The program, as one file. */
-export interface ProgramFile {
+interface ProgramFile {
   /** The SHA-256 of its bytes. */
   readonly digest: string;
   readonly bytes: () => Uint8Array;

@@ -4,7 +4,7 @@ import type { Risk } from "../../machines/workspace/storage.ts";
 import type { PrepareRequest, ProviderRequest } from "../../providers/provider.ts";
 
 /** Which checkout a run needs. */
-export interface CheckOut {
+interface CheckOut {
   /** Its `mode`, `strategy`, `intent` and `binding` are not used: the checkout is a worktree of a clone of its own. */
   readonly request: PrepareRequest;
   /** The workspace's latest export, if it has one. */

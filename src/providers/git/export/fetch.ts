@@ -29,7 +29,7 @@ export interface Fetching {
 }
 
 /** What a person should know of a fetched checkout. Names in `notes` are quoted, and so safe for a terminal. */
-export interface Fetched {
+interface Fetched {
   readonly path: string;
   readonly notes: readonly string[];
 }

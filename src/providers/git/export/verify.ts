@@ -34,7 +34,7 @@ export function verifyExport(opening: Opening & Pick<Saved, "blob" | "baseCommit
 }
 
 /** The branch that HEAD is on, as it is shown. */
-export function branchOf({ headRef }: Manifest): string | null {
+function branchOf({ headRef }: Manifest): string | null {
   return headRef && shown(headRef.replace(/^refs\/heads\//, "")).slice(0, limits.lineCharsMax);
 }
 

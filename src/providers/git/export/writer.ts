@@ -11,7 +11,7 @@ export class PathTaken extends Error {
 }
 
 /** Makes things under one directory. It follows no link, and so writes nowhere else, whatever paths it is given. */
-export interface Writer {
+interface Writer {
   put(item: Item, body: Bytes): Promise<void>;
   file(path: string, mode: number, body: Bytes | Uint8Array, modifiedMs?: number): Promise<void>;
   link(path: string, target: Buffer): Promise<void>;

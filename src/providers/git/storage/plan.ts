@@ -21,7 +21,7 @@ export interface Site {
 }
 
 /** A worktree that is about to be added. */
-export interface Planned {
+interface Planned {
   readonly record: WorkspaceRecord;
   /** Its branch does not exist yet. */
   readonly isNew: boolean;
