@@ -45,7 +45,8 @@ export type Hooks = { readonly [Name in keyof Notices]?: Hook<Notices[Name], unk
   >;
   /**
    * The login to a source's server, or null to leave that to git's own settings. It is asked for each call to a
-   * provider, and with a `runId` for each managed run, whose agent can then push with it. It is never stored.
+   * provider, and with a `runId` whenever that run's agent could read the answer: as a managed run starts, and for a
+   * checkout in its sandbox. It is never stored.
    */
   readonly gitCredentials?: Hook<
     { readonly sourceId: string; readonly repository: string; readonly runId: string | null },

@@ -59,7 +59,7 @@ export interface Options {
     | undefined;
   /** Object storage for logs, transcripts and exports. By default they are kept in Postgres. */
   readonly store?: Store | undefined;
-  /** Variables for every managed run and set-up command. They are never stored, and a run's own `env` wins. */
+  /** Variables for every managed run and set-up command. A run's own `env` wins. Unlike `secrets`, they are not masked in its output. */
   readonly runEnv?: RunEnv | ((run: { readonly tenant: string; readonly driver: string }) => RunEnv) | undefined;
   /** Where this machine's managed runs can reach the MCP endpoint. Without it, they get no tools. */
   readonly toolsUrl?: string | (() => string | undefined) | undefined;

@@ -44,3 +44,20 @@ test("whenever a stalled node vouches, while its successor begins an export, a w
   }
   expect(new Set(left)).toEqual(new Set(["late", "old"]));
 });
+
+test("a removal that arrives late spares an export that was made since", async () => {
+  const shelf = makeShelf(streamsIn((await site()).databaseUrl));
+  const of = { tenant: "t", workspace: "w" };
+  const save = async (epoch: number) => {
+    const blob = await shelf.write(of, epoch, ReadableStream.from([Buffer.from("work")]));
+    await shelf.vouch(of, { blob, bytes: 4, digest: "digest", head: "head", branch: null, baseCommit: "base" });
+    return blob;
+  };
+  await save(1);
+  const clear = await shelf.toClear(of);
+  await clear();
+  expect(await shelf.latest(of)).toBeNull();
+  const blob = await save(2);
+  await clear();
+  expect(await text(shelf.read(of, blob))).toBe("work");
+});

@@ -30,8 +30,9 @@ const remainders: { readonly [K in Kind]?: (entity: EntityOf<K>) => Remainder | 
       : { loss: "it is cancelled", events: [{ type: "update", status: "cancelled" } as AnyEvent] },
   run: ({ tags, context: { outcome, result, hold, runner } }) => {
     if (!tags.includes("ended")) {
-      // A second cancel would not wait for a runner that is being spawned.
-      return { loss: "it is cancelled", events: outcome === null || result !== null ? [{ type: "cancel" }] : [] };
+      // A second cancel would not wait for a runner that is being spawned, but it does call off an export.
+      const needsCancel = outcome === null || result !== null || tags.includes("workspace_finalizing");
+      return { loss: "it is cancelled", events: needsCancel ? [{ type: "cancel" }] : [] };
     }
     if (hold === null) return { loss: "its work, which was not exported", events: [discard] };
     return { loss: "its processes are ended", events: [{ type: runner === null ? "resolve" : "cancel" }] };

@@ -26,10 +26,9 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
     const workspace = (yield* read(yield* tools.gateway.reader({ tenant }), "workspace", id)).context;
     const about = { source: originOf(workspace), generation: workspace.generation };
     const holder = { run, agent: (context as RunContext).agent };
-    return {
-      workspace,
-      base: yield* request(tools, about, { tenant, id }, randomUUID(), holder, delays.sandboxCheckoutMs),
-    };
+    const readBy = (reader: string | null) =>
+      request(tools, about, { tenant, id }, randomUUID(), holder, delays.sandboxCheckoutMs, reader);
+    return { workspace, base: yield* readBy(run), onNode: readBy(null) };
   });
 
   /** A fault of the sandbox's is left to `inSandbox`. Of any other, only the reason is kept. */
@@ -85,7 +84,7 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
     save: ({ sandbox, workspace: id, baseCommit }, attempt) =>
       inSandbox(tools, sandbox, attempt, ({ checkouts }) =>
         Effect.gen(function* () {
-          const { base } = yield* requestFor(id, attempt);
+          const { base, onNode } = yield* requestFor(id, attempt);
           let blob = "";
           const write = async (bytes: ReadableStream<Uint8Array>) =>
             (blob = await shelf.write(base, attempt.epoch, bytes));
@@ -94,10 +93,11 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
             const reason = saving.outcome === "too_large" ? "export_too_large" : "export_incomplete";
             return { type: "failed", failure: workspaceFailure("provider", reason), risks: saving.risks } as const;
           }
+          const own = yield* onNode;
           const { head, branch } = yield* attempting(attempt, async (signal) => {
             const opening = {
               directory: cacheOf(config.dataDir, attempt.tenant),
-              request: base,
+              request: own,
               read: () => shelf.read(base, blob),
               signal,
             };

@@ -33,7 +33,7 @@ export function credentialFor(
   return callHook(tools, "gitCredentials", checked, input, call);
 }
 
-/** What every request to a provider carries. */
+/** What every request to a provider carries. `readBy` is the run whose agent could read it, and so its credential. */
 export function request(
   tools: Toolbox,
   { source, generation }: Pick<ProviderParams, "source" | "generation">,
@@ -41,8 +41,9 @@ export function request(
   operationId: string,
   holder: Holder | null = null,
   timeMs: number = delays.providerCallMs,
+  readBy: string | null = null,
 ): Effect.Effect<ProviderRequest, WorkspaceFailure> {
-  const about = { sourceId: source.id, repository: source.repository, runId: null };
+  const about = { sourceId: source.id, repository: source.repository, runId: readBy };
   return Effect.mapBoth(credentialFor(tools, about, { tenant, deliveryId: operationId }), {
     onFailure: () => workspaceFailure("provider", "credential_lookup_failed"),
     onSuccess: (credential) => ({

@@ -18,7 +18,11 @@ export const failForSandbox = chart.assign({ outcome: ({ context }) => context.o
 
 export const askForRestart = chart.enqueueActions(({ context, enqueue }) => {
   const { lease, generation } = sandboxOf(context);
-  enqueue({ type: "send", params: to("lease", lease, { type: "restart", run: context.id, generation }) });
+  const orElse = to("run", context.id, { type: "lease.refused", lease, stateLost: true });
+  enqueue({
+    type: "send",
+    params: { ...to("lease", lease, { type: "restart", run: context.id, generation }), orElse },
+  });
 });
 
 /** Each start of a sandbox has a generation of its own. */
@@ -54,8 +58,8 @@ export const adrift = chart.createStateConfig({
       meta: { wait: runWaits.restart },
       entry: askForRestart,
       on: {
-        "lease.ready": { target: "reaching", actions: noteRestart },
-        "lease.refused": { target: "waiting", actions: noteTrouble() },
+        "lease.ready": { guard: "isFromSandbox", target: "reaching", actions: noteRestart },
+        "lease.refused": { guard: "isFromSandbox", target: "waiting", actions: noteTrouble() },
       },
     },
     reaching: {

@@ -43,6 +43,7 @@ export const chart = setup({
     mayBeStirring: ({ context: { remote, runner, isStill, exit } }) =>
       remote === true && runner !== null && !isStill && exit?.survivors.length !== 0,
     wasAdriftIn: ({ context }, { call }: { call: string }) => context.trouble?.during === call,
+    isFromSandbox: ({ context, event }) => "lease" in event && event.lease === context.leases[0]?.id,
     isSandboxGone: ({ context }) => context.trouble?.reason === "gone",
     isSandboxStopped: ({ context }) => context.trouble?.reason === "stopped",
     isSandboxBeyondHelp: ({ context: { trouble, runner } }) =>

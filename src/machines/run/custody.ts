@@ -6,7 +6,11 @@ import { survivorsHold } from "./outcomes.ts";
 import { giveBack, owesExport, recallMessages, releaseMessages, retryOf } from "./settlement.ts";
 import { runWaits } from "./waits.ts";
 
-const lift = { target: "keeping", actions: chart.assign({ hold: null }) } as const;
+/** Processes that were alive under the hold may have written to a sandbox's checkout since its export, so another is owed. */
+const lift = {
+  target: "keeping",
+  actions: chart.assign(({ context }) => ({ hold: null, exported: context.exported && !context.inSandbox })),
+} as const;
 const noteHold = chart.assign(({ event }) => (event.type === "hold" ? { hold: event.reason } : {}));
 
 const whileHeld = chart.createStateConfig({

@@ -36,8 +36,8 @@ export const restarting = chart.createStateConfig({
   meta: { wait: runWaits.stop },
   entry: askForRestart,
   on: {
-    "lease.ready": { target: "stopping", actions: noteRestart },
-    "lease.refused": "#concluding",
+    "lease.ready": { guard: "isFromSandbox", target: "stopping", actions: noteRestart },
+    "lease.refused": { guard: "isFromSandbox", target: "#concluding" },
     cancel: { actions: "ignore" },
     resolve: "#concluding",
   },

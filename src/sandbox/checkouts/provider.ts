@@ -77,6 +77,7 @@ export function exportProvider(shelf: Shelf, dataDir: string): Provider {
     },
     async remove(request, signal) {
       const { binding } = request;
+      const clear = await shelf.toClear(request);
       const found = request.discard || (await shelf.latest(request)) === null ? null : await inspect(request, signal);
       if (found !== null && found.head !== request.expectedHead)
         return { binding, outcome: "kept", risks: [{ code: "head_moved", subject: found.head }] };
@@ -85,7 +86,7 @@ export function exportProvider(shelf: Shelf, dataDir: string): Provider {
       if (found !== null && !(isClean(found) && isHeldElsewhere))
         return { binding, outcome: "kept", risks: found.risks ?? [] };
       signal.throwIfAborted();
-      await shelf.clear(request);
+      await clear();
       return { binding, outcome: "removed" };
     },
   };

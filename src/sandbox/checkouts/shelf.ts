@@ -19,7 +19,8 @@ export interface Shelf {
   write(of: Of, epoch: number, bytes: AsyncIterable<Uint8Array>): Promise<string>;
   /** Makes it the latest, and deletes those before it. It fails if a later attempt has struck it out. */
   vouch(of: Of, saved: Saved): Promise<void>;
-  clear(of: Of): Promise<void>;
+  /** Gives a function that deletes the exports that are there now. However late it is called, it spares newer ones. */
+  toClear(of: Of): Promise<() => Promise<void>>;
 }
 
 const SavedJson = Schema.fromJsonString(Saved);
@@ -88,6 +89,9 @@ export function makeShelf(streams: Streams): Shelf {
       await add(of, voucherOf(saved.blob), 0, Buffer.from(Schema.encodeSync(SavedJson)(saved)));
       await run(streams.drop(ownerOf(of), { before: saved.blob }));
     },
-    clear: (of) => run(streams.drop(ownerOf(of))),
+    async toClear(of) {
+      const last = (await run(streams.names(ownerOf(of)))).at(-1);
+      return async () => (last === undefined ? undefined : run(streams.drop(ownerOf(of), { before: `${last}/` })));
+    },
   };
 }
