@@ -1,3 +1,4 @@
+import type * as Context from "effect/Context";
 import * as Metric from "effect/Metric";
 
 export const metrics = {
@@ -14,15 +15,25 @@ export const metrics = {
   pruned: Metric.counter("moorline_pruned_total", { description: "Entities pruned", incremental: true }),
 } as const;
 
-const calls = Metric.histogram("moorline_call_duration_ms", {
-  description: "Calls, by effect and result",
-  boundaries: [1, 5, 25, 100, 500, 2500, 10_000, 60_000, 300_000],
+const boundariesMs = [1, 5, 25, 100, 500, 2500, 10_000, 60_000, 300_000];
+const inSeconds = Metric.histogram("moorline_call_duration_seconds", {
+  description: "How long calls took, by effect and result",
+  boundaries: boundariesMs.map((ms) => ms / 1000),
 });
-const labelled = new Map<string, typeof calls>();
+/** Kept for the dashboards and alerts that name it. */
+const inMs = Metric.histogram("moorline_call_duration_ms", {
+  description: "The same as moorline_call_duration_seconds, in milliseconds",
+  boundaries: boundariesMs,
+});
+const labelled = new Map<string, readonly [seconds: typeof inSeconds, ms: typeof inMs]>();
 
-export function callDuration(effect: string, result: string): typeof calls {
+export function recordCall(effect: string, result: string, tookMs: number, services: Context.Context<never>): void {
   const key = `${effect}.${result}`;
-  const metric = labelled.get(key) ?? Metric.withAttributes(calls, { effect, result });
-  labelled.set(key, metric);
-  return metric;
+  const pair = labelled.get(key) ?? [
+    Metric.withAttributes(inSeconds, { effect, result }),
+    Metric.withAttributes(inMs, { effect, result }),
+  ];
+  labelled.set(key, pair);
+  pair[0].updateUnsafe(tookMs / 1000, services);
+  pair[1].updateUnsafe(tookMs, services);
 }

@@ -7,7 +7,7 @@ import type { AnyEvent, Call } from "../machines/core/entity.ts";
 import { reconnecting } from "../sql/patience.ts";
 import { Actor } from "./actor.ts";
 import { Hosted } from "./hosted.ts";
-import { callDuration } from "./metrics.ts";
+import { recordCall } from "./metrics.ts";
 
 /** Makes an actor's call, and names its result as the event that the machine expects. */
 export type Perform = (actor: Actor, call: Call) => Fx<AnyEvent>;
@@ -35,7 +35,7 @@ export const makePerformer: Effect.Effect<Perform, never, Hosted> = Effect.gen(f
     const answered = Effect.catchIf(asked, whileDatabaseIsAway.while, () => Effect.retry(asked, whileDatabaseIsAway));
     const startedAt = actor.uptime();
     const performed = Effect.map(answered, (result) => {
-      callDuration(name, result.type).updateUnsafe(actor.uptime() - startedAt, services);
+      recordCall(name, result.type, actor.uptime() - startedAt, services);
       return { ...result, type: `${call.type}.${result.type}` };
     });
     return isTraced

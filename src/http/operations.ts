@@ -2,11 +2,13 @@ import * as Effect from "effect/Effect";
 import * as Metric from "effect/Metric";
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics";
 import * as Schema from "effect/Schema";
+import { metrics } from "../actors/metrics.ts";
 import * as inputs from "../api/inputs.ts";
 import { Usage } from "../api/usage.ts";
 import { Health, Retirement } from "../api/views.ts";
 import { EraseTenant, Erasure } from "../kinds/erasure/commands.ts";
 import { SetLimit, WhichLimit } from "../kinds/limit/inputs.ts";
+import { sharingMetrics } from "../kinds/limit/metrics.ts";
 import { LimitStanding, LimitTerms } from "../kinds/limit/standing.ts";
 import { OnePool, PoolState, SetPool } from "../kinds/pool/commands.ts";
 import { Done } from "./answers.ts";
@@ -25,6 +27,8 @@ const scrape = Effect.fnUntraced(function* (health: Health) {
   yield* Metric.update(degraded, Number(health.status === "degraded"));
   yield* Metric.update(drained, Number(health.drained));
   yield* Metric.update(actors, health.actors);
+  // Reading a metric registers it. Prometheus misses the first rise of one that was not there at zero.
+  for (const metric of Object.values({ ...metrics, ...sharingMetrics })) yield* Metric.value<number, unknown>(metric);
   return yield* PrometheusMetrics.format();
 });
 

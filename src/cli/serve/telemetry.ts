@@ -4,10 +4,7 @@ import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
 import { version } from "../../http/version.ts";
 
-/** Traces go out only where the standard OpenTelemetry variables name a collector. */
-const traces = Effect.promise(async () => {
-  const { OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, OTEL_EXPORTER_OTLP_PROTOCOL } = process.env;
-  if (!OTEL_EXPORTER_OTLP_ENDPOINT && !OTEL_EXPORTER_OTLP_TRACES_ENDPOINT) return Layer.empty;
+const exporter = async (json: boolean) => {
   const [tracer, serialization, client] = await Promise.all([
     import("effect/observability/OtlpTracer"),
     import("effect/observability/OtlpSerialization"),
@@ -15,10 +12,26 @@ const traces = Effect.promise(async () => {
   ]);
   const defaults = ConfigProvider.fromUnknown({ OTEL_TRACES_EXPORTER: "otlp", OTEL_SERVICE_NAME: "moorline" });
   return Layer.provide(tracer.layerFromConfig({ resource: { serviceVersion: version } }), [
-    OTEL_EXPORTER_OTLP_PROTOCOL === "http/json" ? serialization.layerJson : serialization.layerProtobuf,
+    json ? serialization.layerJson : serialization.layerProtobuf,
     client.layer,
     ConfigProvider.layerAdd(defaults),
   ]);
+};
+
+/** Traces go out only where the standard OpenTelemetry variables name a collector. An empty one counts as unset. */
+const traces = Effect.gen(function* () {
+  const { env } = process;
+  if (!env.OTEL_EXPORTER_OTLP_ENDPOINT && !env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT) return Layer.empty;
+  const variable = env.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL
+    ? "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"
+    : "OTEL_EXPORTER_OTLP_PROTOCOL";
+  const protocol = env[variable]?.trim().toLowerCase() || "http/protobuf";
+  // Not a refusal: a cluster often sets these for every process, and runs matter more than their traces.
+  if (protocol !== "http/protobuf" && protocol !== "http/json")
+    yield* Effect.logWarning(
+      `${variable} is ${protocol}, which Moorline does not speak, so traces are sent as http/protobuf; set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL to that, and OTEL_EXPORTER_OTLP_TRACES_ENDPOINT to the collector's HTTP address, usually on port 4318 at /v1/traces`,
+    );
+  return yield* Effect.promise(() => exporter(protocol === "http/json"));
 });
 
 /** Logs on standard error, one entry a line: JSON, or logfmt for a terminal. */
