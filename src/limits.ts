@@ -476,7 +476,8 @@ export const cliLimits = {
   doctorProbeMs: 10 * second,
   /** `doctor` complains of a clock that is further than this from the database's. */
   clockOffsetMsMax: 5 * second,
-  demoStepMs: minute,
+  /** Only ends a demo that hangs: no check depends on it. */
+  demoStepMs: 5 * minute,
   demoKeepMs: hour,
 } as const;
 

@@ -17,6 +17,7 @@ import type { Kind } from "../machines/core/protocols.ts";
 import type { ProcessIdentity } from "../machines/run/runner.ts";
 import { type EmbeddedPostgres, startPostgres } from "../postgres/index.ts";
 import { endProcesses, findProcesses } from "../process/end.ts";
+import { lagMinutes, setClockBehind } from "./clock.ts";
 
 const script = (name: string) => fileURLToPath(new URL(name + extname(import.meta.url), import.meta.url));
 
@@ -43,7 +44,9 @@ export class Installation {
 
   /** Starts a supervisor, and gives its pid once it serves. */
   async serve(): Promise<number> {
-    const { url } = await (this.#postgres ??= startPostgres({ directory: join(this.root, "postgres") }));
+    const isFirst = this.#postgres === undefined;
+    const url = await this.#databaseUrl();
+    if (isFirst) await setClockBehind(url, lagMinutes);
     this.#closed.signal.throwIfAborted();
     mkdirSync(this.#marker.value, { recursive: true });
     const { PATH } = process.env;
@@ -67,6 +70,11 @@ export class Installation {
     if (child?.pid === undefined || !child.kill("SIGKILL")) throw failure("the supervisor had died by itself");
     await once(child, "exit");
     return child.pid;
+  }
+
+  /** Puts the database's clock right, which makes `lagMinutes` pass. */
+  async catchUp(): Promise<void> {
+    await setClockBehind(await this.#databaseUrl(), 0);
   }
 
   async start(run: typeof StartRun.Encoded): Promise<string> {
@@ -125,5 +133,9 @@ export class Installation {
     await endProcesses({ marker: this.#marker }, { graceMs: 0 });
     await (await this.#postgres?.catch(() => null))?.stop("immediate");
     rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  async #databaseUrl(): Promise<string> {
+    return (await (this.#postgres ??= startPostgres({ directory: join(this.root, "postgres") }))).url;
   }
 }

@@ -26,10 +26,10 @@ export const agents: Scene = {
     const doomed = await installation.until("refactor to start", async () =>
       agentPid(await installation.logOf(longId)),
     );
-    const before = await installation.when("run", longId, ({ session }) => session !== null);
+    const before = await installation.when("run", longId, (run) => run.session !== null && run.runnerPid !== null);
     say(`kill -9 ${before.runnerPid}, the runner of refactor, in the middle of its turn.`);
     for (const process of installation.processes()) if (process.pid === before.runnerPid) signal(process, "SIGKILL");
-    await installation.when("run", longId, ({ recovery }) => recovery !== null);
+    await installation.when("run", longId, ({ recovery }) => recovery?.kind === "resume_dead_runner");
     gate.open();
 
     const { run: after } = await installation.settled(longId);

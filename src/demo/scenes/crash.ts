@@ -22,7 +22,7 @@ export const crash: Scene = {
     ]);
     const underWay = async (id: string) => {
       await installation.until(`run ${id} to start`, async () => /^(started|pid)/m.test(await installation.logOf(id)));
-      return installation.client.explain("run", id);
+      return installation.when("run", id, ({ runnerPid }) => runnerPid !== null);
     };
     const [build, tests, chat] = await Promise.all([underWay(ids[0]), underWay(ids[1]), underWay(ids[2])]);
     const isAlive = (pid: number | null) => installation.processes().some((process) => process.pid === pid);

@@ -20,7 +20,11 @@ export const rest: Scene = {
       `all ${leases.length} leases are settled, and no sandbox, runner or agent is left`,
       settled.every(({ resource }) => resource === "destroyed") && entries.every((name) => name.startsWith(".")),
     );
-    const { stuck } = await client.get("status", {});
+    // A kept checkout is inspected again from time to time, and is not stuck meanwhile.
+    const stuck = await installation.until("the kept checkouts to be shown", async () => {
+      const status = await client.get("status", {});
+      return status.stuck.length >= 2 ? status.stuck : null;
+    });
     check(
       "only the two kept checkouts ask for attention, each with its reason and a command",
       stuck.length === 2 && stuck.every(({ kind, wait }) => kind === "workspace" && wait?.fix),
