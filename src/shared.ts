@@ -3,6 +3,7 @@ export { fromDrizzle } from "./adapters/drizzle.ts";
 export { fromKysely } from "./adapters/kysely.ts";
 export { fromPg } from "./adapters/pg.ts";
 export { fromPostgresJs } from "./adapters/postgres-js.ts";
+export { fromPrisma } from "./adapters/prisma.ts";
 export type { Change } from "./api/following.ts";
 export type { Options } from "./api/options.ts";
 export type { Status } from "./api/views.ts";
