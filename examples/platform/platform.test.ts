@@ -52,6 +52,7 @@ await test("output is streamed while the agent works, and only its own customer 
     seen += Buffer.from(chunk).toString();
     if (seen.includes("Ready to merge.")) break;
   }
+  assert.match(seen, /Ready to merge/);
   assert.equal((await stranger.output(runId)).status, 404);
   assert.equal((await stranger.post("/answers", { ...question, approved: true })).status, 404);
 
@@ -61,7 +62,9 @@ await test("output is streamed while the agent works, and only its own customer 
 
 await test("a signed webhook wakes the agent once, however often it is sent", async () => {
   const woken = Promise.withResolvers<string>();
-  await kit.script(async ({ prompt, env }) => void (env.MOORLINE_WAKE_REASON && woken.resolve(prompt)));
+  await kit.script(async ({ prompt, env }) => {
+    if (env.MOORLINE_WAKE_REASON) woken.resolve(prompt);
+  });
   const customer = await signUp("free");
   const ticket = await customer.open("Fix the build");
   await customer.ended(ticket.runId);
@@ -79,7 +82,9 @@ await test("a signed webhook wakes the agent once, however often it is sent", as
 });
 
 await test("a free customer's second ticket waits for the first, and holds up nobody else", async () => {
-  await kit.script(async ({ prompt, ask }) => void (prompt.includes("Slow") && (await ask({ title: "Go on" }))));
+  await kit.script(async ({ prompt, ask }) => {
+    if (prompt.includes("Slow")) await ask({ title: "Go on" });
+  });
   const [free, team] = [await signUp("free"), await signUp("team")];
   const [question] = await Promise.all([free.question(), free.open("Slow")]);
   const second = await free.open("Quick");
