@@ -14,6 +14,7 @@ import { source } from "./source/index.ts";
 import { sweep } from "./sweep/index.ts";
 import { task } from "./task/index.ts";
 import { workspace } from "./workspace/index.ts";
+import "./protocols.ts";
 
 /** The built-in kinds. Of those that are bound to a machine, an earlier one's end leaves work for the later ones. */
 export const builtInKinds = [

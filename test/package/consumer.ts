@@ -6,6 +6,7 @@ import {
   type Driver,
   type ErrorCode,
   type Hooks,
+  type Kind,
   MoorlineError,
   type Provider,
   pluginProvider,
@@ -39,6 +40,10 @@ const signal = AbortSignal.timeout(1000);
 const { runId } = await moorline.runs.start({ taskId: "t", key: unset }, { tenant: unset, transaction, signal });
 const run = await moorline.waitFor({ kind: "run", id: runId, status: ["succeeded", "failed"] });
 run.exitCode satisfies number | null;
+// A kind is known to the types only if some published declaration imports its protocol.
+export const lesserKinds: Kind[] = ["erasure", "errand", "handover", "limit", "pool", "signal", "sweep"];
+(await moorline.explain({ kind: "pool", id: "small" })).ready satisfies number;
+await moorline.waitFor({ kind: "erasure", id: "e", status: "erased" });
 (await moorline.status()).counts satisfies object;
 (await moorline.list({ kind: "run" })).items satisfies readonly { id: string }[];
 await moorline.node.reconcile();
