@@ -1,13 +1,12 @@
 // Usage: npm run diagrams [-- --check]
 //
 // Draws each machine for docs/machines.md. With --check it writes nothing, and fails if a drawing is stale.
-import { existsSync } from "node:fs";
-import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { parseArgs } from "node:util";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { draw } from "../src/dashboard/chart/draw.ts";
 import { type Graph, graphOf, mainPathOf } from "../src/dashboard/chart/graph.ts";
 import { builtInKinds } from "../src/kinds/index.ts";
+import { writeGenerated } from "./generated.ts";
 
 const introduction = `# The machines
 
@@ -33,7 +32,6 @@ Inner states may change between releases: program against an entity's \`status\`
 Events that leave the state as it is are not drawn. The dashboard draws a host's own machine by the same rules.
 `;
 
-const { values } = parseArgs({ options: { check: { type: "boolean" } } });
 const root = join(import.meta.dirname, "..");
 const style = await readFile(join(root, "src/dashboard/browser/chart.css"), "utf8");
 
@@ -64,15 +62,4 @@ for (const { name: kind, about, lifecycle } of builtInKinds) {
 }
 files.set("docs/machines.md", page);
 
-for (const [name, text] of files) {
-  const path = join(root, name);
-  if (existsSync(path) && (await readFile(path, "utf8")) === text) continue;
-  if (values.check) {
-    console.error(`${name} is stale; run: npm run diagrams`);
-    process.exitCode = 1;
-  } else {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, text);
-    console.log(`wrote ${name}`);
-  }
-}
+await writeGenerated("diagrams", files);

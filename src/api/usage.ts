@@ -10,7 +10,7 @@ import { dimensions, readUsage, type UsageRow } from "../sql/usage.ts";
 const { String: Text, Finite, Int, NullOr, Struct, optional, optionalKey } = Schema;
 
 export const AskUsage = Struct({
-  /** The default is from the beginning. */
+  /** When the period begins. The default is from the beginning. */
   from: optional(Time),
   /** The first moment that is left out. The default is now. */
   to: optional(Time),

@@ -15,8 +15,14 @@ import { Done } from "./answers.ts";
 import { command, Nothing, query, type Route, text } from "./route.ts";
 import { UsageQuery, usageAsked } from "./usage.ts";
 
-const Switch = Schema.Struct({ on: Schema.Boolean });
-const OneHook = Schema.Struct({ hook: inputs.DropHook });
+const Switch = Schema.Struct({
+  /** Whether the setting applies. */
+  on: Schema.Boolean,
+});
+const OneHook = Schema.Struct({
+  /** The hook that no supervisor has any longer. */
+  hook: inputs.DropHook,
+});
 
 const degraded = Metric.gauge("moorline_degraded", { description: "1 while this node's health is degraded" });
 const drained = Metric.gauge("moorline_drained", { description: "1 while this node is drained" });

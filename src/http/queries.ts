@@ -21,7 +21,11 @@ import { events, Nothing, OneRun, query, type Route } from "./route.ts";
 import { UsageQuery, usageAsked } from "./usage.ts";
 
 const OneTask = Schema.Struct({ taskId: Id });
-const Wait = Schema.Struct({ ...inputs.WaitFor.fields, timeout: Schema.optional(Duration) });
+const Wait = Schema.Struct({
+  ...inputs.WaitFor.fields,
+  /** Over HTTP only: when to give up, as `busy`. The default, and the most, is 25 s. */
+  timeout: Schema.optional(Duration),
+});
 
 /** What can be read of one tenant. */
 export const queries: readonly Route[] = [

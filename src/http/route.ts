@@ -33,6 +33,7 @@ export interface Call {
 export interface Route {
   readonly endpoint: HttpApiEndpoint.Top;
   readonly summary: string;
+  readonly input: Schema.Top;
   readonly answer: (call: Call) => Fx<Reply>;
 }
 
@@ -96,6 +97,7 @@ export function query<Input extends Codec, Output extends Schema.Top>(
   return {
     endpoint: get(path, input, output),
     summary,
+    input,
     answer: Effect.fnUntraced(function* (call) {
       return HttpServerResponse.jsonUnsafe((yield* run(yield* readQuery(input, call.request), call)) ?? null);
     }),
@@ -112,6 +114,7 @@ export function events<Input extends Codec, Output extends Schema.Top>(
   return {
     endpoint: get(path, input, data),
     summary,
+    input,
     answer: Effect.fnUntraced(function* (call) {
       return eventsReply(yield* open(yield* readQuery(input, call.request), call), call.closed);
     }),
@@ -128,6 +131,7 @@ export function text(
   return {
     endpoint: get(path, Nothing, Schema.String.pipe(HttpApiSchema.asText({ contentType }))),
     summary,
+    input: Nothing,
     answer: (call) => Effect.map(read(call), (body) => HttpServerResponse.text(body, { contentType })),
   };
 }
@@ -146,6 +150,7 @@ export function command<Input extends Codec, Output extends Schema.Top>(
       success: output as Schema.Top,
     }) as never,
     summary,
+    input,
     answer: Effect.fnUntraced(function* (call) {
       const body = yield* parse(written, yield* readJson(call.request));
       return HttpServerResponse.jsonUnsafe((yield* run(body, call)) ?? {});

@@ -16,7 +16,12 @@ import { countRows } from "./statements.ts";
 
 const { String: Text, Int, Boolean: Flag, Struct } = Schema;
 
-export const EraseTenant = Struct({ tenant: Tenant, dryRun: Schema.optional(Flag) });
+export const EraseTenant = Struct({
+  /** Whom to erase. */
+  tenant: Tenant,
+  /** Only lists what would be lost. */
+  dryRun: Schema.optional(Flag),
+});
 
 export const Erasure = Struct({
   /** Wait for this `erasure` to be `erased`. Null after a dry run. */

@@ -7,18 +7,20 @@ const { optional, NullOr } = Schema;
 
 /** With none of these, it is the tenant's. */
 export const WhichLimit = Schema.Struct({
-  /** One of the tenant's agents. */
+  /** Counts one of the tenant's agents. Give at most one scope: with none, it counts the tenant. */
   agent: optional(Id),
-  /** These three are for all tenants together. A node is named by its `host`. */
+  /** Counts what has this driver, in all tenants. */
   driver: optional(Name),
+  /** Counts what a local sandbox, runner or checkout binds to the machine with this `host`, in all tenants. */
   node: optional(Id),
+  /** Counts all, in all tenants. */
   everything: optional(Schema.Literal(true)),
 });
 
 /** What is left out stays as it is, and null removes it. */
 export const SetLimit = Schema.Struct({
   ...WhichLimit.fields,
-  /** How many runs may be running at once. */
+  /** How many runs may be running at once. A number that is left out stays as it is, and null removes it. */
   running: optional(NullOr(between(0, limits.permitsMax))),
   /** How many sandboxes may be live, which a stopped one is not. */
   leases: optional(NullOr(between(0, limits.permitsMax))),

@@ -24,6 +24,7 @@ export const SetPool = Schema.Struct({
   ...OnePool.fields,
   /** It serves the leases that have this driver and this very spec. */
   driver: Name,
+  /** What the driver is given for each sandbox. The default is `{}`. */
   spec: LeaseRequest.fields.spec,
   /** How many sandboxes it keeps ready. */
   size: between(1, limits.poolSizeMax),

@@ -23,8 +23,9 @@ const Tokens = between(0, 2 ** 48);
 const Retention = Schema.Union([Schema.Literal("forever"), Duration]);
 
 const leaseTerms = {
+  /** The driver's name, such as `local` or `docker`. */
   driver: Name,
-  /** The default is `ephemeral`. */
+  /** Who may use the resource next. The default is `ephemeral`: nobody. */
   policy: optional(Policy),
   /** Keeps apart resources that must not be reused for one another. */
   environment: optional(Id),
@@ -50,16 +51,17 @@ export const LeaseRequest = Schema.Struct({
 });
 
 export const StartRun = Schema.Struct({
+  /** Your id for the unit of work. Its first run makes it. */
   taskId: Id,
-  /** The default is `default`. */
+  /** Your name for whoever does the work. The default is `default`. */
   agent: optional(Id),
   /** Starting again with the same task and key gives the same run. */
   key: optional(Id),
   /** What to do if another run owns the task. The default is `queue`. */
   onBusy: optional(Schema.Literals(["queue", "refuse"])),
-  /** The default is the task's. */
+  /** What the run is for. Only a `standard` run may set a monitor. The default is the task's. */
   mode: optional(WorkMode),
-  /** Used only if this run makes the task. */
+  /** The task's parent. Used only if this run makes the task. */
   parentTaskId: optional(Id),
   /** Any JSON, kept for the host to read back. */
   input: optional(Schema.Unknown),
@@ -72,14 +74,17 @@ export const StartRun = Schema.Struct({
   /** The command is an agent that speaks the Agent Client Protocol. */
   acp: optional(
     Schema.Struct({
+      /** What to ask the agent. */
       prompt: Schema.NonEmptyString,
+      /** How its requests for permission are answered: `ask` waits for a person. The default is `deny`. */
       permissions: optional(Schema.Literals(["deny", "allow_reads", "allow", "ask"])),
       /** How long a request waits for a person under `ask`, before it is denied. The default is a day. */
       approvalTimeout: optional(Duration),
       /** Takes up the session of the task's last run, as a woken run always does. */
       continue: optional(Schema.Boolean),
-      /** The agent's own names for a model and a mode. */
+      /** One of the agent's models, by its own name. By default the agent chooses. */
       model: optional(Trimmed),
+      /** One of the agent's modes, by its own name. By default it follows from `permissions` and the run's `mode`. */
       mode: optional(Trimmed),
     }),
   ),
@@ -87,18 +92,18 @@ export const StartRun = Schema.Struct({
   env: optional(Schema.Record(Schema.String, Argument)),
   /** Names of variables whose values are looked up as the command starts. */
   secrets: optional(listOf(Variable, limits.commandPartsMax)),
-  /** A managed run gets one `local` lease by default. */
+  /** The sandboxes that it needs. By default a managed run gets one `local` lease, and a hosted run none. */
   leases: optional(listOf(LeaseRequest, limits.leasesPerRunMax)),
   /** Gives the run its task's workspace, made from this source. */
   sourceId: optional(Id),
-  /** For a new workspace. By default the provider chooses. */
+  /** The branch of a new workspace. By default the provider chooses. */
   branch: optional(Trimmed),
   /**
    * Where a git workspace that is made for this run lives. The default is `sandbox` for a managed run whose driver
    * executes remotely, and otherwise `node`. A workspace stays where it was made.
    */
   checkout: optional(CheckoutPlace),
-  /** The default is `stop_and_retain`. */
+  /** What is done with its leases when it ends. The default is `stop_and_retain`. */
   disposition: optional(Disposition),
   /** With `destroy`, a run that is cancelled or times out has its leases destroyed too, once its work is exported. */
   onInterrupt: optional(Schema.Literals(["stop_and_retain", "destroy"])),
@@ -106,10 +111,11 @@ export const StartRun = Schema.Struct({
   priority: optional(between(-limits.priorityMax, limits.priorityMax)),
   /** How long it may wait to start. The default is a day. */
   queueTimeout: optional(Duration),
-  /** How long it may run. */
+  /** How long it may run. By default there is no limit. */
   deadline: optional(Duration),
-  /** How long a hosted run may go without a heartbeat. */
+  /** How long a hosted run may go without a heartbeat. By default there is no limit. */
   heartbeatTimeout: optional(Duration),
+  /** How long it may go without output, or if hosted without a heartbeat of `progress`. By default there is no limit. */
   noProgressTimeout: optional(Duration),
   /** How many new runs may follow automatically if it fails or times out. The default is none. */
   retries: optional(between(0, limits.retriesMax)),
@@ -122,7 +128,7 @@ export type StartRunInput = typeof StartRun.Encoded;
 
 export const Heartbeat = Schema.Struct({
   runId: Id,
-  /** False if the run is alive but has done nothing new. */
+  /** False if the run is alive but has done nothing new. The default is true. */
   progress: optional(Schema.Boolean),
   /** The agent's session, which a checkpoint must match in `recover`. */
   session: optional(Line),
@@ -130,30 +136,53 @@ export const Heartbeat = Schema.Struct({
 
 export const CompleteRun = Schema.Struct({
   runId: Id,
+  /** Where the task stands, which decides its next status. */
   verdict: Verdict,
-  /** The default is `succeeded`. */
+  /** How the run itself ended. The default is `succeeded`. */
   status: optional(Schema.Literals(["succeeded", "failed"])),
-  /** Any JSON. */
+  /** Any JSON, which `runs.output` reads back. */
   output: optional(Schema.Unknown),
-  /** Saved with the export, and wins over the run's own. */
+  /** What is done with its leases. It wins over the one that the run was started with. */
   disposition: optional(Disposition),
   /** What the agent used, which `usage` adds up. */
   usage: optional(
     Schema.Struct({
+      /** Tokens sent to the model. */
       inputTokens: Tokens,
+      /** Tokens that the model wrote. */
       outputTokens: Tokens,
+      /** Tokens that came from its cache. */
       cachedTokens: optional(Tokens),
-      cost: optional(Schema.Struct({ amount: Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)), currency: Name })),
+      /** What the run cost. */
+      cost: optional(
+        Schema.Struct({
+          /** Zero or more. */
+          amount: Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)),
+          /** Such as `USD`. Each is added up apart. */
+          currency: Name,
+        }),
+      ),
     }),
   ),
 });
 
-export const FailRun = Schema.Struct({ runId: Id, detail: Remark, permanent: optional(Schema.Boolean) });
+export const FailRun = Schema.Struct({
+  runId: Id,
+  /** What went wrong. It is never refused: it is cut to 4,096 characters, and NUL or half an emoji is replaced. */
+  detail: Remark,
+  /** True if it must not be retried. The default is false. */
+  permanent: optional(Schema.Boolean),
+});
 
-export const HoldRun = Schema.Struct({ runId: Id, reason: Remark });
+export const HoldRun = Schema.Struct({
+  runId: Id,
+  /** Why its processes may be alive. Like the `detail` of `runs.fail`, it is cut and never refused. */
+  reason: Remark,
+});
 
 export const RegisterLease = Schema.Struct({
   runId: Id,
+  /** The driver's id for the resource. */
   ref: Line,
   /** The `host` of the supervisors that can reach it, if not all can. For a local driver, the default is this process's. */
   host: optional(Id),
@@ -162,6 +191,7 @@ export const RegisterLease = Schema.Struct({
 
 export const ReadLog = Schema.Struct({
   runId: Id,
+  /** The `nextOffset` of the last page, in bytes. By default it is read from the start. */
   offset: optional(between(0, Number.MAX_SAFE_INTEGER)),
   /** Instead of `offset`: begins this many bytes before the end of what there is so far. */
   last: optional(between(1, limits.logPageBytesMax)),
@@ -177,11 +207,13 @@ export const ReadTranscript = Schema.Struct({
 
 export const AppendEvents = Schema.Struct({
   runId: Id,
+  /** Up to 1,000 transcript events, without their `at`. */
   events: listOf(TranscriptEntry, transcriptLimits.appendedEventsMax),
 });
 
 export const RecoverRun = Schema.Struct({
   runId: Id,
+  /** What came between the run and your process. */
   restart: Restart,
   /** Whether the very process that executed the run is alive. */
   runner: Liveness,
@@ -189,13 +221,18 @@ export const RecoverRun = Schema.Struct({
   processes: Liveness,
   /** False only if you can rule out that the agent was started. */
   started: Schema.Boolean,
+  /** What you saved of the agent's session, or null. */
   checkpoint: Schema.NullOr(
     Schema.Struct({
+      /** The tenant that it was saved for. The default is this call's. */
       tenant: optional(Tenant),
+      /** The agent that it was saved for. */
       agent: Id,
       taskId: Id,
       runId: Id,
+      /** It must be the last one that the run gave to `runs.heartbeat`. */
       session: Line,
+      /** False if the agent cannot take the session up again. The default is true. */
       resumable: optional(Schema.Boolean),
       /** It records a failure that the restart did not cause. */
       failed: optional(Schema.Boolean),
@@ -203,7 +240,13 @@ export const RecoverRun = Schema.Struct({
   ),
 });
 
-export const CallTool = Schema.Struct({ runId: Id, name: Id, arguments: optional(Schema.Unknown) });
+export const CallTool = Schema.Struct({
+  runId: Id,
+  /** The tool that the model called. */
+  name: Id,
+  /** Its arguments, as the model gave them. */
+  arguments: optional(Schema.Unknown),
+});
 
 export const RunAsSeen = Schema.Struct({ runId: Id, seen: Seen });
 

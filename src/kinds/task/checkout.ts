@@ -22,10 +22,11 @@ export const TaskPath = Schema.Struct({ ...owner, path: Text, host: Schema.NullO
 /** `patch` applies to the commit `base`. With `truncated`, some of the change was left out. */
 export const TaskDiff = Schema.Struct({ ...owner, base: Text, patch: Text, truncated: Schema.Boolean });
 
-/** With the `digest` of the first page, a later one is refused if it would be of another export. */
 export const ReadExport = Schema.Struct({
   taskId: Id,
+  /** The `nextOffset` of the last page. By default it is read from the start. */
   offset: Schema.optional(between(0, exportLimits.bytesMax)),
+  /** The first page's `saved.digest`, with which a later page is refused if it would be of another export. */
   digest: Schema.optional(Id),
 });
 
