@@ -14,7 +14,10 @@ try {
   const run = await moorline.waitFor({ kind: "run", id: runId, status: "succeeded" });
   console.log((await moorline.runs.log({ runId })).text.trim());
 
-  // Nobody has to remember to clean up.
+  // An agent says when its task is done. A plain command does not, so we do.
+  await moorline.tasks.update({ taskId: "greet", status: "done" });
+
+  // Nobody has to remember to destroy the sandbox.
   for (const { id } of run.leases) {
     const lease = await moorline.waitFor({ kind: "lease", id, status: "released" });
     console.log(`The run ${run.status}, and its sandbox is ${lease.resource}`);
