@@ -7,7 +7,7 @@ const note = "moorline-barrier";
 
 /** It is bare, so a git that finds it has no files to reset or clean. Git takes it for a repository once it has a HEAD. */
 const files = {
-  [note]: "Moorline made this empty repository to keep the one around it out. See docs/operating.md.\n",
+  [note]: "Moorline made this empty repository to keep the one around it out. See docs/reference/cli.md.\n",
   config: "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
   HEAD: "ref: refs/heads/none\n",
 };

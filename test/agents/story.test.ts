@@ -7,7 +7,7 @@ import { Scene } from "./scene.ts";
 const wentOn = { status: "succeeded", answer: "I was not allowed." };
 const stopped = { status: "failed", reason: "permission_denied" };
 
-/** Where the agents differ. docs/agents.md says the same. */
+/** Where the agents differ. docs/guides/agents.md says the same. */
 const habits = {
   claude: { deniedEdit: wentOn, deniedCommand: wentOn, countsEveryCall: true },
   // It does not ask about a command, but runs it where it cannot write.

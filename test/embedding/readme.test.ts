@@ -7,7 +7,7 @@ test("the README's example is the one that is run", () => {
   );
 });
 
-test("the kind that docs/kinds.md opens with is the one that is run", () => {
-  const [shown = "none"] = /^const Context.*?(?=```)/ms.exec(readFileSync("docs/kinds.md", "utf8")) ?? [];
+test("the kind that docs/guides/kinds.md opens with is the one that is run", () => {
+  const [shown = "none"] = /^const Context.*?(?=```)/ms.exec(readFileSync("docs/guides/kinds.md", "utf8")) ?? [];
   expect(readFileSync("examples/preview-deployment/main.ts", "utf8")).toContain(shown);
 });

@@ -60,7 +60,7 @@ test("names and lines follow Prometheus's conventions", () => {
 });
 
 test("the manual lists every metric, with its type", () => {
-  const manual = readFileSync(new URL("../../docs/operating.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../docs/reference/http.md", import.meta.url), "utf8");
   const listed = [...manual.matchAll(/^\| `(moorline_\w+)` +\| (\w+)/gm)].map(([, name, type]) => `${name} ${type}`);
   expect(listed.sort()).toEqual(families.map(({ name, type }) => `${name} ${type}`).sort());
 });

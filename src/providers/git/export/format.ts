@@ -1,4 +1,4 @@
-// Exports are kept for good: docs/exports.md describes this format. Any change of meaning needs a new version.
+// Exports are kept for good: docs/internals/exports.md has the format. A change of meaning needs a new version.
 import * as Schema from "effect/Schema";
 import { limits } from "../../../limits.ts";
 import { Risk } from "../../../machines/workspace/storage.ts";
