@@ -15,7 +15,7 @@ const slow = [
   "test/supervisor/{processes,judge,network,retiring}.test.ts",
   "test/model/{paths,integration,world}.test.ts",
   "test/workspaces/{git,plugin,setup}.test.ts",
-  "test/dashboard/{browser,actions,own-kinds}.test.ts",
+  "test/dashboard/!(files|turns).test.ts",
 ];
 
 export default defineConfig(({ mode }) => ({

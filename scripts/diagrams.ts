@@ -35,7 +35,7 @@ Events that leave the state as it is are not drawn. The dashboard draws a host's
 
 const { values } = parseArgs({ options: { check: { type: "boolean" } } });
 const root = join(import.meta.dirname, "..");
-const style = await readFile(join(root, "src/dashboard/browser/chart.css"), "utf8");
+const style = await readFile(join(root, "src/dashboard/browser/styles/chart.css"), "utf8");
 
 const files = new Map<string, string>();
 

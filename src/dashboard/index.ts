@@ -3,7 +3,7 @@ import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import { gunzipSync } from "node:zlib";
 import type { AnyStateMachine } from "xstate";
-import { browserExtension, browserFile, packed } from "../embedded/contents.ts";
+import { browserFile, packed } from "../embedded/contents.ts";
 import { machines } from "../kinds/machines.ts";
 import { type Graph, graphOf } from "./chart/graph.ts";
 
@@ -21,18 +21,17 @@ const headers = {
 const mediaTypes: Readonly<Record<string, string>> = {
   ".css": "text/css",
   ".svg": "image/svg+xml",
-  [browserExtension]: "text/javascript",
+  ".js": "text/javascript",
 };
 
-const styles = ["base", "frame", "pages", "entity", "chart"];
 const page = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Moorline</title>
 <link rel="icon" href="assets/icon.svg">
-${styles.map((name) => `<link rel="stylesheet" href="assets/${name}.css">`).join("\n")}
-<script type="module" src="assets/main${browserExtension}"></script>
+<link rel="stylesheet" href="assets/main.css">
+<script type="module" src="assets/main.js"></script>
 <noscript>Moorline's dashboard needs JavaScript.</noscript>
 </html>
 `;

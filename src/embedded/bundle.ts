@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { join, relative } from "node:path";
 import { gzipSync } from "node:zlib";
-import { build, type OutputChunk } from "rolldown";
+import { type BuildOptions, build, type OutputChunk } from "rolldown";
 import type { BundleName, Packed } from "./packed.ts";
 
 const root = join(import.meta.dirname, "..", "..");
@@ -9,7 +9,25 @@ const root = join(import.meta.dirname, "..", "..");
 const entries: Readonly<Record<BundleName, string>> = {
   program: "src/runner/program/entry.ts",
   chart: "src/dashboard/chart/worker.ts",
+  page: "src/dashboard/browser/main.tsx",
 };
+
+const forNode = {
+  platform: "node",
+  transform: { target: "node20.9" },
+  // The layout library asks for it only if it is given a worker's URL.
+  external: ["web-worker"],
+  // Only these are imported for their effect, so another module's unused Schemas can be left out.
+  treeshake: { moduleSideEffects: (id) => /\/(node-20|bridge)\.ts$/.test(id) },
+  output: { format: "cjs", minify: true, comments: false, dynamicImportInCjs: false },
+} satisfies BuildOptions;
+
+const forBrowser = {
+  platform: "browser",
+  // The page borrows some wording from the machines, and none of the Schemas that are declared beside it.
+  treeshake: { moduleSideEffects: (id) => !id.includes("/node_modules/effect/"), manualPureFunctions: ["Schema"] },
+  output: { format: "esm", minify: true, comments: false },
+} satisfies BuildOptions;
 
 export interface Built extends Packed {
   readonly gzipped: Buffer;
@@ -47,18 +65,12 @@ export async function bundle(name: BundleName): Promise<Built> {
   const { output } = await build({
     cwd: root,
     input: { entry: entries[name] },
-    platform: "node",
-    transform: { target: "node20.9" },
-    // The layout library asks for it only if it is given a worker's URL.
-    external: ["web-worker"],
-    // Only these are imported for their effect, so another module's unused Schemas can be left out.
-    treeshake: { moduleSideEffects: (id) => /\/(node-20|bridge)\.ts$/.test(id) },
+    ...(name === "page" ? forBrowser : forNode),
     plugins: [{ name: "sources", moduleParsed: ({ id }) => void read.push(relative(root, id)) }],
     write: false,
-    output: { format: "cjs", minify: true, comments: false, dynamicImportInCjs: false },
   });
   const chunks = output.filter((each) => each.type === "chunk").sort((a, b) => (a.fileName < b.fileName ? -1 : 1));
-  const text = inAscii(joined(chunks));
+  const text = name === "page" ? output[0].code : inAscii(joined(chunks));
   const packages = chunks.flatMap(({ moduleIds }) =>
     moduleIds.flatMap((id) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(id)?.[0] ?? []),
   );

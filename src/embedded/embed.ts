@@ -1,6 +1,7 @@
 // The build's last step, run from dist. It replaces contents.js with a module that needs no file but those it imports.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { browserFiles } from "./browser-files.ts";
 import { bundle } from "./bundle.ts";
 
 const here = import.meta.dirname;
@@ -24,19 +25,20 @@ for (const name of ["program", "chart"] as const) {
   write(`${name}.js`, `export default { digest: "${built.digest}", gzipped: ${gzipped} };\n`);
   for (const folder of built.packages) packages.add(folder);
 }
+
+const page = await bundle("page");
+for (const folder of page.packages) packages.add(folder);
 write("NOTICES.txt", ["The scripts here include these packages.", ...[...packages].map(noticeOf)].join("\n\n---\n\n"));
 
-const browser = [
-  ...filesIn(join(here, "..", "dashboard", "browser"), /\.js$/),
-  ...filesIn(join(here, "..", "..", "src", "dashboard", "browser"), /\.(css|svg)$/),
-];
+const browser = await Promise.all(
+  [...browserFiles(async () => page)].map(async ([name, make]) => [name, await make()]),
+);
 write("browser.js", `export default new Map(${JSON.stringify(browser)});\n`);
 
 write(
   "contents.js",
   `const scripts = { program: () => import("./program.js"), chart: () => import("./chart.js") };
 export const packed = async (name) => (await scripts[name]()).default;
-export const browserExtension = ".js";
 export const browserFile = async (name) => (await import("./browser.js")).default.get(name) ?? null;
 `,
 );

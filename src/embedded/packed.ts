@@ -1,7 +1,7 @@
-/** The runner's program, and the thread that lays charts out. */
-export type BundleName = "program" | "chart";
+/** The runner's program, the thread that lays charts out, and the dashboard's page. */
+export type BundleName = "program" | "chart" | "page";
 
-/** One script that needs nothing but Node. */
+/** One script that needs nothing but Node, or a browser. */
 export interface Packed {
   /** The SHA-256 of the script. */
   readonly digest: string;

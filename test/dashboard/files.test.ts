@@ -11,6 +11,12 @@ test("the page may load only from its own server, and runs nothing inline", asyn
   expect(policy?.filter((directive) => !/^[a-z-]+ '(self|none)'$/.test(directive))).toEqual([]);
 });
 
+test("the page's script is small, so it has none of the server's libraries in it", async () => {
+  const script = await (await dashboardResponse("/assets/main.js"))!.text();
+  expect(script).toContain("Needs attention");
+  expect(script.length).toBeLessThan(200_000);
+});
+
 test.each(["/nothing", "/assets/", "/assets/../index.ts", "/assets/tsconfig.json", "/charts/constructor.svg"])(
   "%s is not one of the dashboard's files",
   async (path) => expect(await dashboardResponse(path)).toBeNull(),

@@ -13,7 +13,7 @@ async function main([databaseUrl, dataDir, ...command]) {
     return response.ok ? response.text() : "";
   };
   const files = {};
-  for (const path of [...(await get("")).match(/assets\/[\w.-]+/g), "assets/api.js", "charts/errand.svg"]) {
+  for (const path of [...(await get("")).match(/assets\/[\w.-]+/g), "charts/errand.svg"]) {
     files[path] = await get(path);
   }
   await moorline.close();

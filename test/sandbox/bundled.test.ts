@@ -57,7 +57,7 @@ test.for(["cjs", "esm"] as const)(
     expect([status, log]).toEqual(["succeeded", "hello\n"]);
     expect(readdirSync(join(dataDir, "programs"))).toEqual([`${(await packed("program")).digest}.cjs`]);
     expect(files).toMatchObject({
-      "assets/main.js": expect.stringContaining('.js";'),
+      "assets/main.js": expect.stringContaining("Needs attention"),
       "charts/errand.svg": expect.stringContaining("<svg"),
     });
     expect(Object.values(files)).not.toContain("");
@@ -66,6 +66,7 @@ test.for(["cjs", "esm"] as const)(
 
 test("the package carries the licences of what it embeds", () => {
   expect(notices).toMatch(/^elkjs .*EPL[^]*Eclipse Public License/m);
+  expect(notices).toMatch(/^preact .*MIT/m);
   expect(notices).toMatch(/^@agentclientprotocol\/sdk .*[^]*Apache License/m);
 });
 

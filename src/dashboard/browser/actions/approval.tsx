@@ -1,0 +1,37 @@
+import type { VNode } from "preact";
+import { Edit } from "../output/diff.tsx";
+import { Verbatim } from "../parts/facts.tsx";
+import { Link } from "../parts/rows.tsx";
+import { Moment } from "../parts/time.tsx";
+import type { Explanation } from "../server/answers.ts";
+import { ActionButtons, answers } from "./buttons.tsx";
+
+/** What a run's agent asks a person to allow, with the means to answer. */
+export function Approval({ run, saysWhose }: { run: Explanation<"run">; saysWhose?: boolean }): VNode | null {
+  if (run.approval === null) return null;
+  const { id, title, tool, input, diff, askedAt, expiresAt } = run.approval;
+  return (
+    <section key={id} class="notice waiting approval" aria-label="Approval">
+      <div class="spread">
+        <div>
+          <strong>{title}</strong>
+          <p class="note">
+            {saysWhose ? ["The agent of task ", <Link kind="task" id={run.taskId} />] : "The agent"} asked{" "}
+            <Moment at={askedAt} /> to use a tool of the kind {tool}. Unanswered, it is denied <Moment at={expiresAt} />
+            .
+          </p>
+        </div>
+        <ActionButtons entity={run} only={answers} />
+      </div>
+      {diff.map((change) => (
+        <Edit change={change} root={run.workspacePath} />
+      ))}
+      {input !== null && (
+        <details open={diff.length === 0}>
+          <summary>Input</summary>
+          <Verbatim value={input} />
+        </details>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,144 @@
+import type { Page, Request } from "playwright-core";
+import { describe, expect, test } from "vitest";
+import { waiting } from "../monitors/agent.ts";
+import { scenario } from "../runs/scenario.ts";
+import { freshDatabase, query } from "../support/database.ts";
+import * as browser from "./browser.ts";
+import { address, badges, button, headline, holdBack, isLive, region, signIn, texts, token } from "./browser.ts";
+
+browser.sharingBrowser();
+
+test("an open, idle dashboard makes no request and causes no SQL, even on a run that is at work", async () => {
+  const databaseUrl = await freshDatabase();
+  const s = await scenario({ databaseUrl });
+  await s.start();
+  const { url } = await browser.serve(s.api);
+  const page = await browser.openWindow(url);
+  const reads: Request[] = [];
+  page.on("request", (request) => request.url().includes("api/") && reads.push(request));
+  await page.clock.install();
+  await page.goto(`${url}#token=${token}`);
+  await isLive(page);
+
+  const pass = async (time: string) => {
+    await page.clock.runFor(time);
+    // A request of the test's own comes after any that the page has made.
+    await page.evaluate("fetch('assets/icon.svg').then((response) => response.text())");
+    const finish = async (request: Request) => {
+      const response = await request.response();
+      if (!/stream|changes/.test(request.url())) await response?.finished();
+    };
+    await Promise.all(reads.map(finish));
+  };
+  const lastStatements = () =>
+    query(
+      databaseUrl,
+      `select pid, query_start::text from pg_stat_activity
+       where datname = current_database() and application_name = 'moorline' order by pid`,
+    );
+
+  for (const [place, sign] of [
+    ["#/", "Nothing is stuck"],
+    [address("task", "t"), "Nothing has been said yet."],
+  ] as const) {
+    await page.goto(url + place);
+    await page.reload();
+    await page.getByText(sign).waitFor();
+    await isLive(page);
+    for (let seen = -1; seen !== reads.length; await pass("01")) seen = reads.length;
+    const before = { reads: reads.length, statements: await lastStatements() };
+    const age = await page.locator("time").allTextContents();
+    await pass("20");
+    expect(before.statements).not.toEqual([]);
+    expect({ reads: reads.length, statements: await lastStatements() }).toEqual(before);
+    if (age.length > 0) expect(await page.locator("time").allTextContents()).not.toEqual(age);
+  }
+});
+
+describe("once the supervisor is back, a message says whether the action was done", () => {
+  const complaints = (page: Page) => page.getByText(/cannot be reached|did not answer/);
+
+  test("if it was not sent", async () => {
+    const s = await waiting();
+    const { page, go, down, up } = await signIn(s.api);
+    await go("monitor", "t");
+    await button(page, "Trigger").waitFor();
+    down();
+    await page.getByText("Reconnecting").waitFor();
+    await button(page, "Trigger").click();
+    await texts(page.locator(".outcome")).toEqual([expect.stringMatching(/^Trigger was not done.*cannot be reached/)]);
+
+    await s.api.tasks.create({ taskId: "missed" });
+    up();
+    await isLive(page);
+    await texts(page.locator(".outcome")).toEqual([expect.stringMatching(/^Trigger was not done.*answering again/)]);
+    await texts(complaints(page)).toEqual([]);
+    expect(await s.runCount()).toBe(1);
+    await go("task");
+    await browser.link(page, "missed").waitFor();
+  });
+
+  test.for([
+    { arrives: true, verdict: "Triggered: the task is being woken.", runs: 2 },
+    { arrives: false, verdict: "Trigger was not done.", runs: 1 },
+  ])("if it went down before it answered: $verdict", async ({ arrives, verdict, runs }) => {
+    const s = await waiting();
+    const { page, go, down, up } = await signIn(s.api);
+    await page.route(/monitors\/trigger/, async (route) => {
+      down();
+      if (arrives) await s.settled(s.api.monitors.trigger("t"));
+      await route.abort();
+    });
+    await go("monitor", "t");
+    await button(page, "Trigger").click();
+    await texts(headline(page)).toEqual(["Trigger got no answer."]);
+    up();
+    await texts(headline(page)).toEqual([verdict]);
+    await texts(complaints(page)).toEqual([]);
+    expect(await s.runCount()).toBe(runs);
+  });
+});
+
+test("seven runs in seven windows are all followed and can be acted on, also once the first is closed", async () => {
+  const s = await scenario();
+  const { page: first, url } = await signIn(s.api);
+  const windows: { page: Page; runId: string }[] = [];
+  for (let n = 0; n < 7; n++) {
+    const [page, runId] = [await first.context().newPage(), await s.start({ taskId: `t${n}` })];
+    await page.goto(`${url}#token=${token}`);
+    await isLive(page);
+    await page.goto(url + address("run", runId));
+    await page.getByText("Nothing has been said yet.").waitFor();
+    windows.push({ page, runId });
+  }
+  await first.close();
+  await Promise.all(
+    windows.map(({ runId }) => s.api.runs.append({ runId, events: [{ type: "note", text: "Hello" }] })),
+  );
+  for (const { page } of windows) await page.getByText("Hello").waitFor();
+
+  const { page } = windows.at(-1)!;
+  await button(page, "Cancel").click();
+  await button(page, "Cancel run").click();
+  await texts(badges(page)).toEqual(["cancelled"]);
+  for (const { runId } of windows.slice(0, -1)) await s.complete(runId);
+  for (const each of windows.slice(0, -1)) await texts(badges(each.page)).toEqual(["succeeded"]);
+});
+
+test("a read that hangs times out by itself, and holds up no other", async () => {
+  const s = await scenario();
+  await s.start();
+  const { page, go } = await signIn(s.api);
+  await page.clock.install();
+  const answer = await holdBack(page, /api\/(status|list\?kind=signal)/);
+  await go("task", "t");
+  await page.getByText("Nothing has been said yet.").waitFor();
+  await page.clock.fastForward(10_000);
+  await region(page, "Signals").getByText("did not answer within 10 s").waitFor();
+  await isLive(page);
+
+  answer();
+  await button(region(page, "Signals"), "Try again").click();
+  await page.getByRole("alert").waitFor({ state: "detached" });
+  expect(await page.locator(".connection").innerText()).toBe("Live");
+});
