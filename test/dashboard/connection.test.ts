@@ -3,31 +3,36 @@ import { describe, expect, test } from "vitest";
 import { waiting } from "../monitors/agent.ts";
 import { scenario } from "../runs/scenario.ts";
 import { freshDatabase, query } from "../support/database.ts";
+import { finished } from "../workspaces/checkout.ts";
 import * as browser from "./browser.ts";
 import { address, badges, button, headline, holdBack, isLive, region, signIn, texts, token } from "./browser.ts";
 
 browser.sharingBrowser();
 
-test("an open, idle dashboard makes no request and causes no SQL, even on a run that is at work", async () => {
+test.for([
+  { name: "the first page", place: "#/", sign: "Nothing is stuck" },
+  { name: "a task whose run is at work", place: address("task", "t"), sign: "Nothing has been said yet." },
+])("an idle dashboard makes no request and causes no SQL, on $name", async ({ place, sign }) => {
   const databaseUrl = await freshDatabase();
   const s = await scenario({ databaseUrl });
   await s.start();
-  const { url } = await browser.serve(s.api);
+  const { url } = await browser.serve(s.api, { authenticate: () => ({}) });
   const page = await browser.openWindow(url);
   const reads: Request[] = [];
   page.on("request", (request) => request.url().includes("api/") && reads.push(request));
   await page.clock.install();
-  await page.goto(`${url}#token=${token}`);
+  await page.goto(url + place);
+  await page.getByText(sign).waitFor();
   await isLive(page);
 
+  const finish = async (request: Request) => {
+    const response = await request.response();
+    if (!/stream|changes/.test(request.url())) await response?.finished();
+  };
   const pass = async (time: string) => {
     await page.clock.runFor(time);
     // A request of the test's own comes after any that the page has made.
     await page.evaluate("fetch('assets/icon.svg').then((response) => response.text())");
-    const finish = async (request: Request) => {
-      const response = await request.response();
-      if (!/stream|changes/.test(request.url())) await response?.finished();
-    };
     await Promise.all(reads.map(finish));
   };
   const lastStatements = () =>
@@ -37,22 +42,14 @@ test("an open, idle dashboard makes no request and causes no SQL, even on a run 
        where datname = current_database() and application_name = 'moorline' order by pid`,
     );
 
-  for (const [place, sign] of [
-    ["#/", "Nothing is stuck"],
-    [address("task", "t"), "Nothing has been said yet."],
-  ] as const) {
-    await page.goto(url + place);
-    await page.reload();
-    await page.getByText(sign).waitFor();
-    await isLive(page);
-    for (let seen = -1; seen !== reads.length; await pass("01")) seen = reads.length;
-    const before = { reads: reads.length, statements: await lastStatements() };
-    const age = await page.locator("time").allTextContents();
-    await pass("20");
-    expect(before.statements).not.toEqual([]);
-    expect({ reads: reads.length, statements: await lastStatements() }).toEqual(before);
-    if (age.length > 0) expect(await page.locator("time").allTextContents()).not.toEqual(age);
-  }
+  for (let seen = -1; seen !== reads.length; await pass("01")) seen = reads.length;
+  const before = { reads: reads.length, statements: await lastStatements() };
+  const age = await page.locator("time").allTextContents();
+  // Any longer, and the page would miss the server's heartbeat, which keeps the real time.
+  await pass("20");
+  expect(before.statements).not.toEqual([]);
+  expect({ reads: reads.length, statements: await lastStatements() }).toEqual(before);
+  if (age.length > 0) expect(await page.locator("time").allTextContents()).not.toEqual(age);
 });
 
 describe("once the supervisor is back, a message says whether the action was done", () => {
@@ -97,6 +94,54 @@ describe("once the supervisor is back, a message says whether the action was don
     await texts(complaints(page)).toEqual([]);
     expect(await s.runCount()).toBe(runs);
   });
+});
+
+test("a conversation and a question each say that the supervisor is away, and go on when it is back", async () => {
+  const s = await scenario();
+  const runId = await s.start();
+  const { page, go, down, up } = await signIn(s.api);
+  await go("run", runId);
+  await page.getByText("Nothing has been said yet.").waitFor();
+  down();
+  await page.getByRole("alert").getByText("cannot be reached").waitFor();
+  up();
+  await page.getByRole("alert").waitFor({ state: "detached" });
+  await s.api.runs.append({ runId, events: [{ type: "message", text: "Still here" }] });
+  await page.getByText("Still here").waitFor();
+
+  const { id } = await finished(s, { taskId: "u" });
+  await go("workspace", id);
+  await button(page, "Discard").waitFor();
+  down();
+  await button(page, "Discard").click();
+  await page.getByRole("dialog").getByText("cannot be reached").waitFor();
+  up();
+  await page.getByRole("dialog").getByText("deletes the checkout").waitFor();
+});
+
+test("without locks, as on plain HTTP, a window follows by itself; hidden, it lets go and then catches up", async () => {
+  const s = await scenario();
+  const runId = await s.start();
+  const { url } = await browser.serve(s.api, { authenticate: () => ({}) });
+  const page = await browser.openWindow(url);
+  await page.addInitScript(`
+    Object.defineProperty(window, "isSecureContext", { value: false });
+    delete Navigator.prototype.locks;`);
+  const setHidden = (hidden: boolean) =>
+    page.evaluate(`Object.defineProperty(document, "hidden", { value: ${hidden}, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"))`);
+  await page.goto(url + address("run", runId));
+  await isLive(page);
+  await s.api.runs.append({ runId, events: [{ type: "message", text: "Hello" }] });
+  await page.getByText("Hello").waitFor();
+
+  await Promise.all([
+    page.waitForEvent("requestfailed", (request) => request.url().endsWith("changes")),
+    setHidden(true),
+  ]);
+  await s.complete(runId);
+  await setHidden(false);
+  await texts(badges(page)).toEqual(["succeeded"]);
 });
 
 test("seven runs in seven windows are all followed and can be acted on, also once the first is closed", async () => {

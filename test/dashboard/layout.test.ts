@@ -15,7 +15,8 @@ function isInView(locator: Locator): Promise<boolean> {
   });
 }
 
-const inView = (locator: Locator) => expect.poll(() => isInView(locator), patiently).toBe(true);
+const inView = (locator: Locator) =>
+  expect.poll(() => isInView(locator), { ...patiently, message: String(locator) }).toBe(true);
 const overflow = (page: Page) =>
   page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth");
 
@@ -60,7 +61,8 @@ test("a run's chart lights a state in each region, and follows it", async () => 
   const s = await scenario();
   const run = await s.start();
   const { page, go } = await signIn(s.api);
-  const lit = () => page.locator(".box.leaf.lit").evaluateAll((boxes) => boxes.map((box) => box.dataset.state).sort());
+  const lit = () =>
+    page.locator(".box.leaf.lit").evaluateAll((boxes) => boxes.map((box) => String(box.dataset.state)).sort());
   const expectLit = async () => expect.poll(lit, patiently).toEqual((await s.run(run)).state.split(" ").sort());
   await go("run", run, "machine");
   await expectLit();

@@ -34,7 +34,7 @@ test("a destroyed lease and a stopped one have different badges", async () => {
   const { page, go } = await signIn(s.api);
   await go("lease");
   await texts(page.locator(".row", { hasText: "gone" }).locator(".badge")).toContain("destroyed");
-  await texts(page.locator(".row", { hasText: "task kept" }).locator(".badge")).toContain("stopped");
+  await texts(page.locator(".row", { hasText: "kept" }).locator(".badge")).toContain("stopped");
 });
 
 test("a list is paged and filtered, and its tabs show no counts that a filter would belie", async () => {

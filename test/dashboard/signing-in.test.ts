@@ -116,8 +116,9 @@ describe("mounted by a host, behind its own authentication and a proxy", () => {
     await button(page, "Send signal").click();
     await texts(headline(page)).toEqual(["The signal was sent."]);
 
+    await page.locator("h1").click();
     sessions.clear();
-    await link(page, "Usage").click();
+    await page.keyboard.press("r");
     await page.getByText("sign in there and reload").waitFor();
   });
 });

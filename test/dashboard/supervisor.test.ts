@@ -22,9 +22,9 @@ beforeAll(async () => {
 });
 afterAll(() => shell.close());
 
-async function open(search = "") {
+async function open(search = "", screen = {}) {
   const { url, token } = shell.connection(dataDir);
-  const page = await browser.openWindow(url, { permissions: ["clipboard-read", "clipboard-write"] });
+  const page = await browser.openWindow(url, { ...screen, permissions: ["clipboard-read", "clipboard-write"] });
   await page.clock.install();
   await page.goto(`${url}/${search}#token=${token}`);
   await isLive(page);
@@ -42,24 +42,28 @@ async function api<Answer = { runId: string }>(route: string, input?: object, te
   return (await response.json()) as Answer;
 }
 
-test("an agent's task is followed from its start to its cleanup", async () => {
+test.for([
+  { name: "laptop", screen: {} },
+  { name: "phone", screen: browser.phone },
+])("an agent's task is followed from its start to its cleanup, on a $name", async ({ name, screen }) => {
   const { repository } = makeProject();
-  const { page } = await open();
+  const { page } = await open("", screen);
   const prompt = [
     "edit a.txt uno",
     'tool set_task_monitor {"idempotencyKey":"ci","monitor":{"nextCheckAt":"{{now+3600000}}","notes":"Look at CI"}}',
     'tool complete_run {"verdict":"yielded"}',
     "on-wake say CI has passed, so I am done.",
+    'on-wake tool complete_run {"verdict":"done"}',
   ].join("\n");
   const flags = `--repo ${quote(repository)} --acp --permissions ask --prompt ${quote(prompt)}`;
-  await shell.json(`run ${here} --task greeting ${flags} -- ${exampleAgent.map(quote).join(" ")}`);
+  await shell.json(`run ${here} --task ${name} ${flags} -- ${exampleAgent.map(quote).join(" ")}`);
 
-  await link(region(page, "Approval"), "greeting").click();
+  await link(region(page, "Approval"), name).click();
   await page.locator("blockquote").getByText("edit a.txt uno").waitFor();
   await texts(region(page, "Approval").locator(".hunk > div")).toEqual(["one", "uno"]);
   await button(page, "Approve").click();
   await texts(fact(region(page, "Monitor"), "Notes")).toEqual(["Look at CI"]);
-  const path = await fact(region(page, "Checkout"), "Path").innerText();
+  const path = await fact(region(page, "Checkout"), "Path").locator("code").innerText();
 
   await page.getByRole("textbox", { name: "Signal" }).fill("CI is green");
   await button(page, "Send signal").click();

@@ -71,7 +71,7 @@ test("the checkout's changes are shown file by file, committed or not", async ()
   await page.locator(".added").getByText("eins").waitFor();
 
   await link(page, id).click();
-  await texts(page.locator(".strip dd")).toEqual(["t", project.repository, "fix", path, await s.owner()]);
+  await texts(page.locator(".strip :is(a, code)")).toEqual(["t", project.repository, "fix", path, await s.owner()]);
 });
 
 test("each request is answered as it is shown, from the first page or from the task's", async () => {

@@ -14,11 +14,12 @@ export function Approval({ run, saysWhose }: { run: Explanation<"run">; saysWhos
     <section key={id} class="notice waiting approval" aria-label="Approval">
       <div class="spread">
         <div>
+          <p class="note">
+            {saysWhose ? ["The agent of ", <Link kind="task" id={run.taskId} />] : "The agent"} asks you to allow
+          </p>
           <strong>{title}</strong>
           <p class="note">
-            {saysWhose ? ["The agent of task ", <Link kind="task" id={run.taskId} />] : "The agent"} asked{" "}
-            <Moment at={askedAt} /> to use a tool of the kind {tool}. Unanswered, it is denied <Moment at={expiresAt} />
-            .
+            Tool: {tool} · asked <Moment at={askedAt} /> · denied <Moment at={expiresAt} /> if nobody answers
           </p>
         </div>
         <ActionButtons entity={run} only={answers} />

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { Prose } from "../parts/command.tsx";
-import { Facts } from "../parts/facts.tsx";
+import { code, Facts } from "../parts/facts.tsx";
 import { Link } from "../parts/rows.tsx";
 import { commandOf } from "../parts/run.tsx";
 import { counted, fullSentence } from "../parts/text.ts";
@@ -43,9 +43,16 @@ export function Consequences({ verb, entity }: { verb: Action; entity: Explanati
   );
 }
 
-function Lost({ noun, more, items }: { noun: string; more: number; items: readonly ComponentChildren[] }) {
+interface LostProps {
+  readonly noun: string;
+  readonly fate: string;
+  readonly items: readonly ComponentChildren[];
+  readonly more: number;
+}
+
+function Lost({ noun, fate, items, more }: LostProps): VNode | null {
   if (items.length === 0) return null;
-  const title = `${counted(items.length + more, noun)} that would be lost`;
+  const title = `${counted(items.length + more, noun)} ${fate}`;
   return (
     <section class="lost" aria-label={title}>
       <h3>{title}</h3>
@@ -63,7 +70,7 @@ function Lost({ noun, more, items }: { noun: string; more: number; items: readon
 export function Losses({ stakes }: { stakes: Stakes }): VNode {
   const { kind, taskId, path, host, driver, ref, heldBy, loss, files, commits, notes, unseen } = stakes;
   const holders = heldBy.map((id) => <Link kind="run" id={id} />);
-  const code = (text: string | null) => text && <code>{text}</code>;
+
   const fileLines = files.map((file) => [code(file.path), <span class="note">{file.why}</span>]);
   const commitLines = commits.map(({ hash, subject }) => [code(hash.slice(0, 10)), <span>{subject}</span>]);
   return (
@@ -91,8 +98,8 @@ export function Losses({ stakes }: { stakes: Stakes }): VNode {
           No fresh look was possible, so there may be more to lose. <Prose text={fullSentence(unseen)} />
         </p>
       )}
-      <Lost noun="file" more={stakes.moreFiles} items={fileLines} />
-      <Lost noun="commit" more={stakes.moreCommits} items={commitLines} />
+      <Lost noun="file" fate="with no other copy" more={stakes.moreFiles} items={fileLines} />
+      <Lost noun="commit" fate="neither pushed nor merged" more={stakes.moreCommits} items={commitLines} />
       {notes.map((note) => (
         <p class="note">
           <Prose text={note} />

@@ -25,7 +25,8 @@ function Outcome({ attempt }: { attempt: Attempt }): VNode {
   const isSent = attempt.phase === "answered" || attempt.phase === "failed";
   const { tone, headline, detail } = verdictOn(attempt, useRead(isSent ? aftermathOf(attempt) : null).answer);
   useEffect(() => {
-    const timer = tone === "good" ? setTimeout(() => dismiss(attempt), pacing.goodNewsMs) : undefined;
+    const timer =
+      tone === "good" || tone === "quiet" ? setTimeout(() => dismiss(attempt), pacing.goodNewsMs) : undefined;
     return () => clearTimeout(timer);
   }, [tone]);
   return (
@@ -48,7 +49,7 @@ function Outcome({ attempt }: { attempt: Attempt }): VNode {
   );
 }
 
-/** What came of the operator's commands. Each follows its entity, from any page, and only good news goes by itself. */
+/** What came of the operator's commands. Each follows its entity, from any page, and stays while it needs attention. */
 export function Outcomes(): VNode {
   return (
     <div class="outcomes" role="status" aria-label="Outcomes">

@@ -5,22 +5,30 @@ import { place } from "../frame/navigation.ts";
 import { Trouble } from "../parts/loaded.tsx";
 import { sentence, words } from "../parts/text.ts";
 import type { Action, Explanation, Stakes } from "../server/answers.ts";
-import type { Reading } from "../server/reads.ts";
+import { type Reading, resyncs } from "../server/reads.ts";
 import { asFailure, get } from "../server/request.ts";
 import { withdraw } from "./attempts.ts";
 import { Consequences, Losses } from "./consequences.tsx";
 
-/** Looks once, when the question opens. What the operator is reading is never swapped, or taken from an older look. */
+/** Looks afresh as the question opens. Once there is an answer, it is never swapped under the reader. */
 function useStakes({ kind, id }: Explanation, isWanted: boolean): Reading<Stakes> {
+  const closed = useRef(new AbortController()).current;
   const again = () => {
     reading.value = { again };
-    get("stakes", { kind, id }).then(
+    get("stakes", { kind, id }, closed.signal).then(
       (answer) => (reading.value = { answer, again }),
       (error) => (reading.value = { failure: asFailure(error), again }),
     );
   };
   const reading = useSignal<Reading<Stakes>>({ again });
-  useLayoutEffect(() => void (isWanted && again()), []);
+  useLayoutEffect(() => {
+    if (isWanted) again();
+    const unsubscribe = resyncs.subscribe(() => reading.peek().failure && again());
+    return () => {
+      unsubscribe();
+      closed.abort();
+    };
+  }, []);
   return reading.value;
 }
 

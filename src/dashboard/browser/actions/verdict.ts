@@ -56,7 +56,10 @@ function effectOf({ verb }: Attempt, aftermath: Aftermath | undefined): Verdict 
 
   const { entity, entries } = aftermath;
   const { kind, status, wait } = entity;
-  const result = entries.slice(entries.findIndex(({ event }) => event === verb) + 1).at(-1);
+  const later = entries.slice(entries.findIndex(({ event }) => event === verb) + 1);
+  const result = later.at(-1);
+  const other = later.find(({ event }) => event !== verb && ["retry", "reopen", "discard"].includes(event));
+  if (other !== undefined) return { tone: "quiet", headline: `${label} was followed by a ${other.event}.` };
   if (verb === "cancel" && status !== "running" && status !== "queued") {
     return { tone: "good", headline: `The run has ended as ${words(status)}.`, detail: wait?.reason };
   }

@@ -33,15 +33,17 @@ function Tenant(): VNode {
   const { operator, tenant } = useSite().caller;
   const { answer, again } = useRead(operator ? route("tenants/list") : null);
   const names = [...new Set(["default", tenant, ...(answer?.items ?? [])])];
-  const choose = (name: string) => {
-    const chosen = name || prompt("The tenant's name");
+  const choose = (select: HTMLSelectElement) => {
+    const chosen = select.value || prompt("The tenant's name");
+    // Back may bring this page up just as it was left.
+    select.value = tenant;
     if (chosen) switchTo(chosen);
   };
   return (
     <label class="tenant">
       Tenant
       {operator ? (
-        <select value={tenant} onFocus={again} onChange={({ currentTarget }) => choose(currentTarget.value)}>
+        <select value={tenant} onFocus={again} onChange={({ currentTarget }) => choose(currentTarget)}>
           {names.map((name) => (
             <option key={name} value={name}>
               {name}
@@ -58,11 +60,13 @@ function Tenant(): VNode {
 
 /** The bar beside every page. On a phone it is above the page, and folds away. */
 export function Sidebar(): VNode {
+  const { tenant } = useSite().caller;
   const isUnfolded = useSignal(false);
   useSignalEffect(() => place.subscribe(() => (isUnfolded.value = false)));
   return (
     <aside class="sidebar" data-unfolded={isUnfolded.value}>
       <Brand />
+      {tenant !== "default" && <strong class="whose">{tenant}</strong>}
       <Search />
       <button class="fold" aria-expanded={isUnfolded.value} onClick={() => (isUnfolded.value = !isUnfolded.value)}>
         Menu

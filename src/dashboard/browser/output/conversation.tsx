@@ -1,11 +1,9 @@
-import { useSignal } from "@preact/signals";
+import { signal, useSignal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { Prose } from "../parts/command.tsx";
 import type { Explanation } from "../server/answers.ts";
-import { whileVisible } from "../server/events.ts";
-import { mayHaveGrown, stepUntilEnded } from "../server/output.ts";
-import { pacing, sleep } from "../server/pacing.ts";
+import { type Next, useOutput } from "../server/output.ts";
 import { type Failure, get } from "../server/request.ts";
 import { Said, TurnView } from "./turn.tsx";
 import { type Turn, withEvents } from "./turns.ts";
@@ -17,6 +15,14 @@ const fullPageBytes = tailBytes / 2;
 /** How many turns are drawn at first, and how many more each time that the reader asks. */
 const turnsAtOnce = 200;
 
+const wakes = {
+  due: "Woken as planned",
+  triggered: "Woken by hand",
+  signalled: "Woken by a signal",
+  timed_out: "Woken as its monitor timed out",
+  attempts_spent: "Woken as its monitor ran out of attempts",
+};
+
 interface Transcript {
   readonly turns: readonly Turn[];
   /** Where to read on. It is absent until the first page has come. */
@@ -27,28 +33,19 @@ interface Transcript {
 
 /** Reads a run's transcript from its start, or from near its end, and follows it until the run has ended. */
 function useTranscript(runId: string, fromStart: boolean): [Transcript, Failure | null] {
-  const transcript = useSignal<Transcript>({ turns: [], isWhole: true, hasEnded: false });
-  const failure = useSignal<Failure | null>(null);
-  useLayoutEffect(() => {
-    let read: Transcript = { turns: [], isWhole: true, hasEnded: false };
-    const step = async (stop: AbortSignal) => {
-      const position = read.cursor === undefined && !fromStart ? { last: tailBytes } : { cursor: read.cursor };
-      const { events, cursor, nextCursor, ended } = await get("runs/transcript", { runId, ...position });
-      if (stop.aborted) return true;
-      const isWhole = read.cursor === undefined ? cursor === "0" : read.isWhole;
-      read = { turns: withEvents(read.turns, events), cursor: nextCursor, isWhole, hasEnded: ended };
-      transcript.value = read;
-      if (ended) return true;
-      if (nextCursor === cursor) await mayHaveGrown("runs/transcript", { runId, cursor }, stop);
-      else if (JSON.stringify(events).length < fullPageBytes) await sleep(pacing.restMs, stop);
-      return false;
-    };
-    const gone = new AbortController();
-    const fail = (latest: Failure | null) => (failure.value = latest);
-    whileVisible(gone.signal, (stop) => stepUntilEnded(() => step(stop), fail, stop));
-    return () => gone.abort();
-  }, [runId, fromStart]);
-  return [transcript.value, failure.value];
+  const transcript = useMemo(() => signal<Transcript>({ turns: [], isWhole: true, hasEnded: false }), [fromStart]);
+  const read = async (stop: AbortSignal): Promise<Next> => {
+    const known = transcript.peek();
+    const position = known.cursor === undefined && !fromStart ? { last: tailBytes } : { cursor: known.cursor };
+    const { events, cursor, nextCursor, ended } = await get("runs/transcript", { runId, ...position });
+    if (stop.aborted) return "nothing";
+    const isWhole = known.cursor === undefined ? cursor === "0" : known.isWhole;
+    transcript.value = { turns: withEvents(known.turns, events), cursor: nextCursor, isWhole, hasEnded: ended };
+    if (ended) return "nothing";
+    if (nextCursor === cursor) return { runId, cursor };
+    return JSON.stringify(events).length < fullPageBytes ? "soon" : "at once";
+  };
+  return [transcript.value, useOutput("runs/transcript", read, [transcript])];
 }
 
 /** Keeps a reader who has scrolled to the foot of the page there, as more is said. */
@@ -66,23 +63,22 @@ function useStayingAtFoot(turns: readonly Turn[], isLive: boolean): void {
 export function Conversation({ run }: { run: Explanation<"run"> }): VNode {
   const fromStart = useSignal(false);
   const [{ turns, cursor, isWhole, hasEnded }, failure] = useTranscript(run.id, fromStart.value);
-  const firstShown = useSignal<number | null>(null);
+  const askedFor = useSignal(0);
   useStayingAtFoot(turns, run.status === "running" && !fromStart.value);
 
-  // Once a reader has begun, nothing is taken away above them.
-  if (firstShown.peek() === null && turns.length > 0) firstShown.value = Math.max(0, turns.length - turnsAtOnce);
-  const first = firstShown.value ?? 0;
-  const showEarlier = () => (firstShown.value = Math.max(0, first - turnsAtOnce));
+  // Counted as the first page comes, so that nothing is taken away above a reader.
+  const unshown = useMemo(() => turns.length - turnsAtOnce, [cursor === undefined]);
+  const first = fromStart.value ? 0 : Math.max(0, unshown - askedFor.value);
   const opening = run.wake ? run.wake.notes : run.prompt;
   return (
     <div class="conversation" role="group" aria-label="Conversation">
       {(opening || run.wake) && (
         <blockquote>
-          <h4>{run.wake ? "Woken" : "Prompt"}</h4>
+          <h4>{run.wake ? wakes[run.wake.reason] : "Prompt"}</h4>
           <Said text={opening ?? ""} />
         </blockquote>
       )}
-      {first > 0 && <button onClick={showEarlier}>Show earlier</button>}
+      {first > 0 && <button onClick={() => (askedFor.value += turnsAtOnce)}>Show earlier</button>}
       {first === 0 && !isWhole && <button onClick={() => (fromStart.value = true)}>Read from the start</button>}
       {turns.slice(first).map((turn, at) => (
         <TurnView key={first + at} turn={turn} root={run.workspacePath} hasEnded={hasEnded} />

@@ -3,10 +3,8 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { Command, Prose } from "../parts/command.tsx";
 import type { LogPage } from "../server/answers.ts";
-import { whileVisible } from "../server/events.ts";
-import { mayHaveGrown, stepUntilEnded } from "../server/output.ts";
-import { pacing, sleep } from "../server/pacing.ts";
-import { type Failure, get } from "../server/request.ts";
+import { type Next, useOutput } from "../server/output.ts";
+import { get } from "../server/request.ts";
 
 /** How much of its end is shown. */
 const tailBytes = 100_000;
@@ -25,7 +23,6 @@ export function Log({ runId }: { runId: string }): VNode {
   const box = useRef<HTMLPreElement>(null);
   const pages = useSignal<readonly LogPage[]>([]);
   const state = useSignal<"loading" | "growing" | "ended">("loading");
-  const failure = useSignal<Failure | null>(null);
   const isAtEnd = useSignal(true);
   // A scroll event comes a frame late, so this is also asked before any text is added.
   const measure = () => {
@@ -34,31 +31,26 @@ export function Log({ runId }: { runId: string }): VNode {
   };
   const toEnd = () => box.current?.scrollTo(0, box.current.scrollHeight);
 
-  const step = async (stop: AbortSignal) => {
-    while (!isAtEnd.peek() && bytesIn(pages.peek()) > heldBytesMax && !stop.aborted) await sleep(pacing.restMs, stop);
-    const offset = pages.peek().at(-1)?.nextOffset;
+  const read = async (): Promise<Next> => {
+    if (!measure() && bytesIn(pages.peek()) > heldBytesMax) return "soon";
+    const known = pages.peek();
+    const offset = known.at(-1)?.nextOffset;
     const next = offset === undefined ? null : await get("runs/log", { runId, offset });
     // One who follows the end is not made to sit through a flood.
     const skips = next === null || (bytesIn([next]) > tailBytes && measure());
     const page = skips ? await get("runs/log", { runId, last: tailBytes }) : next;
-    if (stop.aborted) return true;
     const follows = measure();
-    if (next !== null && skips && !follows) return false;
-    const all = skips ? [page] : [...pages.peek(), page];
+    if (pages.peek() !== known || (skips && !follows)) return "soon";
+    const all = skips ? [page] : [...known, page];
     if (page.text !== "") pages.value = follows ? tailOf(all) : all;
     state.value = page.ended ? "ended" : "growing";
-    if (page.ended) return true;
-    if (page.text === "") await mayHaveGrown("runs/log", { runId, offset: page.nextOffset }, stop);
-    else await sleep(pacing.restMs, stop);
-    return false;
+    if (page.ended) return "nothing";
+    return page.text === "" ? { runId, offset: page.nextOffset } : "soon";
   };
+  const failure = useOutput("runs/log", read, [runId]);
   useLayoutEffect(() => {
-    const gone = new AbortController();
-    const fail = (latest: Failure | null) => (failure.value = latest);
-    whileVisible(gone.signal, (stop) => stepUntilEnded(() => step(stop), fail, stop));
-    return () => gone.abort();
-  }, [runId]);
-  useLayoutEffect(() => void (isAtEnd.peek() && toEnd()), [pages.value]);
+    if (isAtEnd.peek()) toEnd();
+  }, [pages.value]);
 
   const isEmpty = pages.value.length === 0;
   const remarks = {
@@ -74,7 +66,7 @@ export function Log({ runId }: { runId: string }): VNode {
         ))}
       </pre>
       <div class="foot spread">
-        <span>{failure.value ? <Prose text={failure.value.message} /> : remarks[state.value]}</span>
+        <span>{failure ? <Prose text={failure.message} /> : remarks[state.value]}</span>
         {!isAtEnd.value && (
           <button class="small" onClick={toEnd}>
             Go to the end

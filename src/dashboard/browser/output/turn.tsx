@@ -1,5 +1,6 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import type { EntryOf } from "../../../runner/transcript/events.ts";
 import { Badge } from "../parts/badges.tsx";
 import { Verbatim } from "../parts/facts.tsx";
@@ -84,8 +85,8 @@ function folded(label: string, text: string, whole: VNode): VNode {
   );
 }
 
-/** One turn of a conversation. A type that is not known here is passed over. */
-export function TurnView({ turn, ...setting }: Setting & { turn: Turn }): VNode | null {
+/** A type that is not known here is passed over. */
+function draw(turn: Turn, setting: Setting): VNode | null {
   switch (turn.type) {
     case "message":
       return <Said text={turn.text} />;
@@ -118,4 +119,9 @@ export function TurnView({ turn, ...setting }: Setting & { turn: Turn }): VNode 
     default:
       return null;
   }
+}
+
+/** One turn of a conversation. It is drawn once, however many come after it. */
+export function TurnView({ turn, root, hasEnded }: Setting & { turn: Turn }): VNode | null {
+  return useMemo(() => draw(turn, { root, hasEnded }), [turn, root, hasEnded]);
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { Badge } from "../parts/badges.tsx";
-import { type FactList, Facts, Verbatim } from "../parts/facts.tsx";
+import { Path } from "../parts/command.tsx";
+import { code, type FactList, Facts, Verbatim } from "../parts/facts.tsx";
 import { Link } from "../parts/rows.tsx";
 import { commandOf, usageOf } from "../parts/run.tsx";
 import { sentence, words } from "../parts/text.ts";
@@ -32,8 +33,6 @@ function links(kind: string, ids: string | readonly string[] | null, most = link
   return all.length > most ? [...shown, <span class="note">and {all.length - most} more, in the details</span>] : shown;
 }
 
-const code = (text: string | null) => text && <code>{text}</code>;
-
 /** What an operator asks first: whose it is, what it is, and where. */
 export function keyFactsOf(entity: Explanation): FactList {
   switch (entity.kind) {
@@ -63,7 +62,7 @@ export function keyFactsOf(entity: Explanation): FactList {
         Tasks: links("task", [...new Set([...entity.tasks, ...entity.openTasks])]),
         Repository: code(entity.repository),
         Branch: code(entity.branch),
-        Path: code(entity.path),
+        Path: entity.path && <Path path={entity.path} />,
         "Held by": links("run", entity.heldBy),
       };
     case "lease": {
@@ -96,5 +95,10 @@ function labelled(fields: readonly (readonly [string, unknown])[]): FactList {
 
 /** Every field that has a value and no better place. */
 export function detailsOf(entity: Explanation): FactList {
-  return labelled(Object.entries(entity).filter(([field]) => !shownElsewhere.split(" ").includes(field)));
+  const fields = Object.entries(entity).filter(([field]) => !shownElsewhere.split(" ").includes(field));
+  const above = keyFactsOf(entity);
+  // Above, a long list is cut short.
+  const isNew = ([label, value]: [string, ComponentChildren]) =>
+    !(label in above) || (Array.isArray(value) && value.length > linksShownMax);
+  return Object.fromEntries(Object.entries(labelled(fields)).filter(isNew));
 }

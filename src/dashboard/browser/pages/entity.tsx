@@ -31,10 +31,10 @@ function Machine({ entity }: { entity: Explanation }): VNode {
             <Verbatim value={entity.context} />
           </Card>
         )}
+        <Journal kind={entity.kind} id={entity.id} />
         <Card title="Details">
           <Facts facts={detailsOf(entity)} />
         </Card>
-        <Journal kind={entity.kind} id={entity.id} />
       </div>
     </div>
   );

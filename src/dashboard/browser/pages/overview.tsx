@@ -40,12 +40,12 @@ function Request({ runId }: { runId: string }): VNode {
   return reading.answer ? <Approval run={reading.answer} saysWhose /> : <Trouble reading={reading} />;
 }
 
-function Group(props: { title: string; items: readonly Item[]; more: ComponentChildren }): VNode | null {
-  const { title, items, more } = props;
+function Group(props: { title: string; items: readonly Item[]; more: ComponentChildren; named?: true }): VNode | null {
+  const { title, items, more, named } = props;
   if (items.length === 0) return null;
   return (
     <Card title={title} beside={<span class="note">{`${items.length}${more ? "+" : ""}`}</span>}>
-      <Rows items={items} named />
+      <Rows items={items} named={named} />
       {more && <p class="foot line">{more}</p>}
     </Card>
   );
@@ -98,6 +98,7 @@ function Attention({ status }: { status: Status }): VNode {
       />
       <Group
         title="Stuck"
+        named
         items={stuck}
         more={moreStuck && ["More is stuck than is shown here. See the stuck", seeAll]}
       />

@@ -12,7 +12,7 @@ function useFlags(): readonly string[] {
 }
 
 /** Copies a text as it is shown. Browsers allow that only on HTTPS and loopback. */
-export function Copy({ text }: { text: string }): VNode | null {
+function Copy({ text }: { text: string }): VNode | null {
   const copied = useSignal<string | null>(null);
   if (!isSecureContext) return null;
   const copy = () => navigator.clipboard.writeText(visible(text)).then(() => (copied.value = text));
@@ -20,6 +20,18 @@ export function Copy({ text }: { text: string }): VNode | null {
     <button class="small" onClick={copy} onBlur={() => (copied.value = null)}>
       {copied.value === text ? "Copied" : "Copy"}
     </button>
+  );
+}
+
+/** A path on one line, however long. */
+export function Path({ path }: { path: string }): VNode {
+  return (
+    <span class="path">
+      <code title={visible(path)}>
+        <bdi>{path}</bdi>
+      </code>
+      <Copy text={path} />
+    </span>
   );
 }
 

@@ -21,6 +21,10 @@ export function Facts({ facts, look = "sheet" }: { facts: FactList; look?: "stri
   );
 }
 
+export function code(text: string | null): VNode | null {
+  return text ? <code>{text}</code> : null;
+}
+
 /** What an agent, a sender or a host wrote, as it is, with its lines and names. */
 export function Verbatim({ value }: { value: unknown }): VNode {
   return (

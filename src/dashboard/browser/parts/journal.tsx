@@ -7,7 +7,7 @@ import { Card } from "./heading.tsx";
 import { Loaded } from "./loaded.tsx";
 import { exact, Moment } from "./time.tsx";
 
-const firstShown = 8;
+const firstShown = 6;
 const pageSize = 30;
 
 export function isSetback({ event }: JournalEntry): boolean {

@@ -56,12 +56,12 @@ export function Row({ item, named, children }: Look & { item: Item; children?: C
         </a>
         <p class="about">
           {named && <span class="kind">{sentence(words(kind))}</span>}
-          {isTitled ? <span class="id">{id}</span> : title && <span>{title}</span>}
-          {taskId !== null && kind !== "task" && (
-            <span>
-              task <Link kind="task" id={taskId} />
-            </span>
+          {taskId !== null && taskId !== id && (
+            <a class="whose" href={entityAddress("task", taskId)} title="Its task">
+              {taskId}
+            </a>
           )}
+          {isTitled ? <span class="id">{id}</span> : title && <span class="title">{title}</span>}
         </p>
       </div>
       <div class="how">
@@ -70,7 +70,7 @@ export function Row({ item, named, children }: Look & { item: Item; children?: C
       <div class="because">{children ?? <Why item={item} />}</div>
       <div class="when">
         <Moment at={wait?.stuck ? wait.since : since} />
-        {wait?.nextAt && (
+        {wait?.nextAt && (isStuck(item) || kind !== "run") && (
           <p>
             next <Moment at={wait.nextAt} />
           </p>

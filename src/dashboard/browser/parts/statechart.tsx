@@ -28,6 +28,13 @@ function light(viewport: HTMLElement, leaves: readonly string[]): void {
   }
 }
 
+/** Of states in parallel regions, the one in the largest region says the most. */
+function foremost(viewport: HTMLElement, leaves: readonly string[]): string | undefined {
+  const sizeOf = (leaf: string) =>
+    viewport.querySelectorAll(`.box[data-state^="${CSS.escape(leaf.replace(/\..*/, "."))}"]`).length;
+  return leaves.toSorted((a, b) => sizeOf(b) - sizeOf(a))[0];
+}
+
 /** Brings a state to the middle of as much of the window as is on the screen. */
 function centre(viewport: HTMLElement, leaf: string): void {
   const box = viewport.querySelector(`.box[data-state="${CSS.escape(leaf)}"]`)?.getBoundingClientRect();
@@ -51,17 +58,20 @@ export function Statechart({ entity }: { entity: Summary }): VNode {
   const viewport = useRef<HTMLDivElement>(null);
   const lit = useRef<readonly string[]>([]);
   const view = useSignal({ isFitted: false, leaf: "" });
-  // Of parallel regions, the one that is deepest in its states says the most.
   const leaves = state.split(" ").sort((a, b) => b.split(".").length - a.split(".").length);
 
   useLayoutEffect(() => {
     if (viewport.current && chart.answer) mount(chart.answer, viewport.current);
   }, [chart.answer]);
   useLayoutEffect(() => {
-    const entered = leaves.find((leaf) => !lit.current.includes(leaf));
+    if (!viewport.current || !chart.answer) return;
+    const entered = foremost(
+      viewport.current,
+      leaves.filter((leaf) => !lit.current.includes(leaf)),
+    );
     if (entered !== undefined) view.value = { ...view.value, leaf: entered };
     lit.current = leaves;
-    if (viewport.current) light(viewport.current, leaves);
+    light(viewport.current, leaves);
   }, [chart.answer, state]);
   useLayoutEffect(() => {
     if (viewport.current) centre(viewport.current, view.value.leaf);

@@ -13,24 +13,30 @@ interface Props {
 
 /** What is waited for, until when, and the command that moves it on. */
 export function Wait({ wait: { stuck, idle, reason, since, nextAt, fix }, children }: Props): VNode {
-  // Ending a run that is doing well is no fix.
+  // Ending something that is doing well is no fix.
   const helps = fix !== null && (stuck || !/^moorline (cancel|resolve|discard) /.test(fix));
+  // A long reason is folded on a small screen, to leave room for the rest of the page.
+  const [, lead = reason, rest] = /^([^]*?\.) (?=[A-Z])([^]{100,})$/.exec(reason) ?? [];
+  const tone = stuck ? "bad" : idle ? "waiting" : "busy";
   return (
-    <section
-      class={`notice wait ${stuck ? "bad" : idle ? "waiting" : "busy"}`}
-      aria-label={stuck ? "Stuck" : "Waiting"}
-    >
+    <section class={`notice wait ${tone}`} aria-label={stuck ? "Stuck" : "Waiting"}>
       {children}
+      <div>
+        <strong>
+          <Prose text={lead} />
+        </strong>
+        {rest && (
+          <details open={innerWidth >= 800}>
+            <summary class="note">The rest of the reason</summary>
+            <Prose text={rest} />
+          </details>
+        )}
+      </div>
       <div class="spread">
-        <div>
-          <strong>
-            <Prose text={reason} />
-          </strong>
-          <p class="note">
-            Began <Moment at={since} />
-            {nextAt && [" · next attempt or deadline ", <Moment at={nextAt} />]}
-          </p>
-        </div>
+        <p class="note">
+          Began <Moment at={since} />
+          {nextAt && [" · next attempt or deadline ", <Moment at={nextAt} />]}
+        </p>
         {helps && <Command line={fix} />}
       </div>
     </section>

@@ -2,13 +2,14 @@
 import type { Change } from "../../../api/following.ts";
 import type { KindInfo } from "../../../api/kinds.ts";
 import type * as usage from "../../../api/usage.ts";
-import type { Health, JournalEntry, JournalPage, Page, Status } from "../../../api/views.ts";
+import type { Health, JournalEntry, JournalPage, Matches, Page, Status } from "../../../api/views.ts";
 import type * as answers from "../../../http/answers.ts";
 import type { CallerInfo } from "../../../http/caller.ts";
 import type { Stakes } from "../../../kinds/core/stakes.ts";
 import type { Action, Item, Summary } from "../../../kinds/core/view.ts";
 import type { Explanation } from "../../../kinds/index.ts";
-import type { LimitStanding, PlaceInLine } from "../../../kinds/limit/standing.ts";
+import type { WaitingLine } from "../../../kinds/limit/line.ts";
+import type { LimitStanding } from "../../../kinds/limit/standing.ts";
 import type { PoolState } from "../../../kinds/pool/commands.ts";
 import type { TaskDiff } from "../../../kinds/task/checkout.ts";
 import type { Ref } from "../../../machines/core/entity.ts";
@@ -42,16 +43,13 @@ export interface Answers {
   journal: JournalPage;
   kinds: readonly KindInfo[];
   list: Page;
-  search: { readonly items: readonly Item[]; readonly more: boolean };
+  search: Matches;
   stakes: Stakes;
   status: Status;
   usage: Usage;
   "usage/all": Usage;
   "limits/all": readonly Limit[];
-  "limits/line": {
-    readonly items: readonly (Item & { readonly line: typeof PlaceInLine.Type })[];
-    readonly more: boolean;
-  };
+  "limits/line": WaitingLine;
   "limits/list": readonly Limit[];
   "node/health": Health;
   "pools/list": readonly Pool[];

@@ -2,7 +2,7 @@
 // view, and again when a change concerns it: never on a timer.
 import { type Signal, signal } from "@preact/signals";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Change } from "./answers.ts";
+import type { Change, Ref } from "./answers.ts";
 import { merged, pacing } from "./pacing.ts";
 import { asFailure, type Failure } from "./request.ts";
 
@@ -25,7 +25,7 @@ export interface Source<Answer> {
 
 interface Entry {
   readonly reading: Signal<Reading<unknown>>;
-  readonly isConcerned: (kind: string, id: string) => boolean;
+  readonly hear: (changed: Ref) => void;
   readers: number;
 }
 
@@ -39,12 +39,14 @@ function textsIn(value: unknown): string[] {
 }
 
 function entryFor<Answer>({ key, load, follows, restMs = pacing.restMs }: Source<Answer>): Entry {
-  let names = new Set<string>();
+  let names = new Set(textsIn(key));
   let kinds: readonly string[] = [];
-  let isLoading = false;
+  /** The changes that came while an answer was on its way. It may name them, and be older than they are. */
+  let meanwhile: Ref[] | null = null;
+  const concerns = ({ kind, id }: Ref) => follows === "everything" || names.has(id) || kinds.includes(kind);
   const again = merged(async () => {
     if (entry.readers === 0) return;
-    isLoading = true;
+    meanwhile = [];
     try {
       const answer = await load();
       names = new Set(textsIn([key, answer]));
@@ -54,16 +56,15 @@ function entryFor<Answer>({ key, load, follows, restMs = pacing.restMs }: Source
       const failure = asFailure(error);
       reading.value = { answer: failure.code === "not_found" ? undefined : reading.peek().answer, failure, again };
     }
-    isLoading = false;
+    if (meanwhile.some(concerns)) again();
+    meanwhile = null;
   }, restMs);
   const reading = signal<Reading<Answer>>({ again });
-  // An answer that is on its way may name anything, and may be older than the change.
-  const isUnsure = () => isLoading || reading.peek().failure !== undefined;
-  const entry: Entry = {
-    reading,
-    readers: 0,
-    isConcerned: (kind, id) => follows === "everything" || names.has(id) || kinds.includes(kind) || isUnsure(),
+  const hear = (changed: Ref) => {
+    if (meanwhile !== null) meanwhile.push(changed);
+    else if (concerns(changed)) again();
   };
+  const entry: Entry = { reading, hear, readers: 0 };
   return entry;
 }
 
@@ -78,10 +79,16 @@ function remembered<Answer>(name: string, source: Source<Answer>): Entry {
   return entry;
 }
 
+/** Counts the times that everything was read again, as when the supervisor came back. */
+export const resyncs: Signal<number> = signal(0);
+
 /** Reads again whatever is in view and may have been altered by the change. */
 export function refresh(change: Change = { type: "resync" }): void {
-  for (const { reading, readers, isConcerned } of entries.values()) {
-    if (readers > 0 && (change.type === "resync" || isConcerned(change.kind, change.id))) reading.peek().again();
+  if (change.type === "resync") resyncs.value++;
+  for (const { reading, readers, hear } of entries.values()) {
+    if (readers === 0) continue;
+    if (change.type === "resync") reading.peek().again();
+    else hear(change);
   }
 }
 
@@ -99,7 +106,9 @@ export function useRead<Answer>(source: Source<Answer> | null): Reading<Answer> 
   useLayoutEffect(() => {
     if (entry === null) return;
     if (entry.readers++ === 0) entry.reading.peek().again();
-    return () => void entry.readers--;
+    return () => {
+      entry.readers--;
+    };
   }, [entry]);
   return (entry?.reading.value as Reading<Answer> | undefined) ?? nothing;
 }

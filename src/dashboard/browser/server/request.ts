@@ -68,11 +68,16 @@ export async function within<Answer>(ms: number, ask: (signal: AbortSignal) => P
 const slowRoutes = ["stakes", "tasks/diff", "discard"];
 const patienceFor = (route: string) => (slowRoutes.includes(route) ? pacing.slowAnswerMs : pacing.answerMs);
 
-/** Reads from the API. */
-export function get<Route extends keyof Answers>(route: Route, query: Query = {}): Promise<Answers[Route]> {
-  return within(patienceFor(route), async (signal) =>
-    (await accepted(await send(`api/${route}${queryOf(query)}`, { signal }))).json(),
-  );
+/** Reads from the API. `stop` frees the connection of a read that is no longer wanted. */
+export function get<Route extends keyof Answers>(
+  route: Route,
+  query: Query = {},
+  stop?: AbortSignal,
+): Promise<Answers[Route]> {
+  return within(patienceFor(route), async (late) => {
+    const signal = stop ? AbortSignal.any([late, stop]) : late;
+    return (await accepted(await send(`api/${route}${queryOf(query)}`, { signal }))).json();
+  });
 }
 
 /** Reads one of the dashboard's files. */

@@ -35,7 +35,14 @@ function RunFoot({ run }: { run: Explanation<"run"> }): VNode {
           </span>
         ))}
       </div>
-      <ActionButtons entity={run} />
+      <div class="buttons">
+        {run.approval !== null && (
+          <button class="solid" onClick={() => scrollTo(0, 0)}>
+            See what it asks
+          </button>
+        )}
+        <ActionButtons entity={run} />
+      </div>
     </div>
   );
 }

@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import { ActionButtons } from "../../actions/buttons.tsx";
 import { entityAddress } from "../../frame/addresses.ts";
 import { Badge, Badges } from "../../parts/badges.tsx";
-import { Prose } from "../../parts/command.tsx";
-import { Facts } from "../../parts/facts.tsx";
+import { Path, Prose } from "../../parts/command.tsx";
+import { code, Facts } from "../../parts/facts.tsx";
 import { Card } from "../../parts/heading.tsx";
 import { Loaded } from "../../parts/loaded.tsx";
 import { words } from "../../parts/text.ts";
@@ -16,18 +16,18 @@ import { Signals } from "./signals.tsx";
 
 function Checkout({ taskId, id }: { taskId: string; id: string }): VNode {
   const reading = useRead(explanation("workspace", id));
-  const code = (text: string | null) => text && <code>{text}</code>;
+
   return (
     <Card title="Checkout" beside={reading.answer && <Badges entity={reading.answer} />}>
       <Loaded reading={reading}>
         {(workspace) => {
-          const { repository, branch, path, status, wait } = workspace;
+          const { repository, branch, path, status, wait, heldBy } = workspace;
           const isThere = status !== "removed" && status !== "retired";
           const facts = {
             Repository: code(repository),
             Branch: code(branch),
-            Path: isThere && code(path),
-            Waits: wait && !wait.stuck && <Prose text={wait.reason} />,
+            Path: isThere && path && <Path path={path} />,
+            "Kept as": wait && !wait.stuck && heldBy.length === 0 && <Prose text={wait.reason} />,
           };
           return (
             <>
