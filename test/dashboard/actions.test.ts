@@ -32,11 +32,14 @@ describe("an action says what came of it", () => {
     expect(await s.workspace(id)).toMatchObject({ status: "ready", generation: 2 });
   });
 
-  test("Reopen fails if the repository has moved", async () => {
+  test.for([
+    { after: "1 day", status: "removed" },
+    { after: "1 minute", status: "ready" },
+  ])("Reopen of one that is $status fails if the repository has moved", async ({ after, status }) => {
     const { s, project, run, id } = await inRepository();
     await s.complete(run);
-    await s.advance("1 day");
-    expect((await s.workspace(id)).status).toBe("removed");
+    await s.advance(after);
+    expect((await s.workspace(id)).status).toBe(status);
     renameSync(project.repository, `${project.repository}-moved`);
     const page = await press(s, "Reopen", "workspace", id, { asks: false });
     await texts(page.locator(".outcome.bad")).toEqual([expect.stringMatching(/^Reopen did not help.*repository/)]);

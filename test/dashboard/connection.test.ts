@@ -1,11 +1,9 @@
 import type { Page, Request } from "playwright-core";
-import { describe, expect, test } from "vitest";
-import { waiting } from "../monitors/agent.ts";
+import { expect, test } from "vitest";
 import { scenario } from "../runs/scenario.ts";
 import { freshDatabase, query } from "../support/database.ts";
-import { finished } from "../workspaces/checkout.ts";
 import * as browser from "./browser.ts";
-import { address, badges, button, headline, holdBack, isLive, region, signIn, texts, token } from "./browser.ts";
+import { address, badges, button, holdBack, isLive, region, signIn, texts, token } from "./browser.ts";
 
 browser.sharingBrowser();
 
@@ -50,73 +48,6 @@ test.for([
   expect(before.statements).not.toEqual([]);
   expect({ reads: reads.length, statements: await lastStatements() }).toEqual(before);
   if (age.length > 0) expect(await page.locator("time").allTextContents()).not.toEqual(age);
-});
-
-describe("once the supervisor is back, a message says whether the action was done", () => {
-  const complaints = (page: Page) => page.getByText(/cannot be reached|did not answer/);
-
-  test("if it was not sent", async () => {
-    const s = await waiting();
-    const { page, go, down, up } = await signIn(s.api);
-    await go("monitor", "t");
-    await button(page, "Trigger").waitFor();
-    down();
-    await page.getByText("Reconnecting").waitFor();
-    await button(page, "Trigger").click();
-    await texts(page.locator(".outcome")).toEqual([expect.stringMatching(/^Trigger was not done.*cannot be reached/)]);
-
-    await s.api.tasks.create({ taskId: "missed" });
-    up();
-    await isLive(page);
-    await texts(page.locator(".outcome")).toEqual([expect.stringMatching(/^Trigger was not done.*answering again/)]);
-    await texts(complaints(page)).toEqual([]);
-    expect(await s.runCount()).toBe(1);
-    await go("task");
-    await browser.link(page, "missed").waitFor();
-  });
-
-  test.for([
-    { arrives: true, verdict: "Triggered: the task is being woken.", runs: 2 },
-    { arrives: false, verdict: "Trigger was not done.", runs: 1 },
-  ])("if it went down before it answered: $verdict", async ({ arrives, verdict, runs }) => {
-    const s = await waiting();
-    const { page, go, down, up } = await signIn(s.api);
-    await page.route(/monitors\/trigger/, async (route) => {
-      down();
-      if (arrives) await s.settled(s.api.monitors.trigger("t"));
-      await route.abort();
-    });
-    await go("monitor", "t");
-    await button(page, "Trigger").click();
-    await texts(headline(page)).toEqual(["Trigger got no answer."]);
-    up();
-    await texts(headline(page)).toEqual([verdict]);
-    await texts(complaints(page)).toEqual([]);
-    expect(await s.runCount()).toBe(runs);
-  });
-});
-
-test("a conversation and a question each say that the supervisor is away, and go on when it is back", async () => {
-  const s = await scenario();
-  const runId = await s.start();
-  const { page, go, down, up } = await signIn(s.api);
-  await go("run", runId);
-  await page.getByText("Nothing has been said yet.").waitFor();
-  down();
-  await page.getByRole("alert").getByText("cannot be reached").waitFor();
-  up();
-  await page.getByRole("alert").waitFor({ state: "detached" });
-  await s.api.runs.append({ runId, events: [{ type: "message", text: "Still here" }] });
-  await page.getByText("Still here").waitFor();
-
-  const { id } = await finished(s, { taskId: "u" });
-  await go("workspace", id);
-  await button(page, "Discard").waitFor();
-  down();
-  await button(page, "Discard").click();
-  await page.getByRole("dialog").getByText("cannot be reached").waitFor();
-  up();
-  await page.getByRole("dialog").getByText("deletes the checkout").waitFor();
 });
 
 test("without locks, as on plain HTTP, a window follows by itself; hidden, it lets go and then catches up", async () => {

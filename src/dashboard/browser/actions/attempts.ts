@@ -6,12 +6,14 @@ import { asFailure, type Failure, get, post } from "../server/request.ts";
 export interface Order {
   readonly verb: Action | "signal";
   readonly target: Ref;
+  /** Tells its entry in the journal from those of others who send the same. */
+  readonly key?: string | undefined;
   readonly route: string;
   readonly input: object;
 }
 
 /** What is known of a command that the operator has given. */
-export interface Attempt extends Pick<Order, "verb" | "target"> {
+export interface Attempt extends Pick<Order, "verb" | "target" | "key"> {
   readonly number: number;
   /** `withdrawn` means that its question was closed, because the target changed. */
   readonly phase: "pending" | "answered" | "failed" | "withdrawn";
@@ -48,9 +50,9 @@ export function withdraw(verb: Action, target: Ref): void {
  * Sends a command, unless one is on its way to the same entity, and says whether it was accepted. The journal's
  * place is noted first, so that it can tell later what came of the command, even if the answer is lost.
  */
-export async function attempt({ verb, target, route, input }: Order): Promise<boolean> {
+export async function attempt({ verb, target, key, route, input }: Order): Promise<boolean> {
   if (pendingOn(target) !== undefined) return false;
-  let known: Attempt = { number: ++made, verb, target, phase: "pending" };
+  let known: Attempt = { number: ++made, verb, target, key, phase: "pending" };
   note(known);
   try {
     const { items } = await get("journal", { kind: target.kind, id: target.id, limit: 1 });

@@ -101,7 +101,7 @@ export function Losses({ stakes }: { stakes: Stakes }): VNode {
       <Lost noun="file" fate="with no other copy" more={stakes.moreFiles} items={fileLines} />
       <Lost noun="commit" fate="neither pushed nor merged" more={stakes.moreCommits} items={commitLines} />
       {notes.map((note) => (
-        <p class="note">
+        <p>
           <Prose text={note} />
         </p>
       ))}

@@ -73,7 +73,7 @@ function effectOf({ verb }: Attempt, aftermath: Aftermath | undefined): Verdict 
 
 /** `aftermath` is absent for as long as the supervisor cannot be read. */
 export function verdictOn(attempt: Attempt, aftermath: Aftermath | undefined): Verdict {
-  const { verb, target, phase, failure, version, unchanged } = attempt;
+  const { verb, target, key, phase, failure, version, unchanged } = attempt;
   const label = verb === "signal" ? "The signal" : sentence(verb);
   const notDone = `${label} was not ${verb === "signal" ? "sent" : "done"}.`;
   if (phase === "pending") return { tone: "busy", headline: `${label} is pending…` };
@@ -94,6 +94,7 @@ export function verdictOn(attempt: Attempt, aftermath: Aftermath | undefined): V
     const detail = `${fullSentence(failure.message)} This will say whether it was done, once the supervisor is back`;
     return { tone: "bad", headline: `${label} got no answer.`, detail };
   }
-  if (aftermath.entries.some(({ event }) => event === verb)) return effectOf(attempt, aftermath);
+  const isIt = ({ event, detail }: JournalEntry) => event === verb && (key === undefined || detail.key === key);
+  if (aftermath.entries.some(isIt)) return effectOf(attempt, aftermath);
   return { tone: "waiting", headline: notDone, detail: "the supervisor is answering again, so you can try once more" };
 }

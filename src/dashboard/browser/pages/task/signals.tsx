@@ -15,7 +15,7 @@ const moreAtOnce = 50;
 
 /** A text has its own key, so sending it again after a lost answer cannot send it twice. */
 function draftOf(text: string): { readonly text: string; readonly key: string } {
-  return { text, key: `dashboard-${crypto.getRandomValues(new BigUint64Array(1)).join()}` };
+  return { text, key: `dashboard-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}` };
 }
 
 function SignalForm({ taskId }: { taskId: string }): VNode {
@@ -25,7 +25,13 @@ function SignalForm({ taskId }: { taskId: string }): VNode {
     event.preventDefault();
     const sent = draft.value;
     if (sent.text.trim() === "") return;
-    const isSent = await attempt({ verb: "signal", target, route: "signals/send", input: { taskId, ...sent } });
+    const isSent = await attempt({
+      verb: "signal",
+      target,
+      key: sent.key,
+      route: "signals/send",
+      input: { taskId, ...sent },
+    });
     if (isSent && draft.value === sent) draft.value = draftOf("");
   };
   const submitByKeys = ({ key, ctrlKey, metaKey, currentTarget }: TargetedKeyboardEvent<HTMLTextAreaElement>) => {

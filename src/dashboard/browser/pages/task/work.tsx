@@ -7,7 +7,7 @@ import { code, Facts } from "../../parts/facts.tsx";
 import { Card } from "../../parts/heading.tsx";
 import { Loaded } from "../../parts/loaded.tsx";
 import { words } from "../../parts/text.ts";
-import { Moment } from "../../parts/time.tsx";
+import { exact, Moment } from "../../parts/time.tsx";
 import type { Explanation } from "../../server/answers.ts";
 import { useRead } from "../../server/reads.ts";
 import { explanation } from "../../server/sources.ts";
@@ -28,13 +28,14 @@ function Checkout({ taskId, id }: { taskId: string; id: string }): VNode {
             Branch: code(branch),
             Path: isThere && path && <Path path={path} />,
             "Kept as": wait && !wait.stuck && heldBy.length === 0 && <Prose text={wait.reason} />,
+            Until: wait?.nextAt && !wait.stuck && exact(wait.nextAt),
           };
           return (
             <>
               <Facts facts={facts} />
               <div class="foot spread">
                 {isThere && <a href={entityAddress("task", taskId, "changes")}>See its changes</a>}
-                {!wait?.stuck && <ActionButtons entity={workspace} />}
+                {!wait?.stuck && <ActionButtons entity={workspace} only={[isThere ? "discard" : "reopen"]} />}
               </div>
             </>
           );
