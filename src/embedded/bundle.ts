@@ -24,8 +24,7 @@ const forNode = {
 
 const forBrowser = {
   platform: "browser",
-  // The page borrows some wording from the machines, and none of the Schemas that are declared beside it.
-  treeshake: { moduleSideEffects: (id) => !id.includes("/node_modules/effect/"), manualPureFunctions: ["Schema"] },
+
   output: { format: "esm", minify: true, comments: false },
 } satisfies BuildOptions;
 

@@ -1,4 +1,4 @@
-import { useSignal, useSignalEffect } from "@preact/signals";
+import { useSignal } from "@preact/signals";
 import type { VNode } from "preact";
 import { connection } from "../server/changes.ts";
 import { useRead } from "../server/reads.ts";
@@ -62,9 +62,9 @@ function Tenant(): VNode {
 export function Sidebar(): VNode {
   const { tenant } = useSite().caller;
   const isUnfolded = useSignal(false);
-  useSignalEffect(() => place.subscribe(() => (isUnfolded.value = false)));
+  const foldAfterLink = ({ target }: Event) => (target as Element).closest("a") && (isUnfolded.value = false);
   return (
-    <aside class="sidebar" data-unfolded={isUnfolded.value}>
+    <aside class="sidebar" data-unfolded={isUnfolded.value} onClick={foldAfterLink}>
       <Brand />
       {tenant !== "default" && <strong class="whose">{tenant}</strong>}
       <Search />

@@ -20,7 +20,7 @@ function Hunk({ hunk, numbered }: { hunk: StructuredPatchHunk; numbered: boolean
     const [old, current] = [" -".includes(sign) && before++, " +".includes(sign) && after++];
     return (
       <div class={lineStyles[sign]} data-line={numbered ? current || old || "" : undefined} data-sign={sign}>
-        {line.slice(1)}
+        {line.slice(1).replace(/\r$/, "")}
       </div>
     );
   });
@@ -58,7 +58,11 @@ function hunksOf({ oldText, newText }: FileChange): StructuredPatchHunk[] {
   const [before, after] = [whole(oldText), whole(newText)];
   const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: editsMax });
   if (patch !== undefined) return patch.hunks;
-  const signed = (sign: string, text: string) => text.match(/^.*\n/gm)?.map((line) => sign + line.slice(0, -1)) ?? [];
+  const signed = (sign: string, text: string) =>
+    text
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => sign + line);
   const lines = [...signed("-", before), ...signed("+", after)];
   return [{ oldStart: 1, oldLines: 0, newStart: 1, newLines: 0, lines }];
 }

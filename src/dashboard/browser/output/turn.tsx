@@ -16,7 +16,7 @@ const resumptions = {
 /** What an agent or a person wrote. Its code is set apart, and nothing else is read into it. */
 export function Said({ text }: { text: string }): VNode {
   const inline = (prose: string) => prose.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? <code>{part}</code> : part));
-  const blocks = text.split(/^```.*\n([^]*?)^```$/m);
+  const blocks = text.split(/^```\w*\n([^]*?)^```$/m);
   return (
     <div class="said">
       {blocks.map((block, at) => (at % 2 ? <Verbatim value={block} /> : block.trim() && <p>{inline(block.trim())}</p>))}
