@@ -105,19 +105,20 @@ const search = Effect.fnUntraced(function* (
   return { items: yield* itemsOf(registry, reader, listedIn(reader, found, most)), more: found.rows.length > most };
 });
 
-const journal = Effect.fnUntraced(function* (input: typeof inputs.ReadJournal.Type, { tenant, run, load }: Reader) {
+const journal = Effect.fnUntraced(function* (
+  { view }: DefinedKind,
+  input: typeof inputs.ReadJournal.Type,
+  { tenant, run, load }: Reader,
+) {
   const { kind, id, before = null, limit = 100 } = input;
   const rows = yield* run(readJournal, { tenant, kind, id, before, limit: limit + 1 });
   if (rows.length === 0 && (yield* load([{ tenant, kind, id }])).length === 0) {
     return yield* refusal("not_found", `there is no ${kind} ${id}`);
   }
-  const items = rows.slice(0, limit).map(({ version, at, state, event: { type, ...detail } }) => ({
-    version,
-    at: iso(at),
-    state,
-    detail,
-    event: eventLabel(type),
-  }));
+  const items = rows.slice(0, limit).map(({ version, at, state, event: { type, ...detail } }) => {
+    const problem = view.problemIn?.(detail);
+    return { version, at: iso(at), state, detail, event: eventLabel(type), ...(problem && { problem }) };
+  });
   const last = rows.length > limit ? items.at(-1) : undefined;
   return { items, nextBefore: last?.version ?? null };
 });
@@ -139,7 +140,7 @@ export function makeQueries(tools: Toolbox, registry: Registry["Service"]): Quer
       Effect.flatMap(find(from, target), (found) => explain(from, view, found)),
     ) as Queries["explain"],
     list: about(inputs.List, list),
-    journal: about(inputs.ReadJournal, (_, input, from) => journal(input, from)),
+    journal: about(inputs.ReadJournal, journal),
     search: query(inputs.Search, (input, from) => search(registry, input, from)),
     stakes: about(inputs.Target, (kind, target, from) => stakesOf(tools, kind, target, from)),
     status: (options) => Effect.flatMap(reader(options), (from) => statusOf(registry, tools.node, from)),

@@ -41,6 +41,8 @@ export const JournalEntry = Struct({
   event: Text,
   state: Text,
   detail: Schema.Record(Text, Schema.Unknown),
+  /** For a failed call to a workspace's provider: why, in words. */
+  problem: Schema.optionalKey(Text),
 });
 export type JournalEntry = typeof JournalEntry.Type;
 

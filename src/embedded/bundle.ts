@@ -24,7 +24,6 @@ const forNode = {
 
 const forBrowser = {
   platform: "browser",
-
   output: { format: "esm", minify: true, comments: false },
 } satisfies BuildOptions;
 

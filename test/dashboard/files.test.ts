@@ -14,7 +14,7 @@ test("the page may load only from its own server, and runs nothing inline", asyn
 test("the page's script is small, so it has none of the server's libraries in it", async () => {
   const script = await (await dashboardResponse("/assets/main.js"))!.text();
   expect(script).toContain("Needs attention");
-  expect(script.length).toBeLessThan(200_000);
+  expect(script.length).toBeLessThan(150_000);
 });
 
 test.each(["/nothing", "/assets/", "/assets/../index.ts", "/assets/tsconfig.json", "/charts/constructor.svg"])(

@@ -104,6 +104,8 @@ export interface KindView<E extends Entity = Entity, S extends Schema.Top = Sche
   caption?(entity: E): { readonly [Name in keyof Caption]?: Caption[Name] | undefined };
   /** Titles, by id, that are not in the snapshots. They outrank the caption's, and are asked for once for a whole page. */
   titles?(entities: readonly E[], reader: Reader): Fx<ReadonlyMap<string, string | undefined>>;
+  /** The failure that an event in its journal tells of, in words. */
+  problemIn?(event: Readonly<Record<string, unknown>>): string | undefined;
   details(entity: E, reader: Reader): Fx<Omit<S["Type"], keyof Common>>;
   /** Why it waits, where the details say that better than its machine can. */
   reason?(details: Omit<S["Type"], keyof Common>): string | null;

@@ -69,6 +69,8 @@ export const viewOfWorkspace: KindView<EntityOf<"workspace">, typeof schema> = {
   // To reopen a checkout that is kept, and is still there, would only start its cooldown again.
   helps: (action, { status, context }, { wait }) =>
     action !== "reopen" || status === "removed" || !wait?.stuck || hasVanished(context),
+  // One that nobody wants forgets a failed reopening at once, so only its journal can say why that failed.
+  problemIn: ({ failure }) => (Schema.is(WorkspaceFailure)(failure) ? describeFailure(failure) : undefined),
   caption: (workspace) => {
     const { place, branch, branchSeen = branch, storage, tasks, openTasks } = workspace.context;
     const on = branchSeen ?? storage?.branch;

@@ -1,5 +1,4 @@
 // That a command was accepted says little: a retry may fail again. This says what came of it.
-import { describeFailure, type WorkspaceFailure } from "../../../machines/workspace/failure.ts";
 import type { Tone } from "../parts/badges.tsx";
 import { isSetback } from "../parts/journal.tsx";
 import { fullSentence, sentence, words } from "../parts/text.ts";
@@ -39,12 +38,9 @@ function standing(entity: Explanation): string {
   return words(entity.kind === "lease" && entity.status !== "active" ? entity.resource : entity.status);
 }
 
-/** A workspace that nobody wants forgets a failure at once, so only its journal may have it. */
-function causeOf({ wait }: Explanation, { event, detail }: JournalEntry): string {
+function causeOf({ wait }: Explanation, { event, problem, detail: { reason } }: JournalEntry): string {
   if (wait?.stuck) return wait.reason;
-  const { failure, reason } = detail;
-  if (typeof failure === "object" && failure !== null) return describeFailure(failure as WorkspaceFailure);
-  return typeof reason === "string" ? reason : `its journal records ${event}`;
+  return problem ?? (typeof reason === "string" ? reason : `its journal records ${event}`);
 }
 
 /** For a command that is known to have committed. */

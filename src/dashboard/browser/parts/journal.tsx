@@ -5,6 +5,7 @@ import { useRead, useSteady } from "../server/reads.ts";
 import { journal } from "../server/sources.ts";
 import { Card } from "./heading.tsx";
 import { Loaded } from "./loaded.tsx";
+import { sentence } from "./text.ts";
 import { exact, Moment } from "./time.tsx";
 
 const firstShown = 6;
@@ -35,6 +36,7 @@ function Entry({ entry }: { entry: JournalEntry }): VNode {
         <Moment at={entry.at} />
       </div>
       <div class="id">→ {entry.state}</div>
+      {entry.problem && <p>{sentence(entry.problem)}</p>}
       {details.length <= 3 ? (
         details
       ) : (
