@@ -41,7 +41,7 @@ test("a list is paged and filtered, and its tabs show no counts that a filter wo
   const s = await scenario();
   const ids = await makeTasks(s, 27);
   await s.api.tasks.update({ taskId: "task-07", status: "done" });
-  const { page } = await signIn(s.api);
+  const { page, go } = await signIn(s.api);
   const [rows, tabs] = [rowLinks(page), page.getByRole("navigation", { name: "Status" }).getByRole("link")];
 
   await page.keyboard.press("1");
@@ -57,6 +57,12 @@ test("a list is paged and filtered, and its tabs show no counts that a filter wo
   await texts(tabs).toEqual(["all", "todo", "done"]);
   await link(page, "done").click();
   await texts(rows).toEqual(["task-07"]);
+
+  await s.start({ taskId: "task-01", agent: "ada" });
+  await s.start({ taskId: "task-02", agent: "bob" });
+  await go("run?status=running&taskId=task-01");
+  await texts(rows).toEqual(["agent ada"]);
+  expect(await page.getByRole("searchbox").inputValue()).toBe("task-01");
 });
 
 test.for(["click", "key"])("Back returns to the place and the row that were left by a %s", async (way) => {
