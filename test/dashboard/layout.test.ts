@@ -71,6 +71,21 @@ test("a run's chart lights a state in each region, and follows it", async () => 
   await inView(page.locator('.box.leaf.lit[data-state^="work"]'));
 });
 
+test("on a phone a tool call's title has a line of its own, whatever its badges", async () => {
+  const s = await scenario();
+  const runId = await s.start();
+  const call = { title: "mcp__moorline__complete_run", tool: "other" } as const;
+  const events = [
+    { ...call, type: "tool_call", id: "1", status: "failed" },
+    { ...call, type: "permission", toolCallId: "1", decision: "allowed", by: "policy" },
+  ] as const;
+  await s.api.runs.append({ runId, events });
+  const { page, go } = await signIn(s.api, phone);
+  await go("task", "t");
+  await texts(page.locator(".call .badge")).toEqual(["allowed by policy", "failed"]);
+  expect((await page.locator(".call code").boundingBox())!.width).toBeGreaterThan(250);
+});
+
 test("on a phone the menu unfolds, and folds again on the way to a page", async () => {
   const { page } = await signIn((await scenario()).api, phone);
   expect(await link(page, "Limits and pools").isVisible()).toBe(false);
