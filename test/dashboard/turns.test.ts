@@ -4,6 +4,7 @@ import type { TranscriptEntry } from "../../src/runner/transcript/events.ts";
 
 const call = { type: "tool_call", id: "1", title: "npm test", tool: "execute" } as const;
 const allowed = { type: "permission", title: "npm test", tool: "execute", decision: "allowed", by: "person" } as const;
+const waiting = { type: "note", text: "Waiting for approval: npm test (execute)" } as const;
 const plan = (status: "pending" | "completed") => ({ type: "plan", steps: [{ text: "Test", status }] }) as const;
 
 const entries: readonly TranscriptEntry[] = [
@@ -12,10 +13,12 @@ const entries: readonly TranscriptEntry[] = [
   plan("pending"),
   plan("completed"),
   { ...call, status: "in_progress", input: "npm test" },
+  waiting,
   { ...allowed, toolCallId: "1" },
   { type: "output", stream: "stdout", text: "out" },
   { type: "output", stream: "stderr", text: "err" },
   { ...call, status: "completed", output: "3 passed" },
+  waiting,
   { ...allowed, toolCallId: "unannounced" },
   { ...call, id: "begun before what was read", status: "failed" },
 ];
@@ -26,7 +29,7 @@ test("a transcript gives the same turns wherever its pages are cut", () => {
     expect(withEvents(withEvents([], events.slice(0, cut)), events.slice(cut))).toMatchObject([
       { type: "message", text: "I will test." },
       plan("completed"),
-      { ...call, status: "completed", input: "npm test", output: "3 passed", permission: allowed },
+      { ...call, status: "completed", input: "npm test", output: "3 passed", wasAsked: true, permission: allowed },
       { text: "out" },
       { text: "err" },
       allowed,

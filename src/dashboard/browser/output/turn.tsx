@@ -45,6 +45,11 @@ interface Setting {
   readonly hasEnded: boolean;
 }
 
+function Unfinished({ call: { wasAsked, permission }, hasEnded }: { call: Call; hasEnded: boolean }): VNode {
+  if (hasEnded) return <Badge status="cut short" />;
+  return wasAsked && !permission ? <Badge status="needs approval" tone="waiting" /> : <Badge status="running" />;
+}
+
 function ToolCall({ call, root, hasEnded }: Setting & { call: Call }): VNode {
   const { title, tool, status, input, output, diff = [], permission, truncated } = call;
   const summary = (
@@ -53,7 +58,7 @@ function ToolCall({ call, root, hasEnded }: Setting & { call: Call }): VNode {
       <code>{title}</code>
       {permission && <Decision {...permission} />}
       {status === "failed" && <Badge status="failed" />}
-      {status === "in_progress" && <Badge status={hasEnded ? "cut short" : "running"} />}
+      {status === "in_progress" && <Unfinished call={call} hasEnded={hasEnded} />}
     </>
   );
   return (

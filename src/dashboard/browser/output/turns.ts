@@ -1,6 +1,10 @@
 import type { EntryOf, TranscriptEvent } from "../../../runner/transcript/events.ts";
 
-export type Call = EntryOf<"tool_call"> & { readonly permission?: EntryOf<"permission"> };
+export type Call = EntryOf<"tool_call"> & {
+  /** It was put to a person. */
+  readonly wasAsked?: true;
+  readonly permission?: EntryOf<"permission">;
+};
 
 /** One thing to show of a conversation. */
 export type Turn = Exclude<TranscriptEvent, { type: "tool_call" }> | Call;
@@ -12,9 +16,19 @@ function continued(last: Turn | undefined, event: TranscriptEvent): Turn | null 
   return { ...event, text: last.text + event.text };
 }
 
+/** What the runner notes as it puts a request to a person. */
+const waitingNote = ({ title, tool }: Call | EntryOf<"permission">) => `Waiting for approval: ${title} (${tool})`;
+
+/** The call that a note says is waiting, if the agent has announced it. */
+function askedAbout(turns: readonly Turn[], note: string): string | undefined {
+  const calls = turns.filter((turn): turn is Call => turn.type === "tool_call" && turn.status === "in_progress");
+  return calls.find((call) => !call.wasAsked && !call.permission && waitingNote(call) === note)?.id;
+}
+
 /**
  * Adds events to what is shown. Pieces of a text are joined, a call's end and its permission are put with its
- * beginning, and a plan takes the place of the one just before it.
+ * beginning, and a plan takes the place of the one just before it. That a request waits is said only until
+ * it is answered.
  */
 export function withEvents(shown: readonly Turn[], events: readonly TranscriptEvent[]): readonly Turn[] {
   const turns = [...shown];
@@ -26,7 +40,12 @@ export function withEvents(shown: readonly Turn[], events: readonly TranscriptEv
   for (const event of events) {
     const last = turns.at(-1);
     if (event.type === "tool_call" && event.status !== "in_progress" && amendCall(event.id, event)) continue;
-    if (event.type === "permission" && amendCall(event.toolCallId, { permission: event })) continue;
+    if (event.type === "permission") {
+      const outdated = turns.findLastIndex((turn) => turn.type === "note" && turn.text === waitingNote(event));
+      if (outdated >= 0) turns.splice(outdated, 1);
+      if (amendCall(event.toolCallId, { permission: event })) continue;
+    }
+    if (event.type === "note" && amendCall(askedAbout(turns, event.text), { wasAsked: true })) continue;
     const replacement = event.type === "plan" && last?.type === "plan" ? event : continued(last, event);
     if (replacement === null) turns.push(event);
     else turns[turns.length - 1] = replacement;
