@@ -74,6 +74,21 @@ test("the checkout's changes are shown file by file, committed or not", async ()
   await texts(page.locator(".strip :is(a, code)")).toEqual(["t", project.repository, "fix", path, await s.owner()]);
 });
 
+test("the changes go with their checkout, which can be reopened from there", async () => {
+  const { s, run, path, id } = await inRepository();
+  commit(path, { "a.txt": "uno\n" });
+  await s.complete(run);
+  const { page, go } = await signIn(s.api);
+  await go("task", "t", "changes");
+  await texts(page.locator(".added")).toEqual(["uno"]);
+  await s.api.discard({ kind: "workspace", id });
+  await page.getByText("The checkout was removed.").waitFor();
+  await texts(page.locator(".added")).toEqual([]);
+  await button(page, "Reopen").click();
+  await texts(headline(page)).toEqual([expect.stringMatching(/^Reopen worked/)]);
+  await texts(page.locator("main :is(.added, [role=alert])")).toEqual(["uno"]);
+});
+
 test("each request is answered as it is shown, from the first page or from the task's", async () => {
   const { kit, start, ended } = await managed({ drivers: [] });
   const acp = { prompt: "edit a.txt <b>one</b>\nedit b.txt two", permissions: "ask" } as const;
@@ -87,17 +102,22 @@ test("each request is answered as it is shown, from the first page or from the t
 
   await link(request, "t").click();
   await page.getByRole("group", { name: "Conversation" }).getByText("allowed by a person").waitFor();
+  await texts(page.getByText("Waiting for approval")).toEqual([expect.stringContaining("b.txt")]);
   await button(request, "Deny").click();
   expect((await ended(id)).answer).toMatch(/edited a.txt\s+may not edit b.txt/);
   await request.waitFor({ state: "detached" });
 });
 
-test("a signal is sent, listed, and wakes the task", async () => {
+test("a signal outlasts a look elsewhere, is sent, listed, and wakes the task", async () => {
   const s = await waiting();
   const { page, go } = await signIn(s.api);
   await go("task", "t");
   await texts(fact(region(page, "Monitor"), "Notes")).toEqual(["check CI"]);
   await page.getByRole("textbox", { name: "Signal" }).fill("CI is green");
+  await link(page, "Changes").click();
+  await region(page, "Signals").waitFor({ state: "detached" });
+  await link(page, "Work").click();
+  await page.getByRole("textbox", { name: "Signal" }).focus();
   await page.keyboard.press("Control+Enter");
   await texts(headline(page)).toEqual(["The signal was sent."]);
   await link(region(page, "Signals"), "CI is green").waitFor();

@@ -1,17 +1,17 @@
 import type { VNode } from "preact";
+import { ActionButtons } from "../../actions/buttons.tsx";
 import { Patch } from "../../output/diff.tsx";
 import { Loaded } from "../../parts/loaded.tsx";
 import type { Explanation } from "../../server/answers.ts";
 import { useRead } from "../../server/reads.ts";
-import { route } from "../../server/sources.ts";
+import { explanation, route } from "../../server/sources.ts";
 
 /** Each look runs git. */
 const restMs = 2000;
 
-/** The whole change in a task's checkout, committed or not. */
-export function Changes({ task: { id, workspaceId } }: { task: Explanation<"task"> }): VNode {
-  const reading = useRead(workspaceId === null ? null : { ...route("tasks/diff", { taskId: id }), restMs });
-  if (workspaceId === null) return <p class="card empty">This task has no checkout.</p>;
+function Difference({ taskId, workspaceId }: { taskId: string; workspaceId: string }): VNode {
+  // With the workspace in its key, it is read again as that changes.
+  const reading = useRead({ ...route("tasks/diff", { taskId }), key: ["tasks/diff", taskId, workspaceId], restMs });
   return (
     <section class="stack tight" aria-label="Changes">
       <Loaded reading={reading}>
@@ -35,5 +35,18 @@ export function Changes({ task: { id, workspaceId } }: { task: Explanation<"task
         )}
       </Loaded>
     </section>
+  );
+}
+
+/** The whole change in a task's checkout, committed or not. */
+export function Changes({ task: { id, workspaceId } }: { task: Explanation<"task"> }): VNode {
+  const workspace = useRead(workspaceId === null ? null : explanation("workspace", workspaceId)).answer;
+  if (workspaceId === null) return <p class="card empty">This task has no checkout.</p>;
+  if (workspace?.status !== "removed") return <Difference taskId={id} workspaceId={workspaceId} />;
+  return (
+    <div class="notice quiet spread">
+      The checkout was removed.
+      <ActionButtons entity={workspace} only={["reopen"]} />
+    </div>
   );
 }

@@ -1,4 +1,4 @@
-import { useSignal } from "@preact/signals";
+import { type Signal, signal, useSignal } from "@preact/signals";
 import type { TargetedKeyboardEvent, TargetedSubmitEvent, VNode } from "preact";
 import { attempt, pendingOn } from "../../actions/attempts.ts";
 import { entityAddress } from "../../frame/addresses.ts";
@@ -13,13 +13,22 @@ import { newestOfTask } from "../../server/sources.ts";
 const firstShown = 5;
 const moreAtOnce = 50;
 
+interface Draft {
+  readonly text: string;
+  readonly key: string;
+}
+
 /** A text has its own key, so sending it again after a lost answer cannot send it twice. */
-function draftOf(text: string): { readonly text: string; readonly key: string } {
+function draftOf(text: string): Draft {
   return { text, key: `dashboard-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}` };
 }
 
+/** What is typed for each task. It outlasts the form, so that a look at the changes does not lose it. */
+const drafts = new Map<string, Signal<Draft>>();
+
 function SignalForm({ taskId }: { taskId: string }): VNode {
-  const draft = useSignal(draftOf(""));
+  const draft = drafts.get(taskId) ?? signal(draftOf(""));
+  drafts.set(taskId, draft);
   const target = { kind: "task", id: taskId };
   const submit = async (event: TargetedSubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
