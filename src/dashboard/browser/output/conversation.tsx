@@ -69,7 +69,7 @@ export function Conversation({ run }: { run: Explanation<"run"> }): VNode {
   // Counted as the first page comes, so that nothing is taken away above a reader.
   const unshown = useMemo(() => turns.length - turnsAtOnce, [cursor === undefined]);
   const first = fromStart.value ? 0 : Math.max(0, unshown - askedFor.value);
-  const opening = run.wake ? run.wake.notes && `Its notes: ${run.wake.notes}` : run.prompt;
+  const opening = run.wake ? run.wake.notes && `The monitor's notes: ${run.wake.notes}` : run.prompt;
   return (
     <div class="conversation" role="group" aria-label="Conversation">
       {(opening || run.wake) && (

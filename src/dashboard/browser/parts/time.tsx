@@ -28,7 +28,9 @@ const units = [
 /** A length of time, in its largest unit. */
 export function span(ms: number): string {
   const seconds = Math.round(Math.abs(ms) / 1000);
-  const [unit, size] = units.find(([, each]) => seconds >= each) ?? ["s", 1];
+  // What rounds to 60 min is an hour, and to 24 h a day.
+  const fills = (size: number, smaller = 1) => Math.round(seconds / smaller) * smaller >= size;
+  const [unit, size] = units.find(([, each], at) => fills(each, units[at + 1]?.[1])) ?? ["s", 1];
   return `${Math.round(seconds / size)} ${unit}`;
 }
 

@@ -20,6 +20,9 @@ const moreAtOnce = 100;
 /** The runs that the reader has opened or closed. It outlasts the page, so that Back finds them so. */
 const chosen = signal<Readonly<Record<string, boolean>>>({});
 
+/** A command without its program's directory, which would fill a narrow line. The run's own page has all of it. */
+const shortened = (title: string) => title.replace(/^\/\S*\/(?=\S)/, "");
+
 function RunFoot({ run }: { run: Explanation<"run"> }): VNode {
   const { status, startedAt, since, verdict, leases } = run;
   const hasEnded = status !== "queued" && status !== "running";
@@ -73,7 +76,7 @@ function Run({ item, isCurrent }: { item: Item; isCurrent: boolean }): VNode {
         <div class="what">
           <div class="line">
             <a class="open" href={entityAddress("run", id)}>
-              {title ?? id}
+              {shortened(title ?? id)}
             </a>
             <Badges entity={item} />
           </div>

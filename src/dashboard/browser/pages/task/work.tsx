@@ -27,7 +27,7 @@ function Checkout({ taskId, id }: { taskId: string; id: string }): VNode {
             Repository: code(repository),
             Branch: code(branch),
             Path: isThere && path && <Path path={path} />,
-            "Kept as": wait && !wait.stuck && heldBy.length === 0 && <Prose text={wait.reason} />,
+            "Why kept": wait && !wait.stuck && heldBy.length === 0 && <Prose text={wait.reason} />,
             Until: wait?.nextAt && !wait.stuck && exact(wait.nextAt),
           };
           return (
@@ -59,7 +59,7 @@ function Monitor({ id }: { id: string }): VNode {
             Notes: notes,
             Service: serviceName,
             "Set by": `the ${scheduledBy}`,
-            "Cleared as": clearedBecause && words(clearedBecause),
+            "Why cleared": clearedBecause && words(clearedBecause),
           };
           return (
             <>
@@ -83,7 +83,7 @@ export function Work({ task }: { task: Explanation<"task"> }): VNode {
     <div class="columns">
       <Runs taskId={task.id} />
       <div class="stack">
-        {task.workspaceId !== null && <Checkout taskId={task.id} id={task.workspaceId} />}
+        {task.workspaceId !== null && <Checkout key={task.workspaceId} taskId={task.id} id={task.workspaceId} />}
         {task.monitor !== null && <Monitor id={task.id} />}
         <Signals task={task} />
       </div>
