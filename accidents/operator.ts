@@ -83,7 +83,7 @@ export class Operator {
 
   async #waiting(): Promise<Waiting[]> {
     const pages = await Promise.all(kinds.map((kind) => this.#desk.machine.client.get("list", { kind, limit: 200 })));
-    return pages.flatMap(({ items }) => items).filter((item): item is Waiting => item.wait !== null);
+    return pages.flatMap(({ items }) => items.flatMap(({ wait, ...item }) => (wait ? { ...item, wait } : [])));
   }
 
   /** The named fix comes first. If that changes nothing, the reason may name a last resort. */

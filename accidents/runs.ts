@@ -35,9 +35,9 @@ export class Run {
     const { client, source: repository } = this.#machine;
     let sourceId: string | undefined;
     if (this.task.startsWith("checkout")) {
-      const workspaceId = (await client.find("task", this.task))?.workspaceId;
-      sourceId = await sourceFor(client, { repository, workspaceId });
-      await client.post("sources/define", { sourceId, repository, cooldown: 0 });
+      const source = await sourceFor({ client, isLocal: true }, { repository }, await client.find("task", this.task));
+      await client.post("sources/define", { ...source, cooldown: 0 });
+      sourceId = source.sourceId;
     }
     const { runId } = await client.post("runs/start", {
       taskId: this.task,

@@ -15,7 +15,7 @@ interface Chosen {
  * stays with the one that it has, by whatever way its repository is reached, and is refused a second checkout.
  */
 export async function sourceFor(
-  cli: Invocation,
+  cli: Pick<Invocation, "client" | "isLocal">,
   { repository, baseRef }: RepositorySettings,
   task: { readonly id: string; readonly workspaceId: string | null } | null,
 ): Promise<Chosen> {
@@ -42,7 +42,7 @@ export async function sourceFor(
 }
 
 async function isSameRepository(
-  { isLocal }: Invocation,
+  { isLocal }: Pick<Invocation, "isLocal">,
   known: string,
   given: string,
   workspace: { readonly id: string; readonly path: string | null },

@@ -1,5 +1,5 @@
 import type { Options } from "../../api/options.ts";
-import { labelKeys } from "../../drivers/driver.ts";
+import { type Driver, DriverError, labelKeys } from "../../drivers/driver.ts";
 import type { Hooks } from "../../hooks.ts";
 import { fakeProvider } from "../fake-provider.ts";
 import type { FarSide } from "./far-side.ts";
@@ -33,18 +33,19 @@ export function switchboard(
         },
       ),
   };
+  const driver: Driver = {
+    name: "fake",
+    acquire: (call) => sideOf(call.tenant).acquire(call),
+    inspect: (call) => sideOf(call.tenant).change("inspect", call, (driver, real) => driver.inspect(real)),
+    stop: (call) => sideOf(call.tenant).change("stop", call, (driver, real) => driver.stop(real)),
+    resume: (call) => sideOf(call.tenant).change("resume", call, (driver, real) => driver.resume(real)),
+    destroy: (call) => sideOf(call.tenant).change("destroy", call, (driver, real) => driver.destroy(real)),
+    list: (query) => sideOf(query.labels[labelKeys.tenant] ?? "").list(query),
+  };
+  // What is done in a remote sandbox is answered by the path, so its driver need only seem to have `exec`.
+  const exec = () => Promise.reject(new DriverError("unavailable"));
   return {
-    drivers: [
-      {
-        name: "fake",
-        acquire: (call) => sideOf(call.tenant).acquire(call),
-        inspect: (call) => sideOf(call.tenant).change("inspect", call, (driver, real) => driver.inspect(real)),
-        stop: (call) => sideOf(call.tenant).change("stop", call, (driver, real) => driver.stop(real)),
-        resume: (call) => sideOf(call.tenant).change("resume", call, (driver, real) => driver.resume(real)),
-        destroy: (call) => sideOf(call.tenant).change("destroy", call, (driver, real) => driver.destroy(real)),
-        list: (query) => sideOf(query.labels[labelKeys.tenant] ?? "").list(query),
-      },
-    ],
+    drivers: [driver, { ...driver, name: "remote", exec }],
     providers: [
       {
         name: "fake",
