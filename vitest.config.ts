@@ -18,10 +18,24 @@ const slow = [
   "test/dashboard/!(files|turns).test.ts",
 ];
 
+/** The slowest of those, for which CI has no time. */
+const long = [
+  "test/cli/{data-dir,finding-again,maintenance,operating,project,remotes,storage,ways-out}.test.ts",
+  "test/exports/{judging,property,restoring}.test.ts",
+  "test/providers/{conformance,git/submodules}.test.ts",
+  "test/recovery/{containers,moving}.test.ts",
+  "test/upgrade/rolling.test.ts",
+];
+
+const quick = { include: ["test/**/*.test.ts"], exclude: ["test/{agents,cluster,containers}/**", ...slow] };
+const others: Record<string, typeof quick> = {
+  slow: { include: slow, exclude: long },
+  long: { include: long, exclude: [] },
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: mode === "slow" ? slow : ["test/**/*.test.ts"],
-    exclude: mode === "slow" ? [] : ["test/{agents,cluster,containers}/**", ...slow],
+    ...(others[mode] ?? quick),
     globalSetup: ["test/support/global-setup.ts"],
     env: {
       NODE_COMPILE_CACHE: resolve("node_modules/.cache/tests"),
@@ -30,7 +44,7 @@ export default defineConfig(({ mode }) => ({
     // Tests spend much of their time waiting for Postgres and child processes.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     // Loading the source once for each worker saves a second a file. Only slow tests replace modules.
-    isolate: mode === "slow",
+    isolate: mode in others,
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },
