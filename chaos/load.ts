@@ -25,8 +25,9 @@ export class Load {
     this.#seed = seed;
   }
 
+  /** Neither kind of work has fallen behind the faults. */
   get hasRoom(): boolean {
-    return this.inFlight.size < tasksInFlightMax;
+    return this.inFlight.size < tasksInFlightMax && this.planned.managedRuns + jobsInFlightMax > this.#managedRunsDue;
   }
 
   get entities(): number {
@@ -65,7 +66,7 @@ export class Load {
   }
 
   async until(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {
-    const pulse = () => `${this.#world.far.tally.calls} ${this.inFlight.size}`;
+    const pulse = () => `${this.#world.far.tally.calls} ${this.inFlight.size} ${this.planned.managedRuns}`;
     for (let last = "", since = 0; !(await holds()); await sleep(50)) {
       if (pulse() !== last) [last, since] = [pulse(), performance.now()];
       if (performance.now() > since + patienceMs) throw new Error(`nothing moves, while waiting for ${what}`);

@@ -90,12 +90,13 @@ export class Trial {
     let rounds = 0;
     await this.#now.crew.open();
     this.#world.far.failureRate = failureRate;
+    const operator = setInterval(() => void this.#now.crew.revive(), 10 * second);
     await storm.blow(allFaults, goesOn, () => {
       const share = Math.min(1, ++rounds / Math.max(faults, 1));
       load.addTasks(before.entities + entities * share, false);
       load.addJobs(this.#now.crew, managedRuns * share);
-      if (rounds % 10 === 0) void this.#now.crew.revive();
     });
+    clearInterval(operator);
   }
 
   /** Lets every task finish. The clock is moved past retries only once no late call can still take effect. */
