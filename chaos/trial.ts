@@ -90,7 +90,7 @@ export class Trial {
     let rounds = 0;
     await this.#now.crew.open();
     this.#world.far.failureRate = failureRate;
-    const operator = setInterval(() => void this.#now.crew.revive(), 10 * second);
+    const operator = setInterval(() => this.#now.crew.revive().catch(() => {}), 10 * second);
     await storm.blow(allFaults, goesOn, () => {
       const share = Math.min(1, ++rounds / Math.max(faults, 1));
       load.addTasks(before.entities + entities * share, false);
