@@ -105,7 +105,14 @@ const states = chart.createStateConfig({
     admit: ignore,
     disown: ignore,
     "host.retired": ignore,
-    "workspace.*": ignore,
+    // A node that cannot read the workspace puts off the source's `hold`, which the run's `release` can then overtake.
+    "workspace.*": {
+      actions: send(({ context: { id, workspace, released, startedAt }, event }) =>
+        event.type === "workspace.ready" && workspace !== null && released && startedAt === null
+          ? to("workspace", workspace.id, { type: "release", run: id })
+          : null,
+      ),
+    },
     "export.*": ignore,
     "lease.ready": { actions: noteRestart },
     "lease.*": ignore,
