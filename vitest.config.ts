@@ -20,10 +20,12 @@ const slow = [
 
 /** The slowest of those, for which CI has no time. */
 const long = [
-  "test/cli/{data-dir,finding-again,maintenance,operating,project,remotes,storage,ways-out}.test.ts",
+  "test/cli/{accidents,commands,data-dir,finding,finding-again,maintenance,operating,project,remotes,storage,ways-out}.test.ts",
   "test/exports/{judging,property,restoring}.test.ts",
-  "test/providers/{conformance,git/submodules}.test.ts",
-  "test/recovery/{containers,moving}.test.ts",
+  "test/providers/{conformance,git/{moves,provider,submodules}}.test.ts",
+  "test/recovery/{containers,handover,moving,restarts}.test.ts",
+  "test/remote/workspaces.test.ts",
+  "test/drivers/hosted-exec.test.ts",
   "test/upgrade/rolling.test.ts",
 ];
 

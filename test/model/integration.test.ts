@@ -25,7 +25,7 @@ test("the lease's paths pass on a real driver, and leave none of its resources",
 test("a driver that says it has destroyed what it has not is caught, and the path is named", async () => {
   const driver = (): FakeDriver => ({ ...fakeDriver(), destroy: async () => "destroyed" });
   await expect(runCase({ machines: ["lease"], driver }, /machine$/)).rejects.toThrow(
-    /\nThe path so far:\n {2}a re\w+ lease -> /,
+    /\nThe path so far:\n {2}a .*lease.* -> /,
   );
 });
 

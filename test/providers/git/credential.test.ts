@@ -36,7 +36,7 @@ test("a credential serves the clone, LFS, a submodule, a push and an inspection,
 
   const workspace = await workspaceOf(project, { source, credential, task: "fix" });
   expect(sh(workspace.path, "cat a.bin lib/a.txt")).toBe("large\none");
-  const work = "echo larger > b.bin; git add -A; git commit -qm Work; git push -q; git rev-parse --abbrev-ref @{u}";
+  const work = "echo larger > b.bin; git add -A; git commit -qm Work; git push -q >&2; git rev-parse --abbrev-ref @{u}";
   expect(await person(workspace.path, work, credentialVariables(url, credential))).toBe("origin/moorline/fix");
   expect(sh(project.origin, "find lfs/objects -type f | wc -l")).toBe("2");
   expect(await workspace.inspect()).toMatchObject({ remotelyRecoverable: true, risks: [] });
