@@ -2,11 +2,12 @@ import { join } from "node:path";
 import { erasureId } from "../../machines/erasure/protocol.ts";
 import { isClean } from "../../machines/workspace/judge.ts";
 import { sandboxProvider } from "../../machines/workspace/protocol.ts";
+import type { Saved } from "../../machines/workspace/saved.ts";
 import type { Inspection } from "../../machines/workspace/storage.ts";
 import { diffExport } from "../../providers/git/export/diff.ts";
 import { judgeExport } from "../../providers/git/export/judge.ts";
 import { noCommit } from "../../providers/git/repository.ts";
-import type { InspectRequest, Provider } from "../../providers/provider.ts";
+import type { InspectRequest, Provider, ProviderRequest } from "../../providers/provider.ts";
 import type { Shelf } from "./shelf.ts";
 
 /** Where a node keeps its clones of those workspaces' sources. They can be deleted at any time. */
@@ -35,16 +36,18 @@ const untouched = {
  * them.
  */
 export function exportProvider(shelf: Shelf, dataDir: string): Provider {
+  const opening = <R extends ProviderRequest>(request: R, saved: Saved, signal: AbortSignal) => ({
+    directory: cacheOf(dataDir, request.tenant),
+    request,
+    saved,
+    read: () => shelf.read(request, saved.blob),
+    signal,
+  });
+
   async function inspect(request: InspectRequest, signal: AbortSignal): Promise<Inspection> {
     const saved = await shelf.latest(request);
     if (saved === null) return { ...untouched, binding: request.binding };
-    return judgeExport({
-      directory: cacheOf(dataDir, request.tenant),
-      request,
-      saved,
-      read: () => shelf.read(request, saved.blob),
-      signal,
-    });
+    return judgeExport(opening(request, saved, signal));
   }
 
   return {
@@ -67,13 +70,7 @@ export function exportProvider(shelf: Shelf, dataDir: string): Provider {
     async diff(request, signal) {
       const saved = await shelf.latest(request);
       if (saved === null) return { binding: request.binding, base: noCommit, patch: "", truncated: false };
-      return diffExport({
-        directory: cacheOf(dataDir, request.tenant),
-        request,
-        saved,
-        read: () => shelf.read(request, saved.blob),
-        signal,
-      });
+      return diffExport(opening(request, saved, signal));
     },
     async remove(request, signal) {
       const { binding } = request;
