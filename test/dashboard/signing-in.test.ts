@@ -27,9 +27,12 @@ describe("with a token", () => {
   });
 
   test("an outdated link leaves a working tab signed in, and where it was", async () => {
-    const { page, url, go } = await browser.signIn((await scenario()).api);
-    await go("run");
-    await page.goto(`${url}#token=outdated`);
+    const { page, url } = await browser.signIn((await scenario()).api);
+    // The page hears of the first change only when both have been made.
+    await page.evaluate(() => {
+      location.hash = "#/run";
+      location.hash = "#token=outdated";
+    });
     await page.getByRole("alert").getByText("You are still signed in").waitFor();
     expect(page.url()).toBe(`${url}#/run`);
 

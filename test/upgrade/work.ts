@@ -101,7 +101,10 @@ const keptCheckout: Leave = async (task, node) => {
   const [id, path] = [first!.workspaceId!, first!.workspacePath!];
   const finish = async (by: Node) => {
     await by.post("tasks/update", { taskId, status: "done" });
-    await eventually(async () => expect((await by.explain("workspace", id)).wait).toMatchObject({ stuck: true }));
+    await eventually(async () => {
+      const workspace = await by.explain("workspace", id);
+      expect(workspace.wait?.stuck, JSON.stringify(workspace)).toBe(true);
+    });
   };
   await finish(node);
   const bytes = "one\nedit\nuntracked\n";

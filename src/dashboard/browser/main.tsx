@@ -5,6 +5,6 @@ import { spellOutAllText } from "./parts/text.ts";
 import { signInByAddress } from "./server/sign-in.ts";
 
 spellOutAllText();
-await signInByAddress();
+await signInByAddress(location.hash, "");
 followAddress();
 render(<App />, document.body);

@@ -54,8 +54,8 @@ export function followAddress(): void {
   history.scrollRestoration = "manual";
   place.value = placeAt(location.hash);
 
-  addEventListener("hashchange", ({ oldURL }) => {
-    void signInByAddress(new URL(oldURL).hash);
+  addEventListener("hashchange", ({ oldURL, newURL }) => {
+    void signInByAddress(new URL(newURL).hash, new URL(oldURL).hash);
     bookmarks.set(current.visit, bookmark(focused));
     current.left.abort();
     current = { visit: visit(), left: new AbortController() };

@@ -35,10 +35,9 @@ export async function signIn(tokenOrLink: string): Promise<void> {
   isSignedOut.value = false;
 }
 
-/** Signs in with the token in the address bar, if there is one, and puts `instead` in its place. */
-export async function signInByAddress(instead = ""): Promise<void> {
-  const { hash, pathname, search } = location;
+/** Signs in with the token in `hash`, if there is one. If the address bar still shows it, `instead` takes its place. */
+export async function signInByAddress(hash: string, instead: string): Promise<void> {
   if (!hash.startsWith("#token=")) return;
-  history.replaceState(null, "", pathname + search + instead);
+  if (location.hash === hash) history.replaceState(null, "", location.pathname + location.search + instead);
   await signIn(hash);
 }
