@@ -437,6 +437,8 @@ export const pacing = {
   echoMs: 3 * second,
   pollMs: second,
   undeliverableMs: minute,
+  /** How far a step's time may be behind the database's. `commit_steps` refuses more. */
+  clockLagMsMax: second,
   /** Work that has waited this long for a node is shown as stuck. */
   overdueMs: 10 * second,
   /** After this long, a call in flight takes up room only for its own tenant. */

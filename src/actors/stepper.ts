@@ -1,3 +1,4 @@
+import { takeWhile } from "effect/Array";
 import * as Effect from "effect/Effect";
 import type { Fx } from "../errors.ts";
 import { pacing } from "../limits.ts";
@@ -63,13 +64,11 @@ const deliver = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref) {
 
 /** With no locks there is no order to keep, so what the step has sent up that order can arrive in the same commit. */
 const deliverAtOnce = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref) {
-  const due = () => (unit.cascade.held(sender) as Entity).pending.outbox.filter(({ at }) => at <= unit.moment.now);
-  const messages = due()
-    .slice(0, pacing.deliveriesPerStepMax)
-    .map(({ message }) => message);
-  yield* unit.lock(messages.map(targetOf));
-  for (const message of messages) {
-    if (due()[0]?.message !== message || unit.cascade.obstacleTo(message) !== null) return;
+  const outbox = () => (unit.cascade.held(sender) as Entity).pending.outbox;
+  const due = takeWhile(outbox().slice(0, pacing.deliveriesPerStepMax), ({ at }) => at <= unit.moment.now);
+  yield* unit.lock(due.map(({ message }) => targetOf(message)));
+  for (const { message } of due) {
+    if (outbox()[0]?.message !== message || unit.cascade.obstacleTo(message) !== null) return;
     yield* deliver(unit, sender);
   }
 });

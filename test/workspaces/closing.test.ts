@@ -215,21 +215,3 @@ test("when the inspection fails, no intent is stored, and cleanup is retried", a
   await s.advance("30s");
   expect(operations(s.provider).slice(2)).toEqual(["inspect", "inspect", "remove"]);
 });
-
-test("a run that ends while its hold is put off, as in a rolling upgrade, does not keep the workspace", async () => {
-  const s = await scenario();
-  const { id } = await s.workspaceOf(await s.finish(inApp, { verdict: "needs_review" }));
-  const addToFormat = async (more: number) => {
-    await s.sql(`update $schema.entities set version = version + 1, snapshot = jsonb_set(snapshot::jsonb, '{format}',
-      to_jsonb((snapshot->>'format')::integer + ${more}))::json where kind = 'workspace'`);
-    await s.restart();
-  };
-  await addToFormat(1);
-  const late = await s.start(inApp);
-  await addToFormat(-1);
-  await s.settled(s.api.runs.cancel(late));
-  await s.advance("10m");
-  const { items } = await s.api.journal({ kind: "workspace", id });
-  expect(items.map(({ event }) => event).filter((event) => ["hold", "release"].includes(event))).toHaveLength(5);
-  expect(await s.workspace(id)).toMatchObject({ heldBy: [] });
-});

@@ -1,5 +1,5 @@
 import { refusal } from "../../errors.ts";
-import { limits } from "../../limits.ts";
+import { limits, pacing } from "../../limits.ts";
 import type { PayloadCopy } from "./chart.ts";
 import type { Pending } from "./entity.ts";
 import { type AnyEvent, type Entity, keyOf, type Message, type Moment, type Ref } from "./entity.ts";
@@ -88,6 +88,8 @@ export class Cascade {
     const { kind, id, format = 1 } = message;
     const [lifecycle, found] = [this.#lifecycles[kind], this.held(message)];
     if (lifecycle === undefined) return unknownKind(message);
+    // It would be taken for pruned, and the message dropped.
+    if (found === undefined) throw new Error(`${kind} ${id} has not been loaded`);
     if (found) return "unreadable" in found ? found : null;
     return format > lifecycle.format ? { kind, id, unreadable: "newer", why: "newer code is making it" } : null;
   }
@@ -160,9 +162,13 @@ export class Cascade {
     return leader !== undefined && to.rank === from.rank && (!to.leads || message.id === leader.id);
   }
 
+  /** It goes to the back of the outbox, but does not wait behind what has been put off for other targets. */
   #defer(sender: Ref, message: Message, { now }: Moment): void {
     const format = message.create && (message.format ?? this.#lifecycles[message.kind]?.format);
-    this.setOutbox(sender, (outbox) => [...outbox, { message: format ? { ...message, format } : message, at: now }]);
+    const entry = { message: format ? { ...message, format } : message, at: now };
+    const goesFirst = (other: typeof entry) =>
+      other.at <= now + pacing.clockLagMsMax || keyOf(other.message) === keyOf(message);
+    this.setOutbox(sender, (outbox) => outbox.toSpliced(outbox.findLastIndex(goesFirst) + 1, 0, entry));
   }
 
   /**

@@ -56,11 +56,14 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
     spend: { actions: assign({ budgets: ({ context, event }) => spend(context, event.cause) }) },
     bind: {
       actions: enqueueActions(({ context, event: { binding }, enqueue }) => {
-        // A workspace takes the task of a run that holds it to be open.
-        const finished = to("workspace", binding.workspace, { type: "task.changed", task: context.id, open: false });
-        enqueue({ type: "send", params: [makeRoom(context, binding), context.reportedOpen ? null : finished] });
+        enqueue({ type: "send", params: makeRoom(context, binding) });
         if (context.binding?.workspace !== binding.workspace) enqueue.assign(bound(context, binding));
       }),
+    },
+    "workspace.held": {
+      actions: send(({ context: { id, reportedOpen }, event }) =>
+        reportedOpen ? null : to("workspace", event.workspace, { type: "task.changed", task: id, open: false }),
+      ),
     },
     choose: [
       {

@@ -131,6 +131,8 @@ export type TaskEvent =
   | { type: "unfollow"; follower: Ref }
   | { type: "apply"; applicant: Applicant; onBusy: "queue" | "refuse"; retryOf?: string }
   | { type: "bind"; binding: Binding }
+  /** One of its runs holds that workspace, which therefore takes the task to be open. */
+  | { type: "workspace.held"; workspace: string }
   | { type: "spend"; cause: string }
   | { type: "decide"; run: string; status: TaskStatus }
   /** With no run, it is the monitor that gives up. */

@@ -3,6 +3,7 @@ import { delays, limits } from "../../limits.ts";
 import { backoff } from "../core/backoff.ts";
 import { type ChartEvent, declareEffects } from "../core/chart.ts";
 import { lane } from "../core/lanes.ts";
+import { to } from "../core/protocols.ts";
 import { intendRemoval, judge, losesNoMore, originOf } from "./judge.ts";
 import { providerNeeds } from "./needs.ts";
 import type {
@@ -75,16 +76,18 @@ export const chart = setup({
   },
 });
 
-export const addHolder = chart.assign(({ context, event }) =>
-  event.type === "hold"
-    ? {
-        holders: [...context.holders, event.holder],
-        arrivals: [...context.arrivals, { ...event.holder, task: event.task }],
-        openTasks: [...new Set([...context.openTasks, event.task])],
-        tasks: [...new Set([...context.tasks, event.task])].slice(-limits.tasksPerWorkspaceMax),
-      }
-    : {},
-);
+/** The run's task is taken to be open. It is told so, since news of its end may have overtaken the hold. */
+export const addHolder = chart.enqueueActions(({ context, event, enqueue }) => {
+  if (event.type !== "hold") return;
+  const { holder, task } = event;
+  enqueue.assign({
+    holders: [...context.holders, holder],
+    arrivals: [...context.arrivals, { ...holder, task }],
+    openTasks: [...new Set([...context.openTasks, task])],
+    tasks: [...new Set([...context.tasks, task])].slice(-limits.tasksPerWorkspaceMax),
+  });
+  enqueue({ type: "send", params: to("task", task, { type: "workspace.held", workspace: context.id }) });
+});
 
 /** Only between calls, and only while nothing can have been made: a repeat of `prepare` must not differ. */
 export const takeBranch = chart.assign(({ context, event }) =>

@@ -35,6 +35,7 @@ export const taskScenes: readonly Scene[] = [
       release: tell({ type: "release" }),
       spend: tell({ type: "spend", cause: "work" }),
       bind: tell({ type: "bind", binding }),
+      "its workspace is held": tell({ type: "workspace.held", workspace: binding.workspace }),
       choose: tell({ type: "choose", key: "key", revision: 0, binding }),
       "a monitor is set": ({ now }) => tell({ type: "monitor.set", schedule: schedule(now) }),
       wake: tell({ type: "wake", wake }),

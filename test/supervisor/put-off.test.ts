@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+import { type Scenario, scenario } from "../runs/scenario.ts";
+
+/** Makes entities look as if newer code had written them, or takes that back. */
+async function addToFormat(s: Scenario, where: string, more: number) {
+  await s.sql(`update $schema.entities set version = version + 1, snapshot = jsonb_set(snapshot::jsonb, '{format}',
+    to_jsonb((snapshot->>'format')::integer + ${more}))::json where ${where}`);
+}
+
+/** A shared workspace that has put off telling its first run that it is ready. That run can be read again. */
+async function withNewsPutOff() {
+  const s = await scenario();
+  await s.api.sources.define({ sourceId: "all", provider: "fake", repository: "all.git", mode: "shared_workspace" });
+  const preparing = s.provider.faults.pause("prepare");
+  const { runId } = await s.api.runs.start({ taskId: "first", sourceId: "all" });
+  await preparing.reached;
+  await addToFormat(s, "kind = 'run'", 1);
+  preparing.resume();
+  await s.kit.quiet();
+  await addToFormat(s, "kind = 'run'", -1);
+  return { s, first: runId };
+}
+
+test("a message that is put off holds up none for another target", async () => {
+  const { s, first } = await withNewsPutOff();
+  const second = await s.start({ taskId: "second", sourceId: "all" });
+  expect([await s.run(first), await s.run(second)]).toMatchObject([{ status: "queued" }, { status: "running" }]);
+  await s.advance("1m");
+  expect(await s.run(first)).toMatchObject({ status: "running" });
+});
+
+test("a message that is put off is not lost when one behind it is due, as an older node leaves them", async () => {
+  const { s, first } = await withNewsPutOff();
+  const due = { message: { kind: "task", id: "first", event: { type: "update", assignee: "ada" } }, at: 0 };
+  await s.sql(`update $schema.entities set version = version + 1, snapshot = jsonb_insert(snapshot::jsonb,
+    '{pending,outbox,1}', '${JSON.stringify(due)}')::json where kind = 'workspace'`);
+  await s.restart();
+  await s.start({ taskId: "second", sourceId: "all" });
+  await s.advance("1m");
+  expect([await s.run(first), await s.task("first")]).toMatchObject([{ status: "running" }, { assignee: "ada" }]);
+});
+
+/** A second run of a task, whose hold on the task's workspace has been put off. */
+async function withHoldPutOff() {
+  const s = await scenario();
+  const { id } = await s.workspaceOf(await s.finish({ sourceId: "app" }, { verdict: "needs_review" }));
+  await addToFormat(s, "kind = 'workspace'", 1);
+  await s.restart();
+  const late = await s.start({ sourceId: "app" });
+  await addToFormat(s, "kind = 'workspace'", -1);
+  await s.restart();
+  return { s, id, late };
+}
+
+test("a run that ends while its hold is put off does not keep the workspace", async () => {
+  const { s, id, late } = await withHoldPutOff();
+  await s.cancel(late);
+  await s.advance("10m");
+  expect((await s.events("workspace", id)).filter((event) => ["hold", "release"].includes(event))).toHaveLength(5);
+  expect(await s.workspace(id)).toMatchObject({ heldBy: [], openTasks: ["t"] });
+});
+
+test("a task that ends while its run's hold is put off does not keep the workspace", async () => {
+  const { s, id, late } = await withHoldPutOff();
+  await s.cancel(late);
+  await s.settled(s.api.tasks.update({ taskId: "t", status: "done" }));
+  await s.advance("10m");
+  expect(await s.workspace(id)).toMatchObject({ heldBy: [], openTasks: [] });
+  await s.advance("1 day");
+  expect(await s.workspace(id)).toMatchObject({ status: "removed" });
+});
