@@ -15,15 +15,18 @@ export const prune: Statement<Batch & { readonly leaders: readonly string[] }, {
       select tenant, kind, id from ${s}.entities
       where history_ms < (select ${s}.now_ms()) - ${field("olderThanMs")}::bigint
       order by history_ms limit ${field("limit")}::integer for update skip locked
-    ), judged as materialized (
+    ), weighed as materialized (
       select o.*, (
         (select true from ${s}.schedule c where ${sameKey("c", "o")})
         or (select true from ${s}.entities p
           where (p.tenant, p.pins) = (o.tenant, o.id) and p.history_ms is null limit 1)
-        or (select true from ${s}.entities m
-          where ${arg}->'leaders' ? o.kind and (m.tenant, m.task) = (o.tenant, o.id) and m.kind <> o.kind
-            and (m.tenant, m.kind, m.id) not in (select * from old) limit 1)
       ) is true as needed from old o
+    ), judged as materialized (
+      select o.tenant, o.kind, o.id, o.needed or (
+        select true from ${s}.entities m
+        where ${arg}->'leaders' ? o.kind and (m.tenant, m.task) = (o.tenant, o.id) and m.kind <> o.kind
+          and (m.tenant, m.kind, m.id) not in (select tenant, kind, id from weighed where not needed) limit 1
+      ) is true as needed from weighed o
     ), spared as (
       update ${s}.entities e set history_ms = ${s}.now_ms() from judged j where ${sameKey("e", "j")} and j.needed
     ), gone as (

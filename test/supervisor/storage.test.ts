@@ -82,6 +82,20 @@ test("pruning spares a run whose work is not exported, and whatever stops a repl
   expect((await moorline.status()).stuck).toEqual([]);
 });
 
+test("a task is not pruned while one of its runs is spared", async () => {
+  const kit = await startKit({ keepHistory: "1 day" });
+  const run = await startRunning(kit.moorline, "t");
+  await finish(kit.moorline, run);
+  await kit.quiet();
+  await kit.moorline.tasks.create({ taskId: "living" });
+  await sql(kit, `update @entities set pins = '${run.runId}' where id = 'living'`);
+  await kit.advance("2 days");
+  expect(await sql(kit, "select kind from @entities where id <> 'living' order by kind")).toEqual([
+    { kind: "run" },
+    { kind: "task" },
+  ]);
+});
+
 test("a long history is pruned in batches", async () => {
   const { kit, proxy } = await startProxiedKit();
   await sql(
