@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { routes, runsOf, sharedCommit, startSharing } from "./sharing.ts";
-import { begin, sql } from "./support.ts";
+import { begin, eventually, sql } from "./support.ts";
 
 /** A host's transaction that keeps the statements that it is given. */
 async function beginCounted(url: string) {
@@ -55,6 +55,23 @@ describe.each(routes)("%s", (route) => {
     expect(await runsOf(other, "t")).toEqual([]);
     await client.query("commit");
     expect(await runsOf(other, "t")).toEqual([runId]);
+  });
+
+  test("a step in a host's transaction has the time at which it got its lock", async () => {
+    const { kit, node, url } = await startSharing(route);
+    await node.tasks.create({ taskId: "t" });
+    const [holder, host] = [await begin(url), await begin(url)];
+    await holder.client.query(`select from ${kit.options.schema}.entities for update`);
+    const started = node.runs.start({ taskId: "t" }, { transaction: host.transaction });
+    const waiting = `select from pg_stat_activity where wait_event_type = 'Lock' and query like '%${kit.options.schema}%'`;
+    await eventually(async () => expect(await sql(kit, waiting)).toHaveLength(1));
+    const [before] = await sql(kit, "select @now_ms() as ms, pg_sleep(0.25)");
+    await holder.client.query("rollback");
+    await started;
+    await host.client.query("commit");
+    expect(
+      await sql(kit, `select from @entities where kind = 'run' and created_ms > ${before!.ms} + 200`),
+    ).toHaveLength(1);
   });
 
   test("a host's transaction is right when the memory is stale, and when it has changed the row itself", async () => {

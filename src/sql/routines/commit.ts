@@ -50,6 +50,8 @@ const checkHead = (s: string) => `
       perform from ${s}.entities e where (e.tenant, e.kind, e.id) = (one.tenant, one.kind, one.id) for update;
       is_void := not exists (select from ${s}.entities e, lateral (select one.*) i where ${asRead});
     end loop;
+    -- The time and the settings that were checked are from before the wait.
+    is_void := is_void or ${s}.now_ms() > now_ms + 100;
   end if;`;
 
 /**
