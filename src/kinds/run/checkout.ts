@@ -27,7 +27,7 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
     const about = { source: originOf(workspace), generation: workspace.generation };
     const holder = { run, agent: (context as RunContext).agent };
     const readBy = (reader: string | null) =>
-      request(tools, about, { tenant, id }, randomUUID(), holder, delays.sandboxCheckoutMs, reader);
+      request(tools, about, { tenant, id }, randomUUID(), { holder, timeMs: delays.sandboxCheckoutMs, readBy: reader });
     return { workspace, base: yield* readBy(run), onNode: readBy(null) };
   });
 

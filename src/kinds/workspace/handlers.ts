@@ -28,7 +28,7 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
         const holder = arrivals[0] ?? holders[0] ?? exports[0] ?? null;
         const provider = yield* connection(tools, params.provider, attempt);
         const operationId = derivedId("prepare", attempt.id, generation, ...(visit === undefined ? [] : [visit]));
-        const base = yield* request(tools, params, attempt, operationId, holder);
+        const base = yield* request(tools, params, attempt, operationId, { holder });
         const storage = yield* provider.prepare({
           ...base,
           mode,
@@ -56,10 +56,10 @@ export function workspaceHandlers(tools: Toolbox): Handlers<WorkspaceCalls> {
         const operationId = derivedId("finalize", attempt.id, generation, holder.run);
         const { head, branch } = yield* provider.contract()?.finalize
           ? provider.finalize({
-              ...(yield* request(tools, params, attempt, operationId, holder, delays.finalizeCallMs)),
+              ...(yield* request(tools, params, attempt, operationId, { holder, timeMs: delays.finalizeCallMs })),
               binding,
             })
-          : provider.inspect({ ...(yield* request(tools, params, attempt, randomUUID(), holder)), binding });
+          : provider.inspect({ ...(yield* request(tools, params, attempt, randomUUID(), { holder })), binding });
         return { type: "done", head, branch } as const;
       }).pipe(Effect.catch(failed)),
 

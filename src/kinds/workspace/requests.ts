@@ -33,15 +33,20 @@ export function credentialFor(
   return callHook(tools, "gitCredentials", checked, input, call);
 }
 
-/** What every request to a provider carries. `readBy` is the run whose agent could read it, and so its credential. */
+interface Occasion {
+  readonly holder?: Holder | null;
+  readonly timeMs?: number;
+  /** The run whose agent could read the request, and so its credential. */
+  readonly readBy?: string | null;
+}
+
+/** What every request to a provider carries. */
 export function request(
   tools: Toolbox,
   { source, generation }: Pick<ProviderParams, "source" | "generation">,
   { tenant, id }: Place,
   operationId: string,
-  holder: Holder | null = null,
-  timeMs: number = delays.providerCallMs,
-  readBy: string | null = null,
+  { holder = null, timeMs = delays.providerCallMs, readBy = null }: Occasion = {},
 ): Effect.Effect<ProviderRequest, WorkspaceFailure> {
   const about = { sourceId: source.id, repository: source.repository, runId: readBy };
   return Effect.mapBoth(credentialFor(tools, about, { tenant, deliveryId: operationId }), {
