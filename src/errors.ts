@@ -48,5 +48,18 @@ export function refusal(code: ErrorCode, message: string): MoorlineError {
   return new MoorlineError({ code, message: message.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, escaped) });
 }
 
+export function closed(): MoorlineError {
+  return refusal("unavailable", "this Moorline has been closed");
+}
+
+export function closedInMidCommand(): MoorlineError {
+  return refusal("outcome_unknown", "this Moorline was closed during the command, which may or may not have happened");
+}
+
+/** The database may yet answer, so one of Moorline's own steps is tried again. */
+export function isPassing(error: MoorlineError): boolean {
+  return error.retryable || error.code === "outcome_unknown";
+}
+
 /** An effect that fails only as Moorline does. */
 export type Fx<A> = Effect.Effect<A, MoorlineError>;

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import type { Fx } from "../errors.ts";
-import { MoorlineError } from "../errors.ts";
+import { isPassing, type MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { backoff } from "../machines/core/backoff.ts";
 import type { Interruption, Starting } from "../machines/core/chart.ts";
@@ -45,8 +45,6 @@ interface InFlight {
   readonly fiber: Fiber.Fiber<AnyEvent, MoorlineError>;
   readonly vacate: () => void;
 }
-
-const isPassing = (error: MoorlineError) => error.retryable || error.code === "outcome_unknown";
 
 const isCurrent = (call: Call | undefined, { pending }: Entity) =>
   call !== undefined && call.version === pending.call?.version;

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Queue from "effect/Queue";
 import * as Scope from "effect/Scope";
-import { MoorlineError } from "../errors.ts";
+import { closed, type MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { supervised } from "../troubles.ts";
 
@@ -10,6 +10,13 @@ import { supervised } from "../troubles.ts";
 export interface BatchEntry<Input, Output> {
   readonly input: Input;
   readonly answer: (outcome: Exit.Exit<Output, MoorlineError>) => void;
+}
+
+interface Batching {
+  readonly workers: number;
+  readonly most: number;
+  /** The error for those who are still waiting when the scope closes. */
+  readonly cutShort?: () => MoorlineError;
 }
 
 type Worker<Input, Output> = (batch: readonly BatchEntry<Input, Output>[]) => Effect.Effect<void>;
@@ -20,14 +27,21 @@ type Worker<Input, Output> = (batch: readonly BatchEntry<Input, Output>[]) => Ef
  */
 export function batching<Input, Output>(
   name: string,
-  { workers, most }: { readonly workers: number; readonly most: number },
+  { workers, most, cutShort = closed }: Batching,
   makeWorker: () => Worker<Input, Output>,
 ): Effect.Effect<(input: Input, answer: BatchEntry<Input, Output>["answer"]) => void, never, Scope.Scope> {
   return Effect.gen(function* () {
     const queue = yield* Queue.unbounded<BatchEntry<Input, Output>>();
-    let unanswered = 0;
+    const unanswered = new Set<BatchEntry<Input, Output>["answer"]>();
+    let isClosed = false;
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        isClosed = true;
+        for (const answer of unanswered) answer(Exit.fail(cutShort()));
+      }),
+    );
     // If one batch took all that is waiting, this process and the database would each be idle while the other worked.
-    const fairShare = () => Math.min(most, Math.max(pacing.batchSplitMin, Math.ceil(unanswered / workers)));
+    const fairShare = () => Math.min(most, Math.max(pacing.batchSplitMin, Math.ceil(unanswered.size / workers)));
     const take = Effect.flatMap(Queue.peek(queue), () => Queue.takeBetween(queue, 1, fairShare()));
     for (const work of Array.from({ length: workers }, makeWorker)) {
       // Nobody is left waiting for a batch that crashed.
@@ -40,14 +54,9 @@ export function batching<Input, Output>(
       yield* Effect.forkScoped(supervised(name, round));
     }
     return (input, answer) => {
-      let isAnswered = false;
-      const once: typeof answer = (outcome) => {
-        if (isAnswered) return;
-        isAnswered = true;
-        unanswered--;
-        answer(outcome);
-      };
-      unanswered++;
+      if (isClosed) return answer(Exit.fail(closed()));
+      const once: typeof answer = (outcome) => void (unanswered.delete(once) && answer(outcome));
+      unanswered.add(once);
       Queue.offerUnsafe(queue, { input, answer: once });
     };
   });

@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
 import { Config } from "../config.ts";
-import { MoorlineError } from "../errors.ts";
+import { closedInMidCommand, type MoorlineError } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import { sharedOutcome } from "../sql/commit-outcome.ts";
 import type { CommitRow, Committed, Head } from "../sql/commit-rows.ts";
-import { withHead } from "../sql/commit-rows.ts";
+import { receiptsOf, withHead } from "../sql/commit-rows.ts";
 import { Database } from "../sql/database.ts";
 import { sqlStateOf, uniqueViolationState } from "../sql/failure.ts";
 import { reconnecting } from "../sql/patience.ts";
@@ -112,7 +112,6 @@ export const makeCommitter: Effect.Effect<
       const writer = batch.some(({ input }) => input.needsAnswer)
         ? { ...current, serial: ++current.serial }
         : undefined;
-      const receipts = batch.flatMap(({ input }, step) => input.receipts.map((receipt) => ({ ...receipt, step })));
       for (const [step, { input }] of batch.entries()) for (const row of input.rows) row.step = step;
       const now = Math.floor(askedAt + Math.min(...batch.map(({ input }) => input.clockOffset)));
       const rows = withHead(
@@ -123,7 +122,7 @@ export const makeCommitter: Effect.Effect<
           taker: { node: node.id, ttlMs },
           // With no writer its answer could be lost for good, and then this node too must hear of the work.
           signature: writer && signals.signature,
-          receipts: receipts.length > 0 ? receipts : undefined,
+          receipts: receiptsOf(batch.map(({ input }) => input)),
         },
       );
       return Effect.matchEffect(runAndCommit(commit, rows), {
@@ -157,5 +156,6 @@ export const makeCommitter: Effect.Effect<
     };
   };
 
-  return yield* batching("the committer", { workers: pacing.committers, most: pacing.commitBatchMax }, makeWorker);
+  const size = { workers: pacing.committers, most: pacing.commitBatchMax };
+  return yield* batching("the committer", { ...size, cutShort: closedInMidCommand }, makeWorker);
 });

@@ -1,3 +1,4 @@
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import * as Semaphore from "effect/Semaphore";
@@ -59,6 +60,11 @@ function refuseIfClosed({ moment, tenant, cascade, lifecycles }: UnitOfWork): Fx
     : Effect.void;
 }
 
+/** Called as a command begins in a transaction of ours. From then on, a caller who is cut short cannot know its outcome. */
+export const OnCommand: Context.Reference<() => void> = Context.Reference("moorline/OnCommand", {
+  defaultValue: () => () => {},
+});
+
 /** Two commands on one connection would share their locks, so they take turns. */
 const turns = new WeakMap<Transaction, Semaphore.Semaphore>();
 
@@ -85,7 +91,12 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database | Step
   const transact: Gateway["transact"] = (options, body) =>
     Effect.flatMap(tenantOf(options), (tenant) => {
       const transaction = options?.transaction;
-      if (!transaction) return steps.take(tenant, body);
+      if (!transaction) {
+        return Effect.withFiber((fiber) => {
+          fiber.getRef(OnCommand)();
+          return steps.take(tenant, body);
+        });
+      }
       const turn = turns.get(transaction) ?? Semaphore.makeUnsafe(1);
       turns.set(transaction, turn);
       return turn.withPermit(steps.takeIn(through(transaction), tenant, body));

@@ -3,7 +3,7 @@ import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
 import type { Moment, Ref } from "../machines/core/entity.ts";
 import type { Lifecycles } from "../machines/core/lifecycle.ts";
-import { type ChangedRow, withHead } from "../sql/commit-rows.ts";
+import { type ChangedRow, receiptsOf, withHead } from "../sql/commit-rows.ts";
 import { type Locked, lockInOrder } from "../sql/locks.ts";
 import { dropPlaceholder } from "../sql/reads.ts";
 import { readReceipts } from "../sql/receipts.ts";
@@ -74,10 +74,10 @@ export class LockingUnit extends UnitOfWork {
       const { tenant } = this;
       const changed = this.rows();
       const [first] = changed;
-      const receipts = this.receipts.map((receipt) => ({ ...receipt, step: 0 }));
-      if (first === undefined && receipts.length === 0) return Effect.as(this.abandon(), null);
+      const receipts = receiptsOf([this]);
+      if (first === undefined && receipts === undefined) return Effect.as(this.abandon(), null);
       const bare = { step: 0, tenant, kind: "", id: "", expected: undefined };
-      const rows = withHead(first ? changed : [bare], { receipts: receipts.length > 0 ? receipts : undefined });
+      const rows = withHead(first ? changed : [bare], { receipts });
       return Effect.flatMap(this.run(commit, rows), ({ refused, xid }) => {
         if (refused.length > 0)
           return Effect.fail(refusal("transaction_conflict", "an entity changed, or its claim was lost; run it again"));

@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Tracer from "effect/Tracer";
 import type { Fx } from "../errors.ts";
-import { MoorlineError } from "../errors.ts";
+import { isPassing } from "../errors.ts";
 import type { AnyEvent, Call } from "../machines/core/entity.ts";
 import { reconnecting } from "../sql/patience.ts";
 import { Actor } from "./actor.ts";
@@ -12,10 +12,7 @@ import { recordCall } from "./metrics.ts";
 /** Makes an actor's call, and names its result as the event that the machine expects. */
 export type Perform = (actor: Actor, call: Call) => Fx<AnyEvent>;
 
-const whileDatabaseIsAway = {
-  while: (error: MoorlineError) => error.retryable || error.code === "outcome_unknown",
-  schedule: reconnecting,
-};
+const whileDatabaseIsAway = { while: isPassing, schedule: reconnecting };
 
 export const makePerformer: Effect.Effect<Perform, never, Hosted> = Effect.gen(function* () {
   const hosted = yield* Hosted;

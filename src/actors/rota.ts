@@ -1,6 +1,6 @@
 import { pacing } from "../limits.ts";
 
-export interface Served {
+interface Served {
   readonly tenant: string;
   readonly weight: number;
 }

@@ -6,7 +6,7 @@ import { Config } from "../config.ts";
 import type { Fx } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import type { Entity } from "../machines/core/entity.ts";
-import { withHead } from "../sql/commit-rows.ts";
+import { receiptsOf, withHead } from "../sql/commit-rows.ts";
 import { Database } from "../sql/database.ts";
 import { commit } from "../sql/routines/commit.ts";
 import type { Run } from "../sql/statement.ts";
@@ -96,7 +96,8 @@ const make = Effect.gen(function* () {
     const guess = new OptimisticUnit(node, tenant, { recent: node.knowsTheTime() ? recent : null, reads: null });
     const decided = yield* decide(guess, body);
     if (decided !== gaveUp) {
-      const rows = withHead(guess.rows(), { waits: true, assumed: { settings: guess.rules, now: node.now() } });
+      const assumed = { settings: guess.rules, now: node.now() };
+      const rows = withHead(guess.rows(), { waits: true, assumed, receipts: receiptsOf([guess]) });
       for (const row of rows) recent.forget(row);
       const askedAt = node.uptime();
       const { refused, settings, now } = yield* run(commit, rows);

@@ -64,6 +64,7 @@ export const supervise: (
   /** Opened whenever the answer to "is it quiet?" may have changed. */
   const progressed = Latch.makeUnsafe();
   const wake = () => void wakeUp.openUnsafe();
+  const onRest = () => void progressed.openUnsafe();
   const services = yield* Effect.context<never>();
   const alarm = yield* makeAlarm(wake);
   /** Claims that commits are on their way to take. */
@@ -85,13 +86,12 @@ export const supervise: (
       stepsTaken++;
     },
     onUncertain: () => onUncertain(),
-    onRest: () => void progressed.openUnsafe(),
+    onRest,
     onRoom: () => {
       if (scanning || scanner.hasBacklog()) wake();
     },
   });
   const pruner = yield* makePruner(wake);
-  const onRest = () => void progressed.openUnsafe();
   const scanner: Scanner = yield* makeScanner({
     actorSet,
     lanes,

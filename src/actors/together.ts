@@ -4,7 +4,7 @@ import type { Fx } from "../errors.ts";
 import { refusal } from "../errors.ts";
 import type { Entity, Moment } from "../machines/core/entity.ts";
 import type { Lifecycles } from "../machines/core/lifecycle.ts";
-import { withHead } from "../sql/commit-rows.ts";
+import { receiptsOf, withHead } from "../sql/commit-rows.ts";
 import { Database } from "../sql/database.ts";
 import { lockIfFree } from "../sql/locks.ts";
 import { commit } from "../sql/routines/commit.ts";
@@ -68,7 +68,8 @@ export const makeTakeTogether: (
           const value = yield* body(together);
           const units = [...together.units.values()].filter(({ cascade }) => cascade.changes.size > 0);
           const rows = units.flatMap((unit) => unit.rows());
-          const written = rows.length === 0 ? null : yield* run(commit, withHead(rows, {}));
+          const written =
+            rows.length === 0 ? null : yield* run(commit, withHead(rows, { receipts: receiptsOf(units) }));
           if (written?.refused.length) return yield* refusal("transaction_conflict", "an entity changed; run it again");
           return { value, units, xid: written?.xid ?? "" };
         }),

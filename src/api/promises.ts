@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect";
 import type * as Layer from "effect/Layer";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Stream from "effect/Stream";
-import { refusal } from "../errors.ts";
+import { OnCommand } from "../actors/gateway.ts";
+import { closed, closedInMidCommand, refusal } from "../errors.ts";
 import type { EntityAnswer } from "../kinds/core/kind.ts";
 import type { OwnKind } from "../kinds/core/own.ts";
 import { OwnExplanation } from "../kinds/core/own.ts";
@@ -98,11 +99,12 @@ async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorl
 
   const call = async (operation: (...args: unknown[]) => Effect.Effect<unknown, unknown>, args: unknown[]) => {
     const signal = (args.at(-1) as Abortable | null | undefined)?.signal;
-    const closed = () => refusal("unavailable", "this Moorline has been closed");
     signal?.throwIfAborted();
     if (closing) throw closed();
-    return runtime.runPromise(operation(...args), { signal }).catch((error: unknown) => {
-      throw signal?.aborted ? signal.reason : closing ? closed() : error;
+    let cutShort = closed;
+    const noting = Effect.provideService(operation(...args), OnCommand, () => void (cutShort = closedInMidCommand));
+    return runtime.runPromise(noting, { signal }).catch((error: unknown) => {
+      throw signal?.aborted ? signal.reason : closing ? cutShort() : error;
     });
   };
   const promised = (part: object): object =>
@@ -113,9 +115,9 @@ async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorl
       ]),
     );
 
-  const closed = new AbortController();
+  const ending = new AbortController();
   const iterate = <A>(stream: Stream.Stream<A, unknown>, given?: Outside) => {
-    const stop = AbortSignal.any([closed.signal, ...(given?.signal ? [given.signal] : [])]);
+    const stop = AbortSignal.any([ending.signal, ...(given?.signal ? [given.signal] : [])]);
     return Stream.toAsyncIterable(Stream.interruptWhen(stream, aborted(stop)));
   };
   const operations = promised(api) as Moorline;
@@ -128,7 +130,7 @@ async function fromLayer(layer: ReturnType<typeof withInternals>): Promise<Moorl
     },
     follow: (given) => iterate(api.follow(given), given),
     close: () => {
-      closed.abort();
+      ending.abort();
       return close();
     },
     [Symbol.asyncDispose]: () => moorline.close(),

@@ -52,6 +52,12 @@ export interface Committed {
   readonly now: number;
 }
 
+/** The receipts of some steps, each numbered by its place among them. */
+export function receiptsOf(steps: readonly { readonly receipts: readonly Receipt[] }[]): Head["receipts"] {
+  const all = steps.flatMap(({ receipts }, step) => receipts.map((receipt) => ({ ...receipt, step })));
+  return all.length > 0 ? all : undefined;
+}
+
 export function withHead([first, ...rest]: readonly CommitRow[], head: Head): CommitRow[] {
   return first === undefined ? [] : [{ ...first, head }, ...rest];
 }
