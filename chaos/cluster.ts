@@ -3,11 +3,11 @@ import { mkdir, rename, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import pg from "pg";
 import { findBinaries } from "../src/postgres/binaries.ts";
 import { type EmbeddedPostgres, startPostgres } from "../src/postgres/index.ts";
 import { socketName } from "../src/postgres/server.ts";
 import { embeddedUrl } from "../src/postgres/url.ts";
+import { query } from "../test/support/query.ts";
 
 /** A Postgres at an address that stays the same when a standby takes its place. */
 export class Cluster {
@@ -84,12 +84,6 @@ export class Cluster {
     this.#isBusy = false;
     return true;
   }
-}
-
-async function query(url: string, statement: string): Promise<unknown[]> {
-  const client = new pg.Client(url);
-  await client.connect();
-  return (await client.query(statement).finally(() => client.end())).rows;
 }
 
 async function until(server: EmbeddedPostgres, hasRows: string): Promise<void> {

@@ -1,19 +1,12 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { buildSync } from "esbuild";
 import type { Hooks, Moorline } from "../src/index.ts";
+import { bundleAgent, gitIdentity } from "../test/support/agent.ts";
 import { Diary } from "./diary.ts";
 import { insist } from "./insist.ts";
 import { countsTo, crewTenant, editedFile, type Job, prompt, script } from "./jobs.ts";
 import type { Ledger } from "./ledger.ts";
 import { News } from "./news.ts";
 
-const identity = Object.fromEntries(
-  ["AUTHOR", "COMMITTER"].flatMap((role) => [
-    [`GIT_${role}_NAME`, "Agent"],
-    [`GIT_${role}_EMAIL`, "agent@example.com"],
-  ]),
-);
 const lease = { driver: "remote", policy: "reuse_by_workspace", keepStopped: "1 hour" } as const;
 
 /** A platform whose runs are managed: real runners and agents, in remote sandboxes, on a real repository. */
@@ -33,9 +26,7 @@ export class Crew {
     this.#moorline = moorline;
     this.#ledger = ledger;
     this.diary = new Diary(directory);
-    this.#agent = join(directory, "agent.mjs");
-    const entryPoints = [join(import.meta.dirname, "../src/demo/agent.ts")];
-    buildSync({ entryPoints, outfile: this.#agent, bundle: true, platform: "node", format: "esm" });
+    this.#agent = bundleAgent(directory);
   }
 
   readonly hooks = {
@@ -122,7 +113,7 @@ export class Crew {
   }
 
   async #start(job: Job, step: number, what: Partial<Parameters<Moorline["runs"]["start"]>[0]>): Promise<string> {
-    const env = { ...identity, DIARY: this.diary.path };
+    const env = { ...gitIdentity, DIARY: this.diary.path };
     const disposition = job.dispositions[step] ?? "destroy";
     const start = { ...what, taskId: job.id, sourceId: "app", env, leases: [lease], disposition, retries: 0 };
     const { runId } = await insist(() => this.#moorline.runs.start(start, crewTenant));

@@ -2,8 +2,9 @@ import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { schemaVersion } from "../../src/sql/migrate.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
 import { write } from "../support/git.ts";
+import { query } from "../support/query.ts";
 import { eventually, kill, openShell } from "./program.ts";
 
 test.concurrent("the SQL that migrate prints makes the schema that it would", async (context) => {

@@ -10,8 +10,8 @@ import { type EmbeddedPostgres, startPostgres } from "../../src/postgres/index.t
 import { socketName } from "../../src/postgres/server.ts";
 import { openShell } from "../cli/program.ts";
 import { callsOf, eventually, finish, leaseOf, start, startRunning, untilReleased } from "../supervisor/support.ts";
-import { query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 import { execute } from "./hosted.ts";
 
 /** One address for whichever server it points at. As with DNS, moving it leaves open connections where they are. */

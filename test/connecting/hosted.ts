@@ -9,7 +9,7 @@ import { chooseAccount, provideDirectory, spawnAs } from "../../src/postgres/acc
 import { findBinaries } from "../../src/postgres/binaries.ts";
 import { dataOf, initialize } from "../../src/postgres/cluster.ts";
 import { eventually } from "../supervisor/support.ts";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 
 export const execute = promisify(execFile);
 

@@ -1,7 +1,8 @@
 import type { Page, Request } from "playwright-core";
 import { expect, test } from "vitest";
 import { scenario } from "../runs/scenario.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import * as browser from "./browser.ts";
 import { address, badges, button, holdBack, isLive, region, signIn, texts, token } from "./browser.ts";
 

@@ -4,8 +4,9 @@ import pg from "pg";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { errorCodes } from "../../src/errors.ts";
 import { createMoorline, fromPg, MoorlineError, type Options } from "../../src/index.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 
 const databaseUrl = inject("postgresUrl");
 

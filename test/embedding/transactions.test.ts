@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { MoorlineError } from "../../src/index.ts";
 import { createTestKit, type TestKit } from "../../src/testing/index.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import { type Client, clients, type HostTransaction } from "./clients.ts";
 
 let url: string;

@@ -3,8 +3,9 @@ import { promisify } from "node:util";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { createHandler } from "../../src/index.ts";
 import { httpLimits } from "../../src/limits.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 import { bearer, clientOf, operatorOf, token } from "./server.ts";
 
 const admin = (statement: string) => query(inject("postgresUrl"), statement);

@@ -15,8 +15,9 @@ import { gatesOf, hooksOf, movesOf, play } from "../../src/testing/paths/moves.t
 import { scenes } from "../../src/testing/paths/scenes/index.ts";
 import type { Scene } from "../../src/testing/paths/scenes/scene.ts";
 import { fire, type World } from "../../src/testing/paths/world.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 import { firstMigrationMark, released, type StoredWorld, schema, script } from "./fixtures/files.ts";
 
 function canRest(scene: Scene, from: World): boolean {

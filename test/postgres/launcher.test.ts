@@ -9,7 +9,7 @@ import { EmbeddedPostgresError, type PostgresOptions, startPostgres } from "../.
 import { stopServer } from "../../src/postgres/server.ts";
 import { identify, liveness } from "../../src/process/identity.ts";
 import { scratch } from "../drivers/support/probe.ts";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 
 /** Made once, under a private folder and with no locale set. Each test leaves it stopped. */
 let directory: string;

@@ -2,7 +2,8 @@ import * as PgClient from "@effect/sql-pg/PgClient";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import { expect, test } from "vitest";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
+import { query } from "../support/query.ts";
 
 test("each fresh database is empty, and its URL suits both pg and Effect", async () => {
   const [first, second] = await Promise.all([freshDatabase(), freshDatabase()]);

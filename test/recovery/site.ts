@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { inject } from "vitest";
 import { createTestKit, type TestKit } from "../../src/testing/index.ts";
 import { compileCache } from "../support/compile-cache.ts";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import type { Arrival, NodeSettings } from "./node.ts";
 
 /** The value of the variable `API_KEY` in every node's environment. */

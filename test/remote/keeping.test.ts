@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import { eventually, shell, site } from "./site.ts";
 
 const hosted = { sourceId: "app", disposition: "destroy", checkout: "sandbox" } as const;

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { makeStreams, type Streams } from "../../src/kinds/core/streams.ts";
 import { makeShelf, type Shelf } from "../../src/sandbox/checkouts/shelf.ts";
 import { runner } from "../../src/sql/database.ts";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import { site } from "./site.ts";
 
 /** Streams in Postgres, as any node has them. */

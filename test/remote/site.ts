@@ -3,6 +3,7 @@ import { onTestFinished, vi } from "vitest";
 import { agent as exampleAgent } from "../../src/demo/installation.ts";
 import { createMoorline, type Moorline, type Options } from "../../src/index.ts";
 import type { Start } from "../runs/scenario.ts";
+import { gitIdentity } from "../support/agent.ts";
 import { freshDatabase } from "../support/database.ts";
 import { makeProject, temporaryDirectory } from "../support/git.ts";
 import { type RemoteDriverOptions, remoteDriver } from "../support/remote-driver.ts";
@@ -12,12 +13,6 @@ export const eventually = <A>(check: () => A | Promise<A>) => vi.waitUntil(check
 export const shell = (script: string) => ["sh", "-ec", script];
 export const agent = [...exampleAgent, "--sessions", "../sessions"];
 export const reusable = [{ driver: "remote", policy: "reuse_by_workspace" }] as const;
-export const identity = {
-  GIT_AUTHOR_NAME: "a",
-  GIT_AUTHOR_EMAIL: "a@example.com",
-  GIT_COMMITTER_NAME: "a",
-  GIT_COMMITTER_EMAIL: "a@example.com",
-};
 
 export async function logOf(api: Moorline, runId: string): Promise<string> {
   let text = "";
@@ -41,7 +36,7 @@ export async function site(given: Partial<RemoteDriverOptions> = {}, options: Pa
       drivers: [driver],
       host: `node-${++nodes}`,
       dataDir: join(root, `node-${nodes}`),
-      runEnv: identity,
+      runEnv: gitIdentity,
       ...options,
       ...more,
     });

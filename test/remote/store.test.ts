@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { Store } from "../../src/index.ts";
 import { refusal, scenario } from "../runs/scenario.ts";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import { eventually, shell, site } from "./site.ts";
 
 /** Object storage that can be down, and then loses the answers to what it has done. */

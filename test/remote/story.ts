@@ -1,13 +1,12 @@
 // One task's whole life in remote sandboxes, for any engine that can supply a fleet.
-import { join } from "node:path";
-import { build } from "esbuild";
 import { expect, vi } from "vitest";
 import { tool } from "../../src/demo/scene.ts";
 import type { Moorline } from "../../src/index.ts";
 import type { ProcessIdentity } from "../../src/machines/run/runner.ts";
-import { query } from "../support/database.ts";
+import { bundleAgent, gitIdentity } from "../support/agent.ts";
 import { git, makeProject, type Project, sh, squashMerge } from "../support/git.ts";
-import { identity, logOf } from "./site.ts";
+import { query } from "../support/query.ts";
+import { logOf } from "./site.ts";
 
 export interface StorySupervisor {
   /** Whether this is its process. */
@@ -44,9 +43,7 @@ const prompt = [
 /** The example agent is in the repository, so an image needs only a shell, Node and git. */
 async function projectWithAgent(): Promise<Project> {
   const project = makeProject();
-  const entryPoints = [join(import.meta.dirname, "../../src/demo/agent.ts")];
-  const outfile = join(project.repository, "agent.mjs");
-  await build({ entryPoints, outfile, bundle: true, platform: "node", format: "esm", target: "node20" });
+  bundleAgent(project.repository);
   sh(project.repository, "git add agent.mjs; git commit -qm Agent; git push -q origin main");
   return project;
 }
@@ -93,7 +90,7 @@ export async function playStory(open: (project: Project) => Promise<StoryFleet>)
     sourceId: "app",
     command: ["node", "agent.mjs", "--sessions", "../sessions"],
     acp: { prompt },
-    env: identity,
+    env: gitIdentity,
     leases: [lease],
     disposition: "destroy",
   });

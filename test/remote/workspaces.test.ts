@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { delays } from "../../src/limits.ts";
-import { query } from "../support/database.ts";
 import { sh, squashMerge } from "../support/git.ts";
+import { query } from "../support/query.ts";
 import { eventually, reusable, shell, site } from "./site.ts";
 
 const work =

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { type Kind, type Moorline, MoorlineError, type Options } from "../../src/index.ts";
-import { query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 
 export type Start = Partial<Parameters<Moorline["runs"]["start"]>[0]>;
 export type Report = Partial<Parameters<Moorline["runs"]["complete"]>[0]>;

@@ -5,8 +5,8 @@ import type { Moorline, Options } from "../../src/index.ts";
 import { site } from "../remote/site.ts";
 import { managed } from "../runs/managed.ts";
 import { always, refusal } from "../runs/scenario.ts";
-import { query } from "../support/database.ts";
 import { git, makeProject, sh } from "../support/git.ts";
+import { query } from "../support/query.ts";
 import { platform, reusable } from "./platform.ts";
 
 const tenant = "leaver";

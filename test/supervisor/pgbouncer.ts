@@ -4,7 +4,7 @@ import { chmod, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { query } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import { eventually, openProxy } from "./support.ts";
 
 /** Starts PgBouncer in transaction mode, with fewer server connections than clients, and returns its URL. */

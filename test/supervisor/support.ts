@@ -5,8 +5,8 @@ import { type NodeSetup, spawnNode } from "../../chaos/node.ts";
 import { type Proxy, startProxy } from "../../chaos/proxy.ts";
 import type { CallOptions, Driver, Moorline, Options } from "../../src/index.ts";
 import type { TestKit } from "../../src/testing/index.ts";
-import { query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 
 export async function openProxy(url = inject("postgresUrl")) {
   const proxy = await startProxy(url);

@@ -1,21 +1,6 @@
 import { randomBytes } from "node:crypto";
-import pg from "pg";
 import { inject } from "vitest";
-
-/** Runs one statement on a connection of its own, and returns the rows. */
-export async function query<Row extends pg.QueryResultRow>(
-  url: string,
-  statement: string,
-  values?: unknown[],
-): Promise<Row[]> {
-  const client = new pg.Client(url);
-  await client.connect();
-  try {
-    return (await client.query<Row>(statement, values)).rows;
-  } finally {
-    await client.end();
-  }
-}
+import { query } from "./query.ts";
 
 /** The URL of a new, empty database on the shared server. It goes when the test run ends. */
 export async function freshDatabase(): Promise<string> {

@@ -2,8 +2,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { createHandler, createMoorline, type TranscriptEntry } from "../../src/index.ts";
 import { runnerLimits, transcriptLimits } from "../../src/limits.ts";
 import { clientOf, eventsOf, token } from "../http/server.ts";
-import { query } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
+import { query } from "../support/query.ts";
 import { readAll } from "./reading.ts";
 
 const message = (text: string): TranscriptEntry => ({ type: "message", text });

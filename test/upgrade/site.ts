@@ -9,7 +9,8 @@ import type { Explanation } from "../../src/kinds/index.ts";
 import { pacing } from "../../src/limits.ts";
 import { eventually, kill, openShell, type Started } from "../cli/program.ts";
 import { bearer, clientOf, listen, token } from "../http/server.ts";
-import { freshDatabase, query } from "../support/database.ts";
+import { freshDatabase } from "../support/database.ts";
+import { query } from "../support/query.ts";
 import { buildRelease } from "./release.ts";
 
 export type Site = Awaited<ReturnType<typeof openSite>>;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { openForge } from "../providers/git/forge.ts";
 import { managed } from "../runs/managed.ts";
-import { query } from "../support/database.ts";
 import { git, makeProject, sh } from "../support/git.ts";
+import { query } from "../support/query.ts";
 
 const secret = "made-up-4711";
 
