@@ -97,6 +97,15 @@ test("each request is answered as it is shown, from the first page or from the t
   const request = region(page, "Approval");
   await texts(request.locator(".added")).toEqual(["<b>one</b>"]);
   await page.getByText("Nothing is stuck").waitFor();
+  // A click that lands just as the next request appears was not meant for it.
+  await page.evaluate(() => {
+    const watching = new MutationObserver(() => {
+      if (document.querySelector(".approval .added")?.textContent !== "two") return;
+      watching.disconnect();
+      document.querySelector<HTMLElement>(".approval button.solid")!.click();
+    });
+    watching.observe(document.body, { childList: true, characterData: true, subtree: true });
+  });
   await button(request, "Approve").dblclick();
   await texts(request.locator(".added")).toEqual(["two"]);
 

@@ -1,10 +1,23 @@
+import { useSignal } from "@preact/signals";
 import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
 import { Edit } from "../output/diff.tsx";
 import { Verbatim } from "../parts/facts.tsx";
 import { Link } from "../parts/rows.tsx";
 import { Moment } from "../parts/time.tsx";
 import type { Explanation } from "../server/answers.ts";
+import { pacing } from "../server/pacing.ts";
 import { ActionButtons, answers } from "./buttons.tsx";
+
+/** A request can appear under a click that was meant for the one before, so at first it takes none. */
+function Answers({ run }: { run: Explanation<"run"> }): VNode {
+  const isNew = useSignal(true);
+  useEffect(() => {
+    const timer = setTimeout(() => (isNew.value = false), pacing.glanceMs);
+    return () => clearTimeout(timer);
+  }, [isNew]);
+  return <ActionButtons entity={run} only={answers} isDisabled={isNew.value} />;
+}
 
 /** What a run's agent asks a person to allow, with the means to answer. */
 export function Approval({ run, saysWhose }: { run: Explanation<"run">; saysWhose?: boolean }): VNode | null {
@@ -22,7 +35,7 @@ export function Approval({ run, saysWhose }: { run: Explanation<"run">; saysWhos
             Tool: {tool} · asked <Moment at={askedAt} /> · denied <Moment at={expiresAt} /> if nobody answers
           </p>
         </div>
-        <ActionButtons entity={run} only={answers} />
+        <Answers run={run} />
       </div>
       {diff.map((change) => (
         <Edit change={change} root={run.workspacePath} />

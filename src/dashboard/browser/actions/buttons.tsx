@@ -40,16 +40,18 @@ interface Props {
   readonly entity: Explanation;
   /** Narrows what the server offers. */
   readonly only?: readonly Action[];
+  readonly isDisabled?: boolean;
 }
 
 /** A button for each action that would help an entity. Each acts on the entity as it is shown. */
-export function ActionButtons({ entity, only }: Props): VNode {
+export function ActionButtons({ entity, only, isDisabled = false }: Props): VNode {
   const asking = useSignal<Action | null>(null);
   const pending = pendingOn(entity);
+  const isInert = isDisabled || pending !== undefined;
   const offered = entity.actions.filter((verb) => only?.includes(verb) ?? !answers.includes(verb));
   const press = (verb: Action, { detail: clicks }: TargetedMouseEvent<HTMLElement>) => {
     // The second half of a double click could land on what the first has brought about, such as the next request.
-    if (pending !== undefined || clicks > 1) return;
+    if (isInert || clicks > 1) return;
     if (commands[verb].asks) asking.value = verb;
     else send(verb, entity, entity.seen);
   };
@@ -60,7 +62,7 @@ export function ActionButtons({ entity, only }: Props): VNode {
         <button
           key={verb}
           class={commands[verb].asks || verb === "deny" ? "danger" : "solid"}
-          aria-disabled={pending !== undefined}
+          aria-disabled={isInert}
           aria-busy={pending === verb}
           onClick={(event) => press(verb, event)}
         >

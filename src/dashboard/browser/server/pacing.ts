@@ -14,6 +14,8 @@ export const pacing = {
   restMs: 250,
   /** Between looks at a run's output, when no connection can be spared to wait for more. */
   pollMs: 2 * second,
+  /** How long a request for approval is shown before it can be answered. */
+  glanceMs: 700,
   /** How long good news is shown. */
   goodNewsMs: 8 * second,
 } as const;
