@@ -62,8 +62,7 @@ const deliver = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref) {
   if (unreadable === "corrupt") yield* unit.run(parkUnclaimed, { tenant: unit.tenant, kind, id, cause });
 });
 
-/** With no locks there is no order to keep, so what the step has sent up that order can arrive in the same commit. */
-const deliverAtOnce = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref) {
+const deliverDue = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref) {
   const outbox = () => (unit.cascade.held(sender) as Entity).pending.outbox;
   const due = takeWhile(outbox().slice(0, pacing.deliveriesPerStepMax), ({ at }) => at <= unit.moment.now);
   yield* unit.lock(due.map(({ message }) => targetOf(message)));
@@ -72,6 +71,12 @@ const deliverAtOnce = Effect.fnUntraced(function* (unit: UnitOfWork, sender: Ref
     yield* deliver(unit, sender);
   }
 });
+
+/** With no locks there is no order to keep, so what the step has sent up that order can arrive in the same commit. */
+function deliverAtOnce(unit: UnitOfWork): Fx<void> {
+  const senders = [...unit.cascade.changes.values()].filter(({ after }) => after.pending.outbox.length > 0);
+  return Effect.forEach(senders, ({ after }) => deliverDue(unit, after), { discard: true });
+}
 
 function take(unit: UnitOfWork, ref: Ref, input: Input): Fx<void> {
   if (input.type === "deliver") return deliver(unit, ref);
@@ -99,11 +104,10 @@ export const makeStepper: Effect.Effect<Stepper, never, Node | Steps> = Effect.g
       // Under locks the time is the database's own, and the actor's clock may have been ahead of it.
       if (input.type === "event" && (current.pending.timers[input.event.type] ?? 0) > unit.moment.now)
         return Effect.succeed(null);
-      return Effect.flatMap(take(unit, ref, input), () => {
-        const hasMail = (unit.cascade.held(ref) as Entity).pending.outbox.length > 0;
-        const mayDeliver = hasMail && unit instanceof OptimisticUnit && node.isActive();
-        return mayDeliver ? Effect.flatMap(deliverAtOnce(unit, ref), () => conclude(unit)) : conclude(unit);
-      });
+      const mayDeliver = unit instanceof OptimisticUnit && node.isActive();
+      return Effect.flatMap(take(unit, ref, input), () =>
+        mayDeliver ? Effect.flatMap(deliverAtOnce(unit), () => conclude(unit)) : conclude(unit),
+      );
     };
 
     const body = (unit: UnitOfWork) => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { type Scenario, scenario } from "../runs/scenario.ts";
+import { eventually } from "./support.ts";
 
 /** Makes entities look as if newer code had written them, or takes that back. */
 async function addToFormat(s: Scenario, where: string, more: number) {
@@ -38,6 +39,39 @@ test("a message that is put off is not lost when one behind it is due, as an old
   await s.start({ taskId: "second", sourceId: "all" });
   await s.advance("1m");
   expect([await s.run(first), await s.task("first")]).toMatchObject([{ status: "running" }, { assignee: "ada" }]);
+});
+
+test("what an actor's step makes others send arrives in the same commit, where no older node can put it off", async () => {
+  const s = await scenario();
+  // A managed run asks its source for a workspace in a step of its actor, which does not hold its task.
+  s.provider.faults.pause("prepare");
+  const { runId } = await s.api.runs.start({ taskId: "t", sourceId: "app", command: ["true"] });
+  const commits = "select xmin::text as xid from $schema.journal where event->>'type' in ('bind', 'hold')";
+  await eventually(async () => expect(await s.sql(commits)).toHaveLength(2));
+  const [first, second] = await s.sql(commits);
+  expect(first).toEqual(second);
+  await s.api.runs.cancel(runId);
+});
+
+test("a task that ends while its binding is put off does not keep the workspace", async () => {
+  const s = await scenario();
+  const { id } = await s.workspaceOf(await s.finish({ sourceId: "app" }, { verdict: "needs_review" }));
+  const [{ binding }] = await s.sql<{ binding: object }>(
+    "select snapshot#>'{context,binding}' as binding from $schema.entities where kind = 'task'",
+  );
+  await s.tamper("task", "t", "binding", null);
+  await s.tamper("task", "t", "workspaces", []);
+  const outbox = [{ message: { kind: "task", id: "t", event: { type: "bind", binding } }, at: 0 }];
+  await s.sql(`update $schema.entities set snapshot = jsonb_set(snapshot::jsonb, '{pending,outbox}',
+    '${JSON.stringify(outbox)}')::json where kind = 'source'`);
+  await s.restart();
+  await s.settled(s.api.tasks.update({ taskId: "t", status: "done" }));
+  expect(await s.workspace(id)).toMatchObject({ openTasks: ["t"] });
+  await s.sql(
+    `insert into $schema.schedule (tenant, kind, id, format, due_ms) values ('default', 'source', 'app', 1, 0)`,
+  );
+  await s.restart();
+  expect(await s.workspace(id)).toMatchObject({ openTasks: [] });
 });
 
 /** A second run of a task, whose hold on the task's workspace has been put off. */

@@ -7,7 +7,7 @@ import { newMonitor } from "../monitor/protocol.ts";
 import { ineligibility } from "../monitor/rules.ts";
 import { changed, chart, move } from "./chart.ts";
 import { tellOfEnd } from "./followers.ts";
-import { bound, isCurrent, isOpen, makeRoom, news, spend, taskView } from "./news.ts";
+import { bound, isCurrent, isOpen, makeRoom, news, spend, taskView, unlessOpen } from "./news.ts";
 import { applyChoice, ownership } from "./ownership.ts";
 import { isFinished } from "./protocol.ts";
 import { statusRegion } from "./status.ts";
@@ -56,15 +56,11 @@ export const taskMachine: AnyStateMachine = chart.createMachine({
     spend: { actions: assign({ budgets: ({ context, event }) => spend(context, event.cause) }) },
     bind: {
       actions: enqueueActions(({ context, event: { binding }, enqueue }) => {
-        enqueue({ type: "send", params: makeRoom(context, binding) });
+        enqueue({ type: "send", params: [makeRoom(context, binding), unlessOpen(context, binding.workspace)] });
         if (context.binding?.workspace !== binding.workspace) enqueue.assign(bound(context, binding));
       }),
     },
-    "workspace.held": {
-      actions: send(({ context: { id, reportedOpen }, event }) =>
-        reportedOpen ? null : to("workspace", event.workspace, { type: "task.changed", task: id, open: false }),
-      ),
-    },
+    "workspace.held": { actions: send(({ context, event }) => unlessOpen(context, event.workspace)) },
     choose: [
       {
         guard: ({ context }) => context.choice !== null,

@@ -25,6 +25,14 @@ export function news(context: TaskContext): (Message | null)[] {
   ];
 }
 
+/**
+ * A workspace takes the task of a run that holds it to be open. The task may have ended before it was bound, or before
+ * the hold arrived, so on hearing of either it puts that right.
+ */
+export function unlessOpen({ id, reportedOpen }: TaskContext, workspace: string): Message | null {
+  return reportedOpen ? null : to("workspace", workspace, { type: "task.changed", task: id, open: false });
+}
+
 /** Whether a choice made at this revision still stands. The first binding, which nobody chose, does not outdate it. */
 export function isCurrent(revision: number, { bindingRevision, binding }: TaskContext): boolean {
   return revision === bindingRevision || (revision === 0 && bindingRevision === 1 && binding?.chosen === false);
