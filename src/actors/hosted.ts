@@ -45,6 +45,8 @@ export interface Usher {
   readonly lanes: readonly string[];
   /** It wants a round even if nobody waits. */
   readonly hasChores: () => boolean;
+  /** Its next round is to try again those whom it has been passing over. */
+  readonly forgive: () => void;
   /** Lets in all whose turn has come. Says how long to wait for the next round, if nothing changes first. */
   readonly round: (formats: Readonly<Record<string, number>>) => Fx<number>;
 }

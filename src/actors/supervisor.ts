@@ -196,6 +196,7 @@ export const supervise: (
   };
 
   const quiet: Supervision["quiet"] = Effect.fnUntraced(function* (excused) {
+    for (const usher of ushers) usher.forgive();
     rereadAll();
     while (
       wakeUp.isOpen() ||

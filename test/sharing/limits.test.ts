@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { fromPg } from "../../src/index.ts";
 import { fakeDriver } from "../../src/testing/index.ts";
 import { operations, refusal } from "../runs/scenario.ts";
+import { begin } from "../supervisor/support.ts";
 import { named, platform, reusable } from "./platform.ts";
 
 test("a run over a limit waits with no sandbox, is not stuck, says why and where, and starts when a permit is free", async () => {
@@ -115,6 +116,17 @@ test("a permit is freed by the host's commit and not before, and a waiter that t
   await p.end("a/3");
   await two.query("rollback");
   await p.s.api.waitFor({ kind: "run", id: (await p.look("a/2")).id, status: "running" }, { tenant: "a" });
+});
+
+test("a waiter that was passed over for a lock has been let in by the time the node is quiet", async () => {
+  const p = await platform();
+  await p.limit({ running: 1 }, "a");
+  await p.start("a/1 a/2", { leases: [] });
+  const { client, transaction } = await begin(p.s.kit.options.databaseUrl);
+  await p.s.api.tasks.update({ taskId: "2", assignee: "bob" }, { tenant: "a", transaction });
+  await p.end("a/1");
+  await p.s.settled(client.query("rollback"));
+  expect(await p.running()).toEqual(["a/2"]);
 });
 
 describe("under a limit on leases", () => {

@@ -49,6 +49,10 @@ export class Misses {
     return true;
   }
 
+  forget(): void {
+    this.#missed.clear();
+  }
+
   shunned(): string[][] {
     this.#isDue = false;
     for (const [name, { at }] of this.#missed)

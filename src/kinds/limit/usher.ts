@@ -142,6 +142,7 @@ export function makeUsher(tools: Toolbox): Usher {
   return {
     lanes: Object.values(lines),
     hasChores: () => node.moment().gates?.some((gate) => gate.startsWith(gates.full(""))) === true,
+    forgive: () => misses.forget(),
     round: (formats): Fx<number> =>
       Effect.gen(function* () {
         const turns = rota.copy();
