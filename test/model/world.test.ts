@@ -18,10 +18,22 @@ describe.each(Object.keys(stories))("when %s", { timeout: 300_000 }, (story) => 
 
 test("a sandbox that cannot be started again for its export is not taken for lost", () => {
   const [ws, lease] = ["workspace/ws_96e34827cf11ba772956", "lease/lease_92a72ae8fe30276e8c52"];
-  const transcript = `define; start a; run/a locate succeeds; source/app delivers bind; ${ws} prepare succeeds
-    ${ws} delivers workspace.ready; ${lease} acquire succeeds; ${lease} delivers lease.ready; run/a checkOut succeeds
-    run/a spawn succeeds; run/a watch succeeds; run/a watch succeeds; run/a save finds its sandbox stopped
-    ${lease} stop succeeds; ${lease} resume finds its workspace moved`.split(/[;\n] */);
+  const transcript = `define; start a; run/a locate succeeds; source/app delivers bind; ${ws} delivers workspace.held
+    ${ws} prepare succeeds; ${ws} delivers workspace.ready; ${lease} acquire succeeds; ${lease} delivers lease.ready
+    run/a checkOut succeeds; run/a spawn succeeds; run/a watch succeeds; run/a watch succeeds
+    run/a save finds its sandbox stopped; ${lease} stop succeeds; ${lease} resume finds its workspace moved`.split(
+    /[;\n] */,
+  );
+  expect(() => new Exploration("two runs of a task work in remote sandboxes").replay(transcript)).not.toThrow();
+});
+
+test("a run on hold that is being stopped does not ask to be cancelled again", () => {
+  const [ws, lease] = ["workspace/ws_96e34827cf11ba772956", "lease/lease_92a72ae8fe30276e8c52"];
+  const transcript = `define; start a; run/a locate succeeds; source/app delivers bind; ${ws} delivers workspace.held
+    ${ws} prepare succeeds; ${ws} delivers workspace.ready; ${lease} acquire succeeds; ${lease} delivers lease.ready
+    run/a checkOut succeeds; run/a spawn succeeds; hold run/a; run/a watch finds its sandbox stopped
+    ${lease} stop is left in flight by a crash; ${lease} stop succeeds; cancel run/a
+    run/a terminate finds its sandbox stopped`.split(/[;\n] */);
   expect(() => new Exploration("two runs of a task work in remote sandboxes").replay(transcript)).not.toThrow();
 });
 

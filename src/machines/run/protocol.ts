@@ -301,6 +301,8 @@ export type RunTag =
   | "released"
   /** Its turn has not come, so no limit counts it. */
   | "unadmitted"
+  /** Its processes are being ended, so a cancel would add nothing. */
+  | "stopping"
   | (typeof phases)[number];
 
 export const RunStatus = Schema.Literals(["queued", "running", ...EndStatus.literals]);

@@ -8,6 +8,7 @@ import { runWaits } from "./waits.ts";
 export const stopping = chart.createStateConfig({
   id: "stopping",
   description: "Ends the run's processes",
+  tags: "stopping",
   meta: { wait: runWaits.stop },
   entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
   exit: assign(({ context }) => (context.remote ? { isStill: true } : {})),
@@ -33,6 +34,7 @@ export const stopping = chart.createStateConfig({
 /** A sandbox that will not end them is stopped, and started again for the rest of its log and for its export. */
 export const restarting = chart.createStateConfig({
   description: "Has its sandbox restarted, which ends them all",
+  tags: "stopping",
   meta: { wait: runWaits.stop },
   entry: askForRestart,
   on: {

@@ -77,11 +77,10 @@ export const runWaits = {
       fix,
     };
   },
-  hold: ({ context: { id, hold, runner } }) => ({
-    reason: `it is on hold: ${hold}`,
-    stuck: true,
-    fix: [runner === null ? "resolve" : "cancel", id],
-  }),
+  hold: ({ context: { id, hold, runner }, tags }) =>
+    tags.includes("stopping")
+      ? null
+      : { reason: `it is on hold: ${hold}`, stuck: true, fix: [runner === null ? "resolve" : "cancel", id] },
   word: ({ context: { id, hold } }) => ({
     reason: `it is on hold: ${hold}. They could not be ended or checked from here: make sure that they are gone`,
     stuck: true,
