@@ -437,7 +437,7 @@ export const pacing = {
   echoMs: 3 * second,
   pollMs: second,
   undeliverableMs: minute,
-  /** How far a step's time may be behind the database's. `commit_steps` refuses more. */
+  /** How far one node's idea of the time may be behind another's. */
   clockLagMsMax: second,
   /** Work that has waited this long for a node is shown as stuck. */
   overdueMs: 10 * second,

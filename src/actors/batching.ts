@@ -55,7 +55,9 @@ export function batching<Input, Output>(
     }
     return (input, answer) => {
       if (isClosed) return answer(Exit.fail(closed()));
-      const once: typeof answer = (outcome) => void (unanswered.delete(once) && answer(outcome));
+      const once: typeof answer = (outcome) => {
+        if (unanswered.delete(once)) answer(outcome);
+      };
       unanswered.add(once);
       Queue.offerUnsafe(queue, { input, answer: once });
     };

@@ -60,10 +60,11 @@ function refuseIfClosed({ moment, tenant, cascade, lifecycles }: UnitOfWork): Fx
     : Effect.void;
 }
 
-/** Called as a command begins in a transaction of ours. From then on, a caller who is cut short cannot know its outcome. */
+/** Called as a command begins. From then on, a caller who is cut short cannot know its outcome. */
 export const OnCommand: Context.Reference<() => void> = Context.Reference("moorline/OnCommand", {
   defaultValue: () => () => {},
 });
+const sayBegun = Effect.map(Effect.service(OnCommand), (tell) => tell());
 
 /** Two commands on one connection would share their locks, so they take turns. */
 const turns = new WeakMap<Transaction, Semaphore.Semaphore>();
@@ -89,14 +90,9 @@ export const makeGateway: Effect.Effect<Gateway, never, Config | Database | Step
     });
 
   const transact: Gateway["transact"] = (options, body) =>
-    Effect.flatMap(tenantOf(options), (tenant) => {
+    Effect.flatMap(Effect.tap(tenantOf(options), sayBegun), (tenant) => {
       const transaction = options?.transaction;
-      if (!transaction) {
-        return Effect.withFiber((fiber) => {
-          fiber.getRef(OnCommand)();
-          return steps.take(tenant, body);
-        });
-      }
+      if (!transaction) return steps.take(tenant, body);
       const turn = turns.get(transaction) ?? Semaphore.makeUnsafe(1);
       turns.set(transaction, turn);
       return turn.withPermit(steps.takeIn(through(transaction), tenant, body));

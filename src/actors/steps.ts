@@ -3,7 +3,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Config } from "../config.ts";
-import type { Fx } from "../errors.ts";
+import { closed, type Fx } from "../errors.ts";
 import { pacing } from "../limits.ts";
 import type { Entity } from "../machines/core/entity.ts";
 import { receiptsOf, withHead } from "../sql/commit-rows.ts";
@@ -84,11 +84,13 @@ const make = Effect.gen(function* () {
   };
 
   const underLocks = yield* makeUnderLocks(noteLocked);
+  let isClosed = false;
+  yield* Effect.addFinalizer(() => Effect.sync(() => void (isClosed = true)));
 
   const take = <A>(tenant: string, body: StepBody<A>, own?: Entity): Fx<A> =>
     Effect.flatMap(withoutLocks(tenant, body, own ?? null), (outcome) => {
       if (outcome !== gaveUp) return Effect.succeed(outcome.value);
-      return underLocks(tenant, body, own ? "actor" : "command");
+      return isClosed ? Effect.fail(closed()) : underLocks(tenant, body, own ? "actor" : "command");
     });
 
   /** If all that the step needs is remembered, one statement locks, checks and writes it. */

@@ -8,9 +8,13 @@ import { adding, defineLifecycle, type Lifecycles, unborn } from "../../src/mach
 const moment = { now: 1, hooks: [] };
 const later = 99;
 const message: Message = { kind: "target", id: "t", event: { type: "open" }, create: { size: 1 } };
+const sending = (params: Message) => ({ actions: { type: "send", params } });
 const machine = createMachine({
   initial: "new",
-  states: { new: { on: { open: "open", tell: { actions: { type: "send", params: message } } } }, open: {} },
+  states: {
+    new: { on: { open: "open", tell: sending(message), tellAnother: sending({ ...message, id: "another" }) } },
+    open: {},
+  },
 });
 const sender = defineLifecycle({ name: "sender", rank: 2, machine, context: z.object({}) });
 const target = defineLifecycle({ name: "target", rank: 1, machine, context: z.object({ size: z.number() }) });
@@ -51,4 +55,19 @@ test("a stored message's context goes through its target's upgrades", () => {
 test("an older node does not make an entity from a newer one's message", () => {
   const { obstacle, outbox, made } = deliver({ sender, target }, sent({ sender, target: upgradedTarget }));
   expect([obstacle?.unreadable, outbox.length, made]).toEqual(["newer", 1, null]);
+});
+
+test("a message waits for those that were put off for its own target, and for no others", () => {
+  const putOffUntil = 60_000;
+  const cascade = new Cascade({ sender, target });
+  const before = { ...unborn(sender, "s", {}), version: 1 };
+  const outbox = [{ message, at: putOffUntil }];
+  cascade.load([], [{ ...before, pending: { ...before.pending, outbox } }]);
+  for (const type of ["tell", "tellAnother"]) cascade.post({ kind: "sender", id: "s", event: { type } });
+  cascade.advance(moment);
+  expect((cascade.held(before) as Entity).pending.outbox).toMatchObject([
+    { message: { id: "another" }, at: moment.now },
+    { message: { id: "t" }, at: putOffUntil },
+    { message: { id: "t" }, at: putOffUntil },
+  ]);
 });

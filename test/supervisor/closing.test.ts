@@ -26,10 +26,12 @@ test("with Effect, a caller that outlives the layer is answered", async () => {
   const scope = Scope.makeUnsafe();
   const layer = Moorline.layer({ ...kit.options, databaseUrl: proxy.url, supervise: false });
   const moorline = Context.get(await Effect.runPromise(Layer.buildWithScope(layer, scope)), Moorline);
-  const start = () => codeOf(Effect.runPromise(moorline.runs.start({ taskId: "t" })));
+  const start = (input: { taskId: string; key?: string }) => codeOf(Effect.runPromise(moorline.runs.start(input)));
+  await Effect.runPromise(moorline.tasks.create({ taskId: "remembered" }));
   const gate = proxy.gate(sharedCommit);
-  const started = start();
+  const started = start({ taskId: "t" });
   await gate.next();
   await Effect.runPromise(Scope.close(scope, Exit.void));
-  expect([await started, await start()]).toEqual(["outcome_unknown", "unavailable"]);
+  expect(await started).toBe("outcome_unknown");
+  for (const taskId of ["new", "remembered"]) expect(await start({ taskId, key: "k" })).toBe("unavailable");
 });

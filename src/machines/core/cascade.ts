@@ -162,13 +162,14 @@ export class Cascade {
     return leader !== undefined && to.rank === from.rank && (!to.leads || message.id === leader.id);
   }
 
-  /** It goes to the back of the outbox, but does not wait behind what has been put off for other targets. */
+  /** It goes to the back of the outbox, but waits for what has been put off only if that is for the same target. */
   #defer(sender: Ref, message: Message, { now }: Moment): void {
     const format = message.create && (message.format ?? this.#lifecycles[message.kind]?.format);
-    const entry = { message: format ? { ...message, format } : message, at: now };
-    const goesFirst = (other: typeof entry) =>
-      other.at <= now + pacing.clockLagMsMax || keyOf(other.message) === keyOf(message);
-    this.setOutbox(sender, (outbox) => outbox.toSpliced(outbox.findLastIndex(goesFirst) + 1, 0, entry));
+    this.setOutbox(sender, (outbox) => {
+      const at = Math.max(now, ...outbox.flatMap((other) => (keyOf(other.message) === keyOf(message) ? other.at : [])));
+      const place = outbox.findLastIndex((other) => other.at <= at + pacing.clockLagMsMax) + 1;
+      return outbox.toSpliced(place, 0, { message: format ? { ...message, format } : message, at });
+    });
   }
 
   /**
