@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { waiting } from "../monitors/agent.ts";
 import { type Scenario, scenario } from "../runs/scenario.ts";
 import { eventually } from "./support.ts";
 
@@ -102,4 +103,20 @@ test("a task that ends while its run's hold is put off does not keep the workspa
   expect(await s.workspace(id)).toMatchObject({ heldBy: [], openTasks: [] });
   await s.advance("1 day");
   expect(await s.workspace(id)).toMatchObject({ status: "removed" });
+});
+
+test("a monitor takes the news of its woken run as the first release words it", async () => {
+  const s = await waiting({ hooks: { onWake: () => {} } });
+  await s.advance("1h");
+  await addToFormat(s, "kind = 'monitor'", 1);
+  await s.restart();
+  await s.finish({ agent: "ada", key: "task-wake:t:1:1" });
+  await s.sql(`update $schema.entities set snapshot = jsonb_set(snapshot::jsonb, '{pending,outbox}', (
+    select jsonb_agg(entry #- '{message,event,run}') from jsonb_array_elements(snapshot::jsonb#>'{pending,outbox}') entry
+  ))::json where kind = 'task'`);
+  await addToFormat(s, "kind = 'monitor'", -1);
+  await s.restart();
+  await s.advance("1m");
+  expect(await s.events("monitor", "t")).toContain("run.admitted");
+  expect([await s.monitor(), await s.stuck()]).toMatchObject([{ status: "cleared" }, []]);
 });

@@ -105,9 +105,13 @@ export type MonitorEvent =
   | { type: "task.changed"; task: TaskView }
   | { type: "yield"; run: string; agent: string }
   | { type: "weigh"; run: string }
-  | { type: "run.admitted"; run: string; key: string | null; agent: string }
-  | { type: "run.ended"; run: string; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
+  /** In this and the next, the first release does not name the run. */
+  | { type: "run.admitted"; run?: string; key: string | null; agent: string }
+  | { type: "run.ended"; run?: string; key: string | null; fate: "reported" | "cancelled" | "retried" | "lost" }
   | { type: "undeliverable" };
+
+/** Stands for a run that was not named. The task's own news, which names it, comes next. */
+export const someRun = "";
 
 export type MonitorTag = never;
 export type MonitorStatus = "scheduled" | "triggered" | "cleared";

@@ -3,6 +3,7 @@ import { limits } from "../../limits.ts";
 import { to, toNew } from "../core/protocols.ts";
 import { signalId, signalIds } from "../signal/protocol.ts";
 import { chart, wakeUp } from "./chart.ts";
+import { someRun } from "./protocol.ts";
 
 const gather = chart.enqueueActions(({ context: { id: task, signals }, event, enqueue }) => {
   if (event.type !== "signal") return;
@@ -21,7 +22,7 @@ const gather = chart.enqueueActions(({ context: { id: task, signals }, event, en
 const markRead = chart.enqueueActions(({ context: { id, signals }, event, enqueue }) => {
   if (event.type !== "run.ended") return;
   const read = signalIds(id, signals.read, signals.sent).map((signal) =>
-    to("signal", signal, { type: "read", run: event.run }),
+    to("signal", signal, { type: "read", run: event.run ?? someRun }),
   );
   enqueue({ type: "send", params: read });
   enqueue.assign({ signals: { ...signals, read: signals.sent, readBy: null } });
@@ -29,7 +30,7 @@ const markRead = chart.enqueueActions(({ context: { id, signals }, event, enqueu
 
 /** The task's own news comes only after this, and meanwhile it must not be taken for free. */
 const sendAgain = chart.assign(({ context: { signals, task }, event }) => ({
-  task: task && event.type === "run.admitted" ? { ...task, owner: event.run } : task,
+  task: task && event.type === "run.admitted" ? { ...task, owner: event.run ?? someRun } : task,
   signals: { ...signals, sent: signals.read, readBy: null },
 }));
 

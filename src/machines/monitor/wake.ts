@@ -3,6 +3,7 @@ import { ignore, send } from "../core/chart.ts";
 import { to } from "../core/protocols.ts";
 import { chart, raiseWithin, review } from "./chart.ts";
 import type { MonitorContext } from "./protocol.ts";
+import { someRun } from "./protocol.ts";
 import { deliver, escalate, shortened, startKey } from "./rules.ts";
 
 const noRun = ({ wake }: MonitorContext) =>
@@ -78,7 +79,7 @@ export const wakeRegion = chart.createStateConfig({
           guard: "isWokenRun",
           target: "taken",
           actions: assign({
-            task: ({ context: { task }, event }) => task && { ...task, owner: event.run },
+            task: ({ context: { task }, event }) => task && { ...task, owner: event.run ?? someRun },
             yields: ({ context: { yields, number }, event }) =>
               yields.map((entry) =>
                 entry.fate === "fired" && entry.number === number && entry.agent === event.agent
