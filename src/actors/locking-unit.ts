@@ -43,14 +43,19 @@ export class LockingUnit extends UnitOfWork {
     const timeouts = this.#timeouts;
     this.#timeouts = undefined;
     const input = { tenant: this.tenant, refs: asked.map(({ kind, id, ensure }) => ({ kind, id, ensure })), timeouts };
-    return Effect.map(this.run(lockInOrder, input), (answer) => {
+    const ensured = asked.filter(({ ensure }) => ensure);
+    // A statement that is cut short may have been carried out, and then any of these may be a placeholder.
+    const locking = Effect.onInterrupt(this.run(lockInOrder, input), () =>
+      Effect.sync(() => this.#placeholders.push(...ensured)),
+    );
+    return Effect.map(locking, (answer) => {
       const { rows } = answer.locked;
       this.moment = momentOf(answer);
       this.cascade.load(
         asked,
         (rows ?? []).filter(({ version }) => version > 0).map((row) => fromRow(this.lifecycles, row)),
       );
-      this.#placeholders.push(...asked.filter((ref) => ref.ensure && this.cascade.held(ref) === null));
+      this.#placeholders.push(...ensured.filter((ref) => this.cascade.held(ref) === null));
     });
   }
 
