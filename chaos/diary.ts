@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { textOf } from "./jobs.ts";
 import type { Ledger } from "./ledger.ts";
 
 export interface Entry {
@@ -32,9 +33,9 @@ export class Diary {
     return this.entries().some((entry) => entry.task === task && entry.what === what && entry.name === name);
   }
 
-  /** Whether the task's branch on the remote has that file. */
+  /** Whether the task's branch on the remote has that file, as its agent wrote it. */
   hasFile(task: string, name: string): boolean {
-    return this.#holds("cat-file", "-e", `moorline/${task}:${name}`);
+    return this.#ask("show", `moorline/${task}:${name}`).stdout === `${textOf(task, name)}\n`;
   }
 
   /** Nothing ran twice, or beside another run of its task, or past the limit, and all that was made has been delivered. */
@@ -53,7 +54,7 @@ export class Diary {
         const isDelivered =
           what === "file"
             ? this.hasFile(task, name)
-            : this.#holds("merge-base", "--is-ancestor", name, `moorline/${task}`);
+            : this.#ask("merge-base", "--is-ancestor", name, `moorline/${task}`).status === 0;
         if (!isDelivered) ledger.accuse("lost", `the ${what} ${name} of ${task} never reached the remote`);
       }
     }
@@ -62,7 +63,7 @@ export class Diary {
     return made;
   }
 
-  #holds(...question: string[]): boolean {
-    return spawnSync("git", ["--git-dir", this.origin, ...question]).status === 0;
+  #ask(...question: string[]) {
+    return spawnSync("git", ["--git-dir", this.origin, ...question], { encoding: "utf8" });
   }
 }

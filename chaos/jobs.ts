@@ -35,6 +35,11 @@ export function planJob(id: string, random: Random): Job {
 export const countsTo = 12;
 export const editedFile = "edited.txt";
 
+/** The one line that an agent writes in a file. No two files have the same. */
+export function textOf(task: string, file: string): string {
+  return `${file} of ${task}`;
+}
+
 /** One run's work, as a line of shell: a commit and an untracked file, each noted in the diary once it is made. */
 export function script(task: string, step: string, pushes: boolean): string {
   const note = (words: string) => `echo "${task} ${words}" >> "$DIARY"`;
@@ -42,7 +47,7 @@ export function script(task: string, step: string, pushes: boolean): string {
     note(`begin ${step}`),
     `echo ${step} > committed-${step}; git add committed-${step}; git commit -qm ${step}`,
     note("commit $(git rev-parse HEAD)"),
-    `echo ${step} > untracked-${step}`,
+    `echo ${textOf(task, `untracked-${step}`)} > untracked-${step}`,
     note(`file untracked-${step}`),
     `for n in $(seq ${countsTo}); do echo "count $n"; sleep 0.1; done`,
     ...(pushes ? ["git add --all; git commit -qm Rest; git push -q"] : []),
@@ -52,7 +57,7 @@ export function script(task: string, step: string, pushes: boolean): string {
 
 export function prompt({ id, pushes }: Job): string {
   return [
-    `edit ${editedFile} ${id}`,
+    `edit ${editedFile} ${textOf(id, editedFile)}`,
     `sh ${script(id, "0", false)}`,
     tool("set_task_monitor", { idempotencyKey: "ci", monitor: { nextCheckAt: "2099-01-01T00:00:00Z", notes: "CI" } }),
     tool("complete_run", { verdict: "yielded" }),

@@ -17,6 +17,7 @@ export interface Size {
 const second = 1000;
 const hour = 3600 * second;
 const failureRate = 0.04;
+const packsToMeetAll = 3;
 
 /** One run of chaos, in two acts. Each is load under faults, then calm, then every deadline. */
 export class Trial {
@@ -97,6 +98,9 @@ export class Trial {
       load.addJobs(this.#now.crew, managedRuns * share);
     });
     clearInterval(operator);
+    // A fault that has stopped finding its mark would otherwise drop out unnoticed.
+    for (const fault of faults >= packsToMeetAll * allFaults.length ? new Set(allFaults) : [])
+      if (!storm.injected[fault]) this.#world.ledger.accuse("crashed", `the fault ${fault} never hit anything`);
   }
 
   /** Lets every task finish. The clock is moved past retries only once no late call can still take effect. */
