@@ -131,9 +131,11 @@ test("claims that are lost before anything is done under them do not add up to a
     formats: { lease: lifecycles.lease.format },
     lanes: { "acquire:fake": 1 },
     barred: {},
+    places: {},
+    lines: [],
   };
   for (let deaths = 0; deaths < 2 * limits.strikesMax; deaths++)
-    await sql(kit, `select @claim_due('${JSON.stringify(doomed)}')`);
+    await sql(kit, `select @claim_in_turn('${JSON.stringify(doomed)}')`);
   expect(await claimOn(kit, await leaseOf(kit.moorline, runId))).toMatchObject({ node: "doomed", strikes: 2 });
 
   await kit.moorline.node.resume();

@@ -92,9 +92,10 @@ test("a command and a claim each touch a few rows, however long the history and 
   );
   const { client: host, transaction } = await begin();
   await kit.moorline.runs.cancel(runId, { transaction });
-  const asked = { node: "n", ttlMs: 1000, limit: 250, formats: { lease: 1 }, lanes: { "release:fake": 2 }, barred: {} };
+  const lanes = { "release:fake": 2 };
+  const asked = { node: "n", ttlMs: 1000, limit: 250, formats: { lease: 1 }, lanes, barred: {}, places: {}, lines: [] };
   const [{ claimed }] = await transaction.query(
-    `select ${kit.options.schema}.claim_due($1) as claimed`,
+    `select ${kit.options.schema}.claim_in_turn($1) as claimed`,
     JSON.stringify(asked),
   );
   expect(claimed.rows).toHaveLength(2);
