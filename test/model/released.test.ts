@@ -2,6 +2,7 @@ import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } fr
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import type { Options } from "../../src/index.ts";
 import { kinds, lifecycles } from "../../src/kinds/index.ts";
 import { type Entity, keyOf } from "../../src/machines/core/entity.ts";
 import { fromSnapshot } from "../../src/machines/core/snapshot.ts";
@@ -18,7 +19,8 @@ import { fire, type World } from "../../src/testing/paths/world.ts";
 import { freshDatabase } from "../support/database.ts";
 import { startKit } from "../support/kit.ts";
 import { query } from "../support/query.ts";
-import { firstMigrationMark, released, type StoredWorld, schema, script } from "./fixtures/files.ts";
+import { released, type StoredWorld, schema, script } from "./fixtures/files.ts";
+import { noticeKind } from "./fixtures/own-kind.ts";
 
 function canRest(scene: Scene, from: World): boolean {
   const found = new Map([[keyIn(scene, from), from]]);
@@ -58,11 +60,10 @@ describe.each(readdirSync(released))("what release %s stored", (release) => {
     },
   );
 
-  test("the first migration's text has not changed", () => {
-    const [text] = read("schema.sql")
-      .split(firstMigrationMark)[1]!
-      .split(/^-- Migration \d+$/m);
-    expect(script(migrations[0]!.statements(schema))).toBe(text);
+  test("the text of its migrations has not changed", () => {
+    const [, first, ...later] = read("schema.sql").split(/^-- Migration \d+\n/m);
+    for (const [index, text] of [first, ...later].entries())
+      expect(script(migrations[index]!.statements(schema)), `migration ${index + 1}`).toBe(text);
   });
 
   test("its database opens, answers as it did, and all that was unfinished comes to rest", async () => {
@@ -127,11 +128,32 @@ describe.each(readdirSync(released))("what release %s stored", (release) => {
   });
 });
 
-test("the limit, line, signal, transcript and usage that release 2 stored all carry on", async () => {
+async function openSecond(options: Partial<Options> = {}) {
   const databaseUrl = await freshDatabase();
   const files = ["schema.sql", "data.sql"].map((name) => readFileSync(join(released, "2", name), "utf8"));
   await query(databaseUrl, files.join(""));
-  const kit = await startKit({ databaseUrl, schema: "moorline", keepHistory: "forever" });
+  return startKit({ databaseUrl, schema: "moorline", keepHistory: "forever", ...options });
+}
+
+test("a host's own entities that release 2 stored make their call, wake, and follow their task", async () => {
+  const posted: string[] = [];
+  const notice = noticeKind(async (operationId) => void posted.push(operationId));
+  const kit = await openSecond({ kinds: [notice] });
+  const [{ moorline }, own] = [kit, { tenant: "noticed" }];
+  const statuses = () =>
+    Promise.all(["asleep", "owed"].map(async (id) => (await moorline.explain({ kind: notice, id }, own)).status));
+
+  await kit.quiet();
+  expect(posted).toHaveLength(1);
+  await kit.advance("1h");
+  expect(await statuses()).toEqual(["old", "old"]);
+  await moorline.tasks.update({ taskId: "t", status: "done" }, own);
+  await kit.quiet();
+  expect(await statuses()).toEqual(["withdrawn", "withdrawn"]);
+});
+
+test("the limit, line, signal, transcript and usage that release 2 stored all carry on", async () => {
+  const kit = await openSecond();
   const [{ moorline }, own] = [kit, { tenant: "limited" }];
   const { runId } = await moorline.runs.start({ taskId: "admitted", key: "first" }, own);
   expect(await moorline.limits.list({}, own)).toMatchObject([{ running: 1, weight: 2, inUse: { running: 1 } }]);

@@ -14,7 +14,10 @@ interface Migration {
   readonly statements: (schema: string) => string[];
 }
 
-/** In order. A migration's version is its position, counted from one. */
+/**
+ * In order. A migration's version is its position, counted from one. The routines that a released one creates are part of
+ * its text, so a changed routine takes a new file and a new migration. Only the first release's nodes call `write` and `claim`.
+ */
 export const migrations: readonly Migration[] = [
   {
     usableFrom: 1,

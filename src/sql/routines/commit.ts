@@ -221,7 +221,7 @@ const storeSchedules = (s: string) => `
   end if;`;
 
 /**
- * The only statement that changes an entity. The rows of one step stand or fall together.
+ * The only statement by which this release changes an entity. The rows of one step stand or fall together.
  * The `some_` flags spare a lone step the statements that it has no use for.
  */
 export const commit: Routine<readonly CommitRow[], Committed> = routine(
