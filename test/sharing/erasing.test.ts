@@ -10,7 +10,7 @@ import { query } from "../support/query.ts";
 import { platform, reusable } from "./platform.ts";
 
 const tenant = "leaver";
-const erased = (api: Moorline, id: string | null) => api.waitFor({ kind: "erasure", id: id!, status: "erased" });
+const erased = (api: Moorline, id: string) => api.waitFor({ kind: "erasure", id, status: "erased" });
 
 async function dump({ databaseUrl, schema = "moorline" }: Pick<Options, "databaseUrl" | "schema">) {
   const tables = await query<{ rows: string }>(
@@ -47,7 +47,8 @@ test("it lists what would be lost, and then leaves nothing in the database or on
     await start("url", "true", `${name}-queued`);
   }
   const plan = await moorline.tenants.erase({ tenant, dryRun: true });
-  expect(plan).toMatchObject({ erasureId: null, counts: { run: 4, task: 4, limit: 1 } });
+  expect(plan).toMatchObject({ dryRun: true, counts: { run: 4, task: 4, limit: 1 } });
+  await expect(moorline.explain({ kind: "erasure", id: plan.erasureId })).rejects.toMatchObject({ code: "not_found" });
   expect(plan.losses).toContainEqual({
     kind: "workspace",
     id: expect.any(String),

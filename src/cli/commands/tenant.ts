@@ -50,7 +50,7 @@ const erase = Command.make(
         throw failure("nothing was erased");
     }
     const begun = await cli.client.post("tenants/erase", { tenant });
-    await withProgress(`Erasing ${name}`, untilErased(cli, begun.erasureId ?? ""));
+    await withProgress(`Erasing ${name}`, untilErased(cli, begun.erasureId));
     await cli.print({ ...begun, status: "erased" }, `Nothing of ${name} is left.`);
   }),
 ).pipe(Command.withDescription("End all that a tenant has, and delete every row and file of it"));

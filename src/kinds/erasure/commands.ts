@@ -24,8 +24,8 @@ export const EraseTenant = Struct({
 });
 
 export const Erasure = Struct({
-  /** Wait for this `erasure` to be `erased`. Null after a dry run. */
-  erasureId: Schema.NullOr(Text),
+  /** Wait for this `erasure` to be `erased`. A dry run names it, and does not make it. */
+  erasureId: Text,
   dryRun: Flag,
   /** How many rows it has, of each kind. */
   counts: Schema.Record(Text, Int),
@@ -82,7 +82,7 @@ export function makeTenants(tools: Toolbox): Tenants {
       const losses = remains
         .slice(0, limits.lossesShownMax)
         .map(({ entity, loss }) => ({ kind: entity.kind, id: entity.id, loss }));
-      return { erasureId: dryRun ? null : id, dryRun, counts, losses, moreLosses: remains.length - losses.length };
+      return { erasureId: id, dryRun, counts, losses, moreLosses: remains.length - losses.length };
     }),
   };
 }
