@@ -49,7 +49,7 @@ export const custody = chart.createStateConfig({
     held: whileHeld,
     verifying: {
       description: "Tries to end what may be alive",
-      meta: { wait: runWaits.hold },
+      meta: { wait: runWaits.stop },
       entry: { type: "terminate", params: ({ context }) => ({ ...atRunner(context), run: context.id }) },
       on: {
         "terminate.done": [

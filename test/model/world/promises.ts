@@ -34,6 +34,10 @@ export function checkAlways(state: State): void {
     promise(!("unreadable" in read), `${entity.kind} ${entity.id} could not be read back`);
     const wait = waitOf(lifecycle, entity);
     promise(!wait?.stuck || wait.fix !== undefined, `${entity.kind} ${entity.id} is stuck, and names no fix`);
+    promise(
+      !wait?.stuck || wait.fix?.[0] !== "cancel" || entity.pending.call?.type !== "terminate",
+      `${entity.kind} ${entity.id} is stuck for want of a cancel that is under way`,
+    );
     sound.add(entity);
   }
 
