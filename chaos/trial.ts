@@ -126,7 +126,7 @@ export class Trial {
   async #useEveryPermit(): Promise<void> {
     const { host, ledger } = this.#world;
     // Until its sweep is over, a lease that gave up an unanswered call keeps its permit.
-    for (const minutes of [2, 2, 30]) await this.#pass(minutes * 60 * second);
+    for (const minutes of [2, 2, 30]) await this.#leap(minutes * 60 * second);
     let isFull = false;
     host.fill(limits).then(
       () => (isFull = true),
@@ -140,10 +140,10 @@ export class Trial {
   /** Goes past every retention and distant timer. Work that is not pushed must outlast the first days. */
   async #age(): Promise<void> {
     this.#say("every task has finished; letting two weeks pass");
-    for (const hours of [0.25, 0.5, 1, 24, 48]) await this.#pass(hours * hour);
+    for (const hours of [0.25, 0.5, 1, 24, 48]) await this.#leap(hours * hour);
     for (const checkout of this.#world.ledger.checkouts.values()) checkout.unpushed = false;
     await this.#now.crew.deliverTheRest();
-    for (const hours of [48, 48, 48, 48, 48]) await this.#pass(hours * hour);
+    for (const hours of [48, 48, 48, 48, 48]) await this.#leap(hours * hour);
   }
 
   async #close(): Promise<void> {
@@ -162,6 +162,15 @@ export class Trial {
 
   #quiet(): Promise<void> {
     return this.load.until("due work to be done", async () => (await this.#now.owed()) === 0);
+  }
+
+  /**
+   * So much falls due at once that a node may stall, and what it held is put off for some seconds. That is tried again
+   * here, or the next leap would make hours of those seconds, and every retry would meet another such rush.
+   */
+  async #leap(ms: number): Promise<void> {
+    await this.#pass(ms);
+    await this.#pass(60 * second);
   }
 
   async #pass(ms: number): Promise<void> {
