@@ -31,8 +31,12 @@ export const refusesTls = (error: unknown): boolean =>
 /** The two sides could not agree on TLS. A certificate that we do not accept has another code. */
 export const failsHandshake = (error: unknown): boolean => codeMatching(error, /^ERR_SSL_/) !== undefined;
 
-function codeOf(sqlState: string | undefined): ErrorCode {
+function codeOf(sqlState: string | undefined, said: readonly string[]): ErrorCode {
   if (sqlState === undefined || /^(08|53|57P0|25P03|25006)/.test(sqlState)) return "database_unavailable";
+  // A lock timeout that fires just as its lock is granted can come out as a plain cancellation. Only its words tell
+  // that from a statement timeout, which would most likely strike again.
+  if (sqlState === "57014")
+    return said.some((words) => words.includes("statement timeout")) ? "database_error" : "transaction_conflict";
   return ["40001", "40P01", "55P03"].includes(sqlState) ? "transaction_conflict" : "database_error";
 }
 
@@ -60,7 +64,7 @@ function whyUnavailable(cause: unknown, detail: string): string {
 export function databaseFailure(cause: unknown): MoorlineError {
   const said = chain(cause).flatMap(({ message }) => (typeof message === "string" && message !== "" ? message : []));
   const [detail = ""] = (said.at(-1) ?? "no answer").split("\n");
-  const code = codeOf(sqlStateOf(cause));
+  const code = codeOf(sqlStateOf(cause), said);
   const lacksPassword = said.includes("PgConnection: No password configured");
   const message = lacksPassword
     ? "the database asks for a password; give one in the URL, PGPASSWORD, ~/.pgpass or databasePassword"

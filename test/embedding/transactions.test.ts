@@ -174,6 +174,21 @@ describe.each(Object.entries(clients))("in a transaction of %s", (tenant, connec
     expect(await kit.moorline.explain({ kind: "task", id: taskId }, { tenant })).toMatchObject({ assignee: "host" });
   });
 
+  test("the host's statement timeout is no conflict, though it has the SQLSTATE of a cancelled statement", async () => {
+    await kit.moorline.tasks.create({ taskId: "slow" }, { tenant });
+    await client.transact(async (holder) => {
+      await touch(holder, "slow", "holder");
+      const impatient = client.transact(async (host) => {
+        await host.execute("set local statement_timeout = '200ms'");
+        await touch(host, "slow", "impatient");
+      });
+      await expect(impatient).rejects.toMatchObject({
+        code: "database_error",
+        message: expect.stringContaining("statement timeout"),
+      });
+    });
+  });
+
   test("the pool is refused in place of a transaction", async () => {
     await expect(client.adaptPool()).rejects.toMatchObject({ code: "invalid_input" });
   });

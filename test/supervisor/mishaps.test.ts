@@ -71,6 +71,22 @@ test("an error that only shared commits meet is reported, once, though every com
   expect(onError.mock.calls).toMatchObject([[{ code: "database_error" }, { during: "a shared commit" }]]);
 });
 
+test("a command gets through though it is cancelled, which is how Postgres reports some lock timeouts", async () => {
+  const onError = vi.fn();
+  const { kit, node, other } = await startSharing("directly", { hooks: { onError } });
+  await sql(
+    kit,
+    `create sequence @writes;
+    create function @cancel() returns trigger language plpgsql as $$ begin
+      if nextval('@writes') <= 3 then perform pg_cancel_backend(pg_backend_pid()), pg_sleep(60); end if;
+      return null;
+    end $$;
+    create trigger cancel after insert on @journal execute function @cancel()`,
+  );
+  const { runId } = await node.runs.start({ taskId: "t" });
+  expect([await runsOf(other, "t"), onError.mock.calls]).toEqual([[runId], []]);
+});
+
 test("a commit that was given up stays so, though its writer had been idle for days", async () => {
   const { kit, proxy, node, other, jam } = await startSharing("directly");
   await (await jam()).open();
