@@ -1,10 +1,11 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { runnerLimits } from "../../src/limits.ts";
 import { derivedId } from "../../src/machines/core/digest.ts";
 import { findProcesses } from "../../src/process/end.ts";
 import { oddAgent } from "../runner/rig.ts";
+import { filesIn } from "../support/files-in.ts";
 import { inLockstep } from "./lockstep.ts";
 import { eventually } from "./scene.ts";
 import { secret } from "./site.ts";
@@ -94,8 +95,7 @@ story("a secret reaches the agent that names it, and no row, log or runner's fil
   expect(scene.read("env")).toContain(`API_KEY=${secret}\n`);
   expect(scene.read("env")).not.toContain("postgres");
   const { directory } = await scene.runner(id);
-  const files = readdirSync(directory, { withFileTypes: true }).filter((entry) => entry.isFile());
-  const written = files.map(({ name }) => readFileSync(join(directory, name), "utf8"));
+  const written = Object.values(filesIn(directory));
   scene.allow("go");
   await scene.ended(id);
 

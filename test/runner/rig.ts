@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as base, vi } from "vitest";
@@ -10,6 +10,7 @@ import { inFile, logChanged, readLog } from "../../src/runner/log.ts";
 import type { Turn } from "../../src/runner/runners.ts";
 import { seats } from "../../src/runner/state/seats.ts";
 import { compileCache } from "../support/compile-cache.ts";
+import { filesIn } from "../support/files-in.ts";
 
 export const signal: AbortSignal = new AbortController().signal;
 export const exampleAgent = [process.execPath, join(import.meta.dirname, "../../src/demo/agent.ts")];
@@ -110,8 +111,7 @@ export class Rig {
 
   /** The state directory, byte for byte. */
   files(): Record<string, string> {
-    const read = (path: string) => (statSync(path).isFile() ? readFileSync(path, "latin1") : "");
-    return Object.fromEntries(readdirSync(this.directory).map((name) => [name, read(join(this.directory, name))]));
+    return filesIn(this.directory);
   }
 
   async dispose(): Promise<void> {
