@@ -14,7 +14,6 @@ export class Crew {
   readonly diary: Diary;
   /** How many runs have ended. */
   runs = 0;
-  revived = 0;
   readonly #moorline: Moorline;
   readonly #ledger: Ledger;
   readonly #agent: string;
@@ -57,15 +56,6 @@ export class Crew {
     for (const job of [...this.#jobs.values()].filter(({ pushes }) => !pushes)) {
       await this.#command({ ...job, pushes: true }, job.dispositions.length);
       await this.#finish(job);
-    }
-  }
-
-  /** Nodes die here faster than a slow call ends, which parks its entity. An operator would retry it. */
-  async revive(): Promise<void> {
-    const { stuck } = await insist(() => this.#moorline.status(crewTenant));
-    for (const { kind, id } of stuck.filter(({ wait }) => /^it is parked: \d+ nodes/.test(wait?.reason ?? ""))) {
-      this.revived++;
-      await insist(() => this.#moorline.retry({ kind, id }, crewTenant)).catch(() => {});
     }
   }
 

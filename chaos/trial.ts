@@ -3,6 +3,7 @@ import { allFaults, plainFaults } from "./faults.ts";
 import { insist } from "./insist.ts";
 import { crewTenant } from "./jobs.ts";
 import { Load } from "./load.ts";
+import { Operator } from "./operator.ts";
 import { audit, crewRunningMax, impose, limits } from "./sharing.ts";
 import { Storm } from "./storm.ts";
 import { timing, type Upgraded, type World } from "./world.ts";
@@ -28,6 +29,7 @@ export class Trial {
   readonly #world: World;
   readonly #size: Size;
   readonly #say: (line: string) => void;
+  readonly #operator = new Operator();
   #now!: Upgraded;
 
   constructor(world: World, size: Size, say: (line: string) => void) {
@@ -56,7 +58,8 @@ export class Trial {
     await this.#age();
     this.figures.usage = await audit(moorline, ledger, usedBefore);
     this.figures.agents = crew.diary.judge(ledger, isLimited ? crewRunningMax : Infinity);
-    Object.assign(this.figures, { managedRuns: crew.runs, revived: crew.revived });
+    Object.assign(this.figures, { managedRuns: crew.runs, revived: this.#operator.revived });
+    this.#operator.judge(ledger, this.load.entities);
     await this.#close();
   }
 
@@ -91,13 +94,13 @@ export class Trial {
     let rounds = 0;
     await this.#now.crew.open();
     this.#world.far.failureRate = failureRate;
-    const operator = setInterval(() => this.#now.crew.revive().catch(() => {}), 10 * second);
+    const visits = setInterval(() => this.#operator.visit(this.#now.moorline).catch(() => {}), 10 * second);
     await storm.blow(allFaults, goesOn, () => {
       const share = Math.min(1, ++rounds / Math.max(faults, 1));
       load.addTasks(before.entities + entities * share, false);
       load.addJobs(this.#now.crew, managedRuns * share);
     });
-    clearInterval(operator);
+    clearInterval(visits);
     // A fault that has stopped finding its mark would otherwise drop out unnoticed.
     for (const fault of faults >= packsToMeetAll * allFaults.length ? new Set(allFaults) : [])
       if (!storm.injected[fault]) this.#world.ledger.accuse("crashed", `the fault ${fault} never hit anything`);
@@ -115,7 +118,7 @@ export class Trial {
     await this.#quiet();
     for (let hops = 0; inFlight.size > 0; hops++) {
       if (hops === 600) return ledger.accuse("stuck", `never finished: ${[...inFlight].slice(0, 10).join(", ")}`);
-      await this.#now.crew.revive();
+      await this.#operator.visit(this.#now.moorline);
       await this.#pass(30 * second);
       await sleep(200);
     }

@@ -1,11 +1,14 @@
 import { expect, test } from "vitest";
 import { makeFarSide } from "../../chaos/far-side.ts";
 import { Host } from "../../chaos/host.ts";
+import { crewTenant } from "../../chaos/jobs.ts";
 import { Ledger, type Violation } from "../../chaos/ledger.ts";
+import { Operator } from "../../chaos/operator.ts";
 import { planTask, type TaskPlan } from "../../chaos/plans.ts";
 import { seeded } from "../../chaos/random.ts";
 import type { Driver } from "../../src/index.ts";
 import { startKit } from "../support/kit.ts";
+import { sql } from "./support.ts";
 
 const place = { run: "r1", task: "t", refs: ["s"], workspace: "w" };
 const rival = { run: "r2", task: "t2", refs: [], workspace: null };
@@ -90,6 +93,29 @@ test.each<[string, (honest: Driver) => Partial<Driver>, Violation["kind"][]]>([
   await kit.advance(ledger.offsetMs.most);
   ledger.close();
   expect(ledger.violations.map(({ kind }) => kind)).toEqual(kinds);
+});
+
+test("the operator retries only what deaths have parked, and too much of that is a violation", async () => {
+  const kit = await startKit({ supervise: false });
+  const deaths = "6 nodes in a row died or stalled while working on it";
+  for (const [whose, cause] of [
+    [{}, deaths],
+    [crewTenant, deaths],
+    [{}, "a defect"],
+  ] as const) {
+    await kit.moorline.runs.start({ leases: [{ driver: "fake" }], taskId: cause.slice(0, 1) }, whose);
+    await sql(
+      kit,
+      `update @schedule set due_ms = null, lane = null, strikes = 6, cause = '${cause}'
+      where kind = 'lease' and cause is null`,
+    );
+  }
+  const operator = new Operator();
+  await operator.visit(kit.moorline);
+  expect(await sql(kit, "select cause from @schedule where cause is not null")).toEqual([{ cause: "a defect" }]);
+  const ledger = new Ledger();
+  for (const entities of [2000, 1000]) operator.judge(ledger, entities);
+  expect(ledger.violations).toEqual([{ kind: "stuck", detail: expect.stringContaining("2 of 1000") }]);
 });
 
 test("a seed fixes what each task does", () => {
