@@ -19,11 +19,13 @@ export interface Proxy {
   /** Cuts every connection and refuses new ones, or lets them in again. */
   setDown(down: boolean): void;
   /** Cuts the connection that next sends such a statement: `before` Postgres gets it, or `after` it has run. */
-  cutAt(statement: RegExp, when: "before" | "after"): Promise<void>;
+  cutAt(statement: Pattern, when: "before" | "after"): Promise<void>;
   /** Keeps every such statement from Postgres, until it is passed or the gate is opened. */
   gate(statement: RegExp): Gate;
   close(): Promise<void>;
 }
+
+type Pattern = Pick<RegExp, "test">;
 
 export interface Gate {
   /** Gives the statements that it has stopped, one at a time and in order. */
@@ -93,7 +95,7 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
   const url = new URL(postgresUrl);
   const socketPath = join(decodeURIComponent(url.hostname), `.s.PGSQL.${url.port}`);
   const links = new Set<Link>();
-  const traps: { statement: RegExp; when: "before" | "after"; sprung: () => void }[] = [];
+  const traps: { statement: Pattern; when: "before" | "after"; sprung: () => void }[] = [];
   const gates = new Map<(held: Held) => void, RegExp>();
   const seen = { statements: [] as string[], bytesRead: 0, refused: 0 };
   let isRefusing = false;
@@ -153,7 +155,7 @@ export async function startProxy(postgresUrl: string): Promise<Proxy> {
       isRefusing = down;
       if (down) links.forEach(cut);
     },
-    cutAt: (statement: RegExp, when: "before" | "after") =>
+    cutAt: (statement: Pattern, when: "before" | "after") =>
       new Promise<void>((sprung) => traps.push({ statement, when, sprung })),
     gate: (statement: RegExp) => {
       const stopped: Held[] = [];

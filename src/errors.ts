@@ -57,8 +57,8 @@ export function closedInMidCommand(): MoorlineError {
 }
 
 /** The database may yet answer, so one of Moorline's own steps is tried again. */
-export function isPassing(error: MoorlineError): boolean {
-  return error.retryable || error.code === "outcome_unknown";
+export function isPassing(error: unknown): boolean {
+  return error instanceof MoorlineError && (error.retryable || error.code === "outcome_unknown");
 }
 
 /** An effect that fails only as Moorline does. */

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type { Attempt, Handlers } from "../../actors/hosted.ts";
 import { diskFaultOf } from "../../causes.ts";
-import { MoorlineError } from "../../errors.ts";
+import { isPassing, MoorlineError } from "../../errors.ts";
 import { delays } from "../../limits.ts";
 import type { RunCalls } from "../../machines/run/calls.ts";
 import type { RunContext } from "../../machines/run/protocol.ts";
@@ -16,6 +16,8 @@ import { read } from "../core/read.ts";
 import type { Toolbox } from "../core/toolbox.ts";
 import { request } from "../workspace/requests.ts";
 import { inSandbox, isSandboxFault } from "./place.ts";
+
+type Failure = WorkspaceFailure | MoorlineError;
 
 /** The calls that move a workspace into a run's sandbox, and out of it. */
 export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "checkOut" | "save"> {
@@ -31,13 +33,17 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
     return { workspace, base: yield* readBy(run), onNode: readBy(null) };
   });
 
-  /** A fault of the sandbox's is left to `inSandbox`. Of any other, only the reason is kept. */
+  /**
+   * A fault of the sandbox's is left to `inSandbox`, and one of the database's to the actor, which makes the call again
+   * at no cost to the run. Of any other, only the reason is kept.
+   */
   const attempting = <A>(
     { tenant, id }: Attempt,
     work: (signal: AbortSignal) => Promise<A>,
-  ): Effect.Effect<A, WorkspaceFailure> =>
-    Effect.catch(Effect.tryPromise({ try: work, catch: (error) => error }), (error) => {
+  ): Effect.Effect<A, Failure> =>
+    Effect.catch(Effect.tryPromise({ try: work, catch: (error) => error }), (error): Effect.Effect<never, Failure> => {
       if (isSandboxFault(error)) return Effect.die(error);
+      if (error instanceof MoorlineError && isPassing(error)) return Effect.fail(error);
       node.report(error, { during: "a checkout in a sandbox", tenant, id });
       const reason =
         error instanceof WorkspaceError
@@ -48,8 +54,7 @@ export function checkoutHandlers(tools: Toolbox): Pick<Handlers<RunCalls>, "chec
       return Effect.fail(workspaceFailure("provider", reason));
     });
 
-  const isFailure = (error: WorkspaceFailure | MoorlineError): error is WorkspaceFailure =>
-    !(error instanceof MoorlineError);
+  const isFailure = (error: Failure): error is WorkspaceFailure => !(error instanceof MoorlineError);
 
   return {
     checkOut: ({ sandbox, workspace: id, keep }, attempt) =>

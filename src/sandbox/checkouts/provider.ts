@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import { isPassing } from "../../errors.ts";
 import { erasureId } from "../../machines/erasure/protocol.ts";
 import { isClean } from "../../machines/workspace/judge.ts";
 import { sandboxProvider } from "../../machines/workspace/protocol.ts";
@@ -8,6 +10,7 @@ import { diffExport } from "../../providers/git/export/diff.ts";
 import { judgeExport } from "../../providers/git/export/judge.ts";
 import { noCommit } from "../../providers/git/repository.ts";
 import type { InspectRequest, Provider, ProviderRequest } from "../../providers/provider.ts";
+import { reconnecting } from "../../sql/patience.ts";
 import type { Shelf } from "./shelf.ts";
 
 /** Where a node keeps its clones of those workspaces' sources. They can be deleted at any time. */
@@ -30,6 +33,14 @@ const untouched = {
   mergedIntoBase: true,
   remotelyRecoverable: true,
 } as const;
+
+/** Starts a call over while the database is away, so that an outage is not held against the workspace. */
+function patiently<R, A>(call: (request: R, signal: AbortSignal) => Promise<A>): typeof call {
+  return (request, signal) => {
+    const once = Effect.tryPromise({ try: () => call(request, signal), catch: (error) => error });
+    return Effect.runPromise(Effect.retry(once, { while: isPassing, schedule: reconnecting }), { signal });
+  };
+}
 
 /**
  * Workspaces that live in sandboxes, as any node sees them: by their latest export. Their runs check them out and save
@@ -61,18 +72,18 @@ export function exportProvider(shelf: Shelf, dataDir: string): Provider {
       local: false,
       diff: true,
     },
-    prepare: async (request) => ({
+    prepare: patiently(async (request) => ({
       binding: request.workspace,
       branch: request.branch,
       baseCommit: (await shelf.latest(request))?.baseCommit ?? noCommit,
-    }),
-    inspect,
+    })),
+    inspect: patiently(inspect),
     async diff(request, signal) {
       const saved = await shelf.latest(request);
       if (saved === null) return { binding: request.binding, base: noCommit, patch: "", truncated: false };
       return diffExport(opening(request, saved, signal));
     },
-    async remove(request, signal) {
+    remove: patiently(async (request, signal) => {
       const { binding } = request;
       const clear = await shelf.toClear(request);
       const found = request.discard || (await shelf.latest(request)) === null ? null : await inspect(request, signal);
@@ -85,6 +96,6 @@ export function exportProvider(shelf: Shelf, dataDir: string): Provider {
       signal.throwIfAborted();
       await clear();
       return { binding, outcome: "removed" };
-    },
+    }),
   };
 }

@@ -1,4 +1,5 @@
 import { propertyOf } from "../../../causes.ts";
+import { isPassing } from "../../../errors.ts";
 import { exportLimits } from "../../../limits.ts";
 import type { Saved } from "../../../machines/workspace/saved.ts";
 import type { Inspection } from "../../../machines/workspace/storage.ts";
@@ -23,7 +24,7 @@ const unchecked: Readonly<Record<string, string>> = {
   credential_unavailable: "the remote origin",
 };
 
-/** What deleting an export would lose. Whatever goes wrong on the way is a reason to keep it. */
+/** What deleting an export would lose. Whatever is wrong with it, or with its remote, is a reason to keep it. */
 export async function judgeExport(opening: Opening<InspectRequest> & { readonly saved: Saved }): Promise<Inspection> {
   const { request, saved, signal } = opening;
   const read = () => measured(opening.read(), saved);
@@ -31,7 +32,7 @@ export async function judgeExport(opening: Opening<InspectRequest> & { readonly 
     (error: unknown) => {
       signal.throwIfAborted();
       const reason = String(propertyOf(error, "workspaceFailureReason"));
-      if (reason === "deadline_exceeded") throw error;
+      if (reason === "deadline_exceeded" || isPassing(error)) throw error;
       return undetermined(risk("unknown", unchecked[reason] ?? "its export"));
     },
   );
