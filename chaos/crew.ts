@@ -84,7 +84,9 @@ export class Crew {
 
     const first = await this.#start(job, 0, { key: "0", ...agent });
     if (job.isSignalledEarly) await this.#news.of("started", first).promise.then(signal);
-    await this.#see(job, 0, first);
+    // A fault may cut a tool call short, but none makes a good one wrong.
+    const [refusal] = /refused: invalid_input.*/.exec(await this.#see(job, 0, first)) ?? [];
+    if (refusal) this.#ledger.accuse("lost", `${job.id} could not yield: ${refusal}`);
     await signal();
     const key = await this.#news.of("woken", job.id).promise;
     const log = await this.#see(job, 1, await this.#start(job, 1, { key, ...agent }));

@@ -55,11 +55,14 @@ export function script(task: string, step: string, pushes: boolean): string {
   ].join("; ");
 }
 
+/** Later than any trial's clock gets, so that only the signal wakes the task. */
+const nextCheckAt = new Date(Date.now() + 365 * 24 * 3_600_000).toISOString();
+
 export function prompt({ id, pushes }: Job): string {
   return [
     `edit ${editedFile} ${textOf(id, editedFile)}`,
     `sh ${script(id, "0", false)}`,
-    tool("set_task_monitor", { idempotencyKey: "ci", monitor: { nextCheckAt: "2099-01-01T00:00:00Z", notes: "CI" } }),
+    tool("set_task_monitor", { idempotencyKey: "ci", monitor: { nextCheckAt, notes: "CI" } }),
     tool("complete_run", { verdict: "yielded" }),
     `on-wake sh ${script(id, "1", pushes)}`,
   ].join("\n");
